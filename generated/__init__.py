@@ -1,0 +1,1 @@
+"""Solvers for the documented models. `python -m symreg.codegen.refresh` rewrites them."""

@@ -1,0 +1,1 @@
+"""Second stage: a Model becomes a Derivation, whose steps are each verified."""

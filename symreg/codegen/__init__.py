@@ -1,0 +1,1 @@
+"""Last stage: kernels and derived facts become a standalone module."""

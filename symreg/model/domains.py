@@ -1,0 +1,69 @@
+"""The values that labels and parameters may take."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from symreg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float = -math.inf
+    high: float = math.inf
+    includes_low: bool = False
+    includes_high: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Range":
+        """Read an interval such as "(0, 1]" or "[0, inf)"."""
+        match = re.fullmatch(r"\s*([\[(])([^,]+),([^,]+)([\])])\s*", text)
+        try:
+            low, high = (float(match[2]), float(match[3])) if match else (math.nan, math.nan)
+        except ValueError:
+            low = high = math.nan
+        if not match or not low < high:
+            raise InputError(f'{text!r} is not a range. Write one as "(0, 1)" or "[0, inf)".')
+        return cls(
+            low, high, match[1] == "[" and low > -math.inf, match[4] == "]" and high < math.inf
+        )
+
+    def __contains__(self, value: float) -> bool:
+        above = value >= self.low if self.includes_low else value > self.low
+        return above and (value <= self.high if self.includes_high else value < self.high)
+
+    def __str__(self) -> str:
+        opening, closing = "(["[self.includes_low], ")]"[self.includes_high]
+        return f"{opening}{self.low:.15g}, {self.high:.15g}{closing}"
+
+
+@dataclass(frozen=True)
+class Labels:
+    name: str
+    range: Range
+    wanted: str  # completes "y must be ..."
+    samples: tuple[float, ...]  # typical values first, then the edges
+    discrete: bool = False
+
+    def __contains__(self, value: float) -> bool:
+        return value in self.samples if self.discrete else value in self.range
+
+    @property
+    def is_probability(self) -> bool:
+        return self.range == UNIT
+
+
+UNIT = Range(0, 1, True, True)
+POSITIVE = Range(0)
+NONNEGATIVE = Range(0, includes_low=True)
+
+LABELS = {
+    labels.name: labels
+    for labels in (
+        Labels("real", Range(), "a finite number", (3.0, -0.7, 0.0, 1.0, -40.0, 1e-6, 1e6)),
+        Labels("binary", UNIT, "0 or 1", (1.0, 0.0), discrete=True),
+        Labels("unit", UNIT, "coded 0 or 1, or lie between them", (0.3, 1.0, 0.0)),
+        Labels("nonnegative", NONNEGATIVE, "0 or more", (3.0, 0.4, 0.0, 1.0, 1e-6, 1e6)),
+        Labels("positive", POSITIVE, "more than 0", (3.0, 0.4, 1.0, 1e-6, 1e6)),
+    )
+}

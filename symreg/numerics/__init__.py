@@ -1,0 +1,1 @@
+"""Third stage: derived formulas become kernels that are accurate in float64."""

@@ -1,0 +1,1 @@
+"""Fits on data files: reading, column coding, validation and saved fits."""

@@ -203,6 +203,10 @@ def substitute(expression: Expr, values: Mapping[Expr, Expr | int]) -> Expr:
     return rewrite(expression.xreplace(exact), own_absolute)
 
 
+def without_residual(expression: Expr) -> Expr:
+    return substitute(expression, {residual: z - y})
+
+
 def nodes(*expressions: Expr) -> list[Expr]:
     """List the distinct nodes of the expressions, each after its arguments."""
     seen: dict[Expr, None] = {}

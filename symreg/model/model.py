@@ -51,10 +51,7 @@ class Model:
     @cached_property
     def row_loss(self) -> Expr:
         """The loss with the hypothesis written out: a function of y and z."""
-        return self.in_z(self.loss)
-
-    def in_z(self, expression: Expr) -> Expr:
-        return fn.substitute(expression, {fn.h: self.hypothesis, fn.residual: fn.z - fn.y})
+        return fn.substitute(self.loss, {fn.h: self.hypothesis})
 
     @cached_property
     def loss_parameters(self) -> tuple[Parameter, ...]:

@@ -1,0 +1,201 @@
+"""Exact algebra on sums of products, treating exponentials, logarithms and roots as unknowns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from math import lcm
+
+import sympy as sp
+from sympy import Expr, S
+
+from symreg.calculus.work import TooMuchWork, bounded
+from symreg.model import functions as fn
+
+MAX_TERMS = 3_000
+
+# (base, unit) stands for base**unit: x is (x, 1), x**p is (x, p), and exp(a*z) is (e, a*z).
+Atom = tuple[Expr, Expr]
+Monomial = frozenset[tuple[Atom, Fraction]]
+Polynomial = dict[Monomial, Fraction]
+
+
+@lru_cache(maxsize=20_000)
+def size(expression: Expr) -> int:
+    """The number of nodes when the expression is written out."""
+    return 1 + sum(map(size, expression.args))
+
+
+@lru_cache(maxsize=20_000)
+def split(term: Expr) -> tuple[Fraction, Monomial]:
+    """Write a product as its rational coefficient and a power of each atom."""
+    coefficient = Fraction(1)
+    powers: list[tuple[Atom, Fraction]] = []
+    for factor in sp.Mul.make_args(term):
+        if factor.is_Rational:
+            coefficient *= _fraction(factor)
+            continue
+        base, exponent = factor.as_base_exp()
+        if not exponent.is_Rational:
+            for monomial, scale in _multiply_out([split(exponent)], powers_too=False).items():
+                powers.append(((base, join(1, monomial)), scale))
+            continue
+        if base.is_Add and exponent.is_Integer:
+            content, base = base.primitive()
+            coefficient *= _fraction(content) ** int(exponent)
+        powers.append(((base, S.One), _fraction(exponent)))
+    return coefficient, times(powers)
+
+
+def join(coefficient: Fraction | int, monomial: Iterable[tuple[Atom, Fraction]]) -> Expr:
+    """The inverse of `split`, with one power for each base."""
+    exponents: dict[Expr, list[Expr]] = defaultdict(list)
+    for (base, unit), power in monomial:
+        exponents[base].append(unit * sp.Rational(power))
+    factors = [base ** pull_common(sp.Add(*parts)) for base, parts in exponents.items()]
+    return sp.Mul(sp.Rational(coefficient), *factors)
+
+
+def times(*monomials: Iterable[tuple[Atom, Fraction]]) -> Monomial:
+    powers: dict[Atom, Fraction] = {}
+    for monomial in monomials:
+        for atom, power in monomial:
+            powers[atom] = powers[atom] + power if atom in powers else power
+    return frozenset(item for item in powers.items() if item[1])
+
+
+def inverse(monomial: Iterable[tuple[Atom, Fraction]]) -> Monomial:
+    return frozenset((atom, -power) for atom, power in monomial)
+
+
+@lru_cache(maxsize=20_000)
+def combine(expression: Expr) -> Expr:
+    """Put over one denominator and multiply out each numerator, so that equal terms cancel."""
+    if expression.is_Mul:
+        return sp.Mul(*map(combine, expression.args))
+    if expression.is_Pow and expression.exp.is_Integer:
+        return combine(expression.base) ** expression.exp
+    if not expression.is_Add:
+        return expression
+    common, terms = _common([split(combine(term)) for term in expression.args])
+    total = _sum(_multiply_out(terms))
+    more, terms = _common([split(term) for term in sp.Add.make_args(total)])
+    return join(1, times(common, more)) * sp.Add(*(join(*term) for term in terms))
+
+
+def pull_common(expression: Expr) -> Expr:
+    """Pull out of a sum the factors that all its terms have, without expanding anything."""
+    if not expression.is_Add:
+        return expression
+    terms = [split(term) for term in expression.args]
+    shared = frozenset.intersection(*(monomial for _, monomial in terms))
+    if not shared:
+        return expression
+    return join(1, shared) * sp.Add(*(join(c, monomial - shared) for c, monomial in terms))
+
+
+def polynomial(expression: Expr) -> Polynomial:
+    return _multiply_out([split(term) for term in sp.Add.make_args(expression)])
+
+
+def expanded(expression: Expr) -> Expr:
+    return _sum(polynomial(expression))
+
+
+def map_sums(function: Callable[[Expr], Expr], product: Expr) -> Expr:
+    """Apply `function` to each sum that is a factor of `product`, to a whole power."""
+    factors = (factor.as_base_exp() for factor in sp.Mul.make_args(product))
+    return sp.Mul(*((function(b) if b.is_Add and e.is_Integer else b) ** e for b, e in factors))
+
+
+def factored(expression: Expr) -> Expr:
+    return map_sums(_factor_sum, combine(expression))
+
+
+def collected(total: Expr, variables: Iterable[Expr]) -> Expr:
+    """Group a sum's terms by their part that holds the variables, and factor each coefficient."""
+    groups: dict[Monomial, list[Expr]] = defaultdict(list)
+    for monomial, coefficient in polynomial(total).items():
+        varying = frozenset(item for item in monomial if holds(item[0], *variables))
+        groups[varying].append(join(coefficient, monomial - varying))
+    return sp.Add(*(factored(sp.Add(*group)) * join(1, key) for key, group in groups.items()))
+
+
+def holds(atom: Atom, *variables: Expr) -> bool:
+    return bool(atom[0].has(*variables) or atom[1].has(*variables))
+
+
+@lru_cache(maxsize=2_000)
+def elementary(expression: Expr) -> Expr:
+    """Write out every shorthand, so that all spellings of a function become the same."""
+
+    def write_out(node: Expr) -> Expr:
+        return node.definition() if isinstance(node, fn.Defined) else fn.own_absolute(node)
+
+    return fn.rewrite(expression, write_out)
+
+
+@lru_cache(maxsize=2_000)
+def _factor_sum(total: Expr) -> Expr:
+    terms = [split(term) for term in total.args]
+    powers = [item for _, monomial in terms for item in monomial]
+    roots: dict[Atom, int] = defaultdict(lambda: 1)
+    for atom, power in powers:
+        roots[atom] = lcm(roots[atom], power.denominator)
+    # With no common factor, a sum that has an atom once, to the first power, is irreducible.
+    irreducible = any([p * roots[a] for a, p in powers if a == atom] == [1] for atom in roots)
+    if irreducible or len(terms) > 80 or any(not 0 < p * roots[a] < 24 for a, p in powers):
+        return total
+    atoms = sorted(roots, key=sp.default_sort_key)
+    unknowns = {atom: sp.Symbol(f"_u{i}") for i, atom in enumerate(atoms)}
+    masked = sp.Add(
+        *(
+            sp.Mul(sp.Rational(c), *(unknowns[a] ** int(p * roots[a]) for a, p in monomial))
+            for c, monomial in terms
+        )
+    )
+    result = bounded(150_000, lambda: sp.factor(masked), masked)
+    return result.xreplace({unknowns[a]: join(1, [(a, Fraction(1, roots[a]))]) for a in atoms})
+
+
+def _fraction(number: Expr) -> Fraction:
+    return Fraction(number.p, number.q)
+
+
+def _sum(terms: Polynomial) -> Expr:
+    return sp.Add(*(join(coefficient, monomial) for monomial, coefficient in terms.items()))
+
+
+def _common(
+    terms: list[tuple[Fraction, Monomial]],
+) -> tuple[Monomial, list[tuple[Fraction, Monomial]]]:
+    """Divide the terms by the lowest power of each atom, and return that divisor too."""
+    tables: list[Mapping[Atom, Fraction]] = [dict(monomial) for _, monomial in terms]
+    atoms = {atom for table in tables for atom in table}
+    common = times((atom, min(table.get(atom, Fraction()) for table in tables)) for atom in atoms)
+    return common, [(c, times(monomial, inverse(common))) for c, monomial in terms]
+
+
+def _multiply_out(terms: list[tuple[Fraction, Monomial]], powers_too: bool = True) -> Polynomial:
+    done: Polynomial = defaultdict(Fraction)
+    work = 0
+    while terms:
+        pending: Polynomial = defaultdict(Fraction)
+        for coefficient, monomial in terms:
+            sums = [
+                atom
+                for atom, power in monomial
+                if atom[0].is_Add and atom[1] is S.One and (power >= 1 if powers_too else power == 1)
+            ]
+            if not sums:
+                done[monomial] += coefficient
+                continue
+            atom = min(sums, key=lambda atom: atom[0].sort_key())
+            rest = times(monomial, [(atom, Fraction(-1))])
+            work += len(atom[0].args)
+            if work > MAX_TERMS:
+                raise TooMuchWork
+            for scale, factor in map(split, atom[0].args):
+                pending[times(rest, factor)] += coefficient * scale
+        terms = [(c, monomial) for monomial, c in pending.items() if c]
+    return {monomial: c for monomial, c in done.items() if c}

@@ -1,0 +1,204 @@
+"""Documents as LaTeX that needs amsmath alone."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+from symreg.calculus.terms import Document, Equation, Prose, Table, Term
+from symreg.render.printer import GREEK, Binding, Piece, Printer
+from symreg.render.text import TEXT
+
+LINE = 64  # characters of the text form that fit on one typeset line
+
+_COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
+    "ε": r"\varepsilon",
+    "λ": r"\lambda",
+    "π": r"\pi",
+    "φ": r"\varphi",
+    "Φ": r"\Phi",
+    "ℓ": r"\ell",
+    "∂": r"\partial",
+    "∇": r"\nabla",
+    "∞": r"\infty",
+    "≤": r"\le",
+    "≥": r"\ge",
+    "·": r"\cdot",
+    "…": r"\ldots",
+}
+_SIGNS = {"−": "-", "′": "'", "″": "''", " | ": r" \mid "}
+_RAISED = dict(zip("⁽⁾ⁱ²⁺⁻ᵀ", [*"()i2+-", r"\top"], strict=True))
+_LOWERED = dict(zip("₀₁₂ᵢⱼₖ", "012ijk", strict=True))
+_OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min"
+_OTHER_OPERATORS = "argmin|softplus|erfc|erf|sign|diag|prox"
+_SPECIAL = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    "[": "{[}",
+    "]": "{]}",
+    "’": "'",
+    "–": "--",
+    "—": "---",
+    "−": "$-$",
+    "²": "$^2$",
+    "ß": r"\ss{}",
+    **{letter: f"${command}$" for letter, command in _COMMANDS.items()},
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+
+
+class LatexPrinter(Printer):
+    def notation(self, text: str) -> str:
+        text = re.sub(f"(?<![a-z])({_OTHER_OPERATORS})(?![a-z])", r"\\operatorname{\1}", text)
+        text = re.sub(f"(?<![a-z])({_OPERATORS})(?![a-z])", r"\\\1 ", text)
+        for script, mark in ((_RAISED, "^"), (_LOWERED, "_")):
+            for run in sorted(set(re.findall(f"[{''.join(script)}]+", text)), key=len, reverse=True):
+                text = text.replace(run, mark + "{" + "".join(map(script.__getitem__, run)) + "}")
+        for sign, spelled in _SIGNS.items():
+            text = text.replace(sign, spelled)
+        text = "".join(_COMMANDS[c] + " " if c in _COMMANDS else c for c in text)
+        return re.sub(r"(\\[a-zA-Z]+) +(?![a-zA-Z +=<>-]|\\|$)", r"\1", text).replace("  ", " ")
+
+    def word(self, name: str) -> str:
+        return r"\mathrm{" + name.replace("_", r"\_") + "}"
+
+    def words(self, parts: Prose) -> str:
+        spelled = (
+            (rf"\text{{{escape(p)}}}" if p.strip() else " ") if isinstance(p, str) else self.term(p).text
+            for p in parts
+        )
+        return "".join(spelled)
+
+    def brackets(self, inner: str, pair: str) -> str:
+        inner = inner.strip()
+        if re.search(r"\\frac|\\sum|\\begin|\\left|\\sqrt", inner):
+            return rf"\left{pair[0]}{inner}\right{pair[1]}"
+        return pair[0] + inner + pair[1]
+
+    def product(self, factors: list[Piece]) -> Piece:
+        text = factors[0].text.strip()
+        for factor in factors[1:]:
+            if factor.text[0].isdigit() and text[-1].isdigit():
+                text += r" \cdot"
+            spaced = factor.text.startswith(r"\mathrm") or text.endswith(("}", ")")) and factor.text[0].isalpha()
+            text += r" \, " * spaced + " " * (not spaced) + factor.text.strip()
+        return Piece(text, Binding.PRODUCT)
+
+    def fraction(self, top: Piece, bottom: Piece) -> Piece:
+        return Piece(rf"\frac{{{top.text.strip()}}}{{{bottom.text.strip()}}}", Binding.PRODUCT)
+
+    def power(self, base: str, exponent: Piece) -> str:
+        raised = re.sub(r"^\\frac\{(\d+)\}\{(\d+)\}$", r"\1/\2", exponent.text.strip())
+        base = f"({base})" if base.endswith("(i)}") else base.strip()
+        return f"{base}^{{{raised}}}"
+
+    def root(self, inner: Piece) -> str:
+        return rf"\sqrt{{{inner.text}}}"
+
+    def sigma(self, index: str) -> str:
+        return r"\sum_{i=1}^{m}" if index == "i" else r"\sum_{j=1}^{n}"
+
+    def cases(self, rows: list[tuple[str, str]]) -> Piece:
+        body = r" \\ ".join(f"{value} & {when}" for value, when in rows)
+        return Piece(rf"\begin{{cases}} {body} \end{{cases}}", Binding.FRACTION)
+
+
+LATEX = LatexPrinter()
+
+
+def escape(text: str) -> str:
+    """A user's text as LaTeX text. A character that plain LaTeX lacks shows as its code point."""
+
+    def spell(character: str) -> str:
+        if character in _SPECIAL:
+            return _SPECIAL[character]
+        if " " <= character <= "~":
+            return character
+        letter, *marks = unicodedata.normalize("NFD", character)
+        if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
+            return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+        return f"(U+{ord(character):04X})" if character.isprintable() else " "
+
+    return "".join(map(spell, text))
+
+
+def inline(parts: Prose, text: Callable[[str], str] = escape) -> str:
+    """Prose with its mathematics between dollars, and its words spelled by `text`."""
+    spelled = ""
+    for i, part in enumerate(parts):
+        if not isinstance(part, str):
+            maths = LATEX.term(part).text.strip()
+            # One formula, where only a space parts two, lets a relation space itself properly.
+            continues = i > 1 and parts[i - 1] == " " and not isinstance(parts[i - 2], str)
+            spelled = f"{spelled[:-2]} {maths}$" if continues else f"{spelled}${maths}$"
+        else:
+            spelled += text(part)
+    return spelled
+
+
+def aligned(equations: tuple[Equation, ...], width: int = LINE) -> str:
+    rows = [row for equation in equations for row in _rows(equation, width)]
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
+def _rows(equation: Equation, width: int) -> list[str]:
+    first, *others = equation.sides
+    rows, used = [LATEX.term(first).text.strip()], _width(first)
+    for i, side in enumerate(others, 1):
+        relation = LATEX.notation(equation.relation_before(i)).strip()
+        if i > 1 and used + _width(side) > width:
+            rows, used = [*rows, ""], _width(first)
+        rows[-1] += f" {'' if '&' in rows[-1] else '&'}{relation} "
+        parts = list(zip(LATEX.summands(side), TEXT.summands(side), strict=True))
+        for k, (part, (_, plain)) in enumerate(parts):
+            if k and used + len(plain.text) > width:
+                rows, used = [*rows, r"&\quad {}"], _width(first)
+            text = LATEX.signed_sum([part]).text if not k else f" {'+-'[part[0]]} {part[1].text}"
+            rows[-1] += text
+            used += len(plain.text) + 3
+    if equation.note:
+        crowded = used + len(TEXT.words(equation.note)) > width + 8
+        rows += [r"&"] * crowded
+        rows[-1] += rf" \qquad ({LATEX.words(equation.note)})"
+    return [row.strip() for row in rows]
+
+
+def _width(term: Term) -> int:
+    return len(TEXT.term(term).text)
+
+
+def render(document: Document) -> str:
+    lines = [
+        r"\documentclass{article}",
+        r"\usepackage{amsmath}",
+        r"\setlength{\parindent}{0pt}",
+        r"\addtolength{\textwidth}{3cm}\addtolength{\hoffset}{-1.5cm}",
+        r"\begin{document}",
+        rf"\section*{{{escape(document.title)}}}",
+        escape(document.description),
+    ]
+    if document.table:
+        lines += ["", *_table(document.table)]
+    number = 0
+    for section in document.sections:
+        lines += ["", rf"\subsection*{{{escape(section.title)}}}"]
+        for step in section.steps:
+            number += 1
+            heading = rf"\textbf{{{number}. {escape(step.title)}}} (\emph{{{step.status}}})."
+            lines += ["", f"{heading} {inline(step.reason)}", r"\[", aligned(step.equations), r"\]"]
+    if document.facts:
+        lines += ["", r"\subsection*{Facts}", r"\begin{description}"]
+        lines += [rf"\item[{escape(label)}] {inline(fact)}" for label, fact in document.facts]
+        lines.append(r"\end{description}")
+    return "\n".join([*lines, r"\end{document}", ""])
+
+
+def _table(table: Table) -> list[str]:
+    rows = [" & ".join(map(escape, table.headings)) + r" \\ \hline"]
+    rows += [" & ".join(map(inline, row)) + r" \\[1.5ex]" for row in table.rows]
+    columns = "l" * len(table.headings)
+    return [r"\medskip", rf"\begin{{tabular}}{{{columns}}}", *rows, r"\end{tabular}"]

@@ -1,0 +1,50 @@
+"""Documents as Markdown with maths between dollars, as GitHub, Jupyter and MkDocs read it."""
+
+import re
+from collections.abc import Callable
+
+from symreg.calculus.terms import Document, Prose, Step
+from symreg.render import latex
+from symreg.render.text import printable
+
+
+def escape(text: str) -> str:
+    """A user's text with no character that Markdown, HTML or a maths renderer would act on."""
+    return re.sub(r"[\\`*_{}\[\]<>#|$&~!=^:@]|^[-+]|(?<=^\d)\.", lambda c: f"&#{ord(c[0])};", printable(text))
+
+
+def inline(parts: Prose) -> str:
+    return latex.inline(parts, text=str)
+
+
+def plain_step(number: int, step: Step) -> str:
+    heading = f"**{number}. {step.title}** (*{step.status}*). {inline(step.reason)}"
+    return f"{heading}\n\n$$\n{latex.aligned(step.equations)}\n$$"
+
+
+def render(document: Document) -> str:
+    blocks = [f"# {escape(document.title)}", escape(document.description), body(document)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def body(document: Document, step: Callable[[int, Step], str] = plain_step, level: int = 2) -> str:
+    """Everything below the title and the description."""
+    blocks = []
+    if document.table:
+        rows = [[inline(cell) for cell in row] for row in document.table.rows]
+        blocks.append(table([escape(heading) for heading in document.table.headings], rows))
+    number = 0
+    for section in document.sections:
+        blocks.append(f"{'#' * level} {section.title}")
+        for each in section.steps:
+            number += 1
+            blocks.append(step(number, each))
+    if document.facts:
+        facts = (f"- **{label}:** {inline(fact)}" for label, fact in document.facts)
+        blocks += [f"{'#' * level} Facts", "\n".join(facts)]
+    return "\n\n".join(blocks)
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    cells = [[cell.replace("|", r"\vert ") for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *cells))

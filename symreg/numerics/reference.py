@@ -1,0 +1,111 @@
+"""The true values of the loss and its derivatives, from the formula as typed, and errors from them.
+
+Interval arithmetic says when a value is certain. Where the typed formula cancels too many digits
+for that, its sums are first put over common denominators, which is exact.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from mpmath import libmp as mp
+from numpy.typing import NDArray
+from sympy import Expr
+
+from symreg.calculus import algebra
+from symreg.calculus.intervals import Enclosure, Interval, Real, Undefined, settled, to_float
+from symreg.calculus.row import RowCalculus, refuse_if_large
+from symreg.calculus.work import bounded
+from symreg.model import functions as fn
+from symreg.numerics.probes import Probes
+
+Array = NDArray[np.float64]
+
+TOLERANCE = 1e-13
+_FLOOR = 1e-300
+_NUDGE = 70  # bits: the relative step that measures sensitivity to an input
+_OVERFLOW = mp.mpf_shift(mp.fone, 1030)
+
+
+class Reference:
+    def __init__(self, row: RowCalculus, probes: Probes) -> None:
+        self.probes = probes
+        self.class_labels = row.model.labels.is_probability
+        curvature = refuse_if_large(row.direct_gradient.diff(fn.z), "loss")
+        self.formulas = [fn.rewrite(f, _one_power) for f in (row.model.row_loss, row.direct_gradient, curvature)]
+        self._rearranged: dict[tuple[int, tuple[bool, ...]], Expr] = {}
+        self._exact = [self._values(Enclosure.at(point).known) for point in probes.points]
+        self.values = np.array([[_rounded(v) for v in values] for values in self._exact]).T
+        self.values[:, np.isnan(self.values[0])] = math.nan  # no loss, so no derivatives
+        self._allowed = TOLERANCE * np.abs(self.values) + _FLOOR
+        self._nudged = np.zeros(len(probes.points), bool)
+
+    def errors(self, order: int, computed: Array, where: NDArray[np.intp]) -> Array:
+        """Errors at the probes `where`, as multiples of the tolerance; 0 where nothing is true."""
+        truth = self.values[order, where]
+        with np.errstate(all="ignore"):
+            distance = np.where((computed == truth) | np.isnan(truth), 0.0, np.abs(computed - truth))
+            # The allowance can only grow, so it is measured only where it could change the verdict.
+            doubtful = np.isfinite(distance) & (distance > 0.05 * self._allowed[order, where])
+            for index in where[doubtful & ~self._nudged[where]]:
+                self._widen(index)
+            errors = np.where(distance == 0, 0.0, distance / self._allowed[order, where])
+        return np.where(np.isnan(errors), math.inf, errors)
+
+    def _widen(self, index: int) -> None:
+        """Allow for what a relative change in z, and in y, does to each value."""
+        self._nudged[index] = True
+        point = self.probes.points[index]
+        is_class = self.class_labels and point[fn.y] in (0, 1)
+        for name in (fn.z,) if is_class else (fn.z, fn.y):
+            if not point[name]:
+                continue
+            inputs = Enclosure.at(point).known
+            moved = mp.mpf_sub(inputs[name][0], mp.mpf_shift(inputs[name][0], -_NUDGE))
+            after = self._values({**inputs, name: (moved, moved)})
+            for order, (old, new) in enumerate(zip(self._exact[index], after, strict=True)):
+                if old is not None and new is not None:
+                    change = mp.mpf_shift(mp.mpf_sub(new, old, 53), _NUDGE)
+                    extra = abs(to_float(mp.mpf_mul(change, mp.from_float(TOLERANCE), 53)))
+                    self._allowed[order, index] += min(extra, 1e300)
+
+    def _values(self, inputs: dict[Expr, Interval]) -> list[Real | None]:
+        ladder = [Enclosure(inputs, bits) for bits in (180, 500, 1400, 2800)]
+        return [self._value(order, ladder) for order in range(3)]
+
+    def _value(self, order: int, ladder: list[Enclosure]) -> Real | None:
+        try:
+            for rung, enclose in enumerate([ladder[0], *ladder]):
+                formula = self._rearrange(order, ladder[0]) if rung else self.formulas[order]
+                low, high = bounds = enclose(formula)
+                if settled(bounds, 90) or mp.mpf_gt(low, _OVERFLOW):
+                    return low
+                if mp.mpf_lt(high, mp.mpf_neg(_OVERFLOW)):
+                    return high
+        except Undefined:
+            pass
+        return None
+
+    @cached_property
+    def _erfc_arguments(self) -> list[Expr]:
+        written = algebra.elementary(self.formulas[0])
+        return [node.args[0] for node in fn.nodes(written) if isinstance(node, fn.Erfc)]
+
+    def _rearrange(self, order: int, enclose: Enclosure) -> Expr:
+        signs = tuple(mp.mpf_sign(enclose(x)[1]) < 0 for x in self._erfc_arguments)
+        if (order, signs) not in self._rearranged:
+            negative = (x for x, below in zip(self._erfc_arguments, signs, strict=True) if below)
+            written = algebra.elementary(self.formulas[order])
+            reflected = written.xreplace({fn.Erfc(x): 2 - fn.Erfc(-x) for x in negative})
+            combined = bounded(400_000, lambda: fn.rewrite(reflected, algebra.combine), reflected)
+            self._rearranged[order, signs] = combined
+        return self._rearranged[order, signs]
+
+
+def _rounded(value: Real | None) -> float:
+    return math.nan if value is None else to_float(value)
+
+
+def _one_power(node: Expr) -> Expr:
+    """SymPy differentiates x**p to p·x**p/x, which has no value at zero."""
+    return algebra.join(*algebra.split(node)) if node.is_Mul else node

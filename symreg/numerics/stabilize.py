@@ -1,0 +1,243 @@
+"""Searches for an accurate float64 form of one derivative, guided by its measured errors."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+from sympy import Expr
+
+from symreg.calculus import algebra, branches, proof
+from symreg.calculus.intervals import Point, Undefined, value_at
+from symreg.calculus.row import RowCalculus
+from symreg.calculus.tidy import in_residual
+from symreg.calculus.work import bounded
+from symreg.model import functions as fn
+from symreg.numerics import program, regimes
+from symreg.numerics.primitives import ErfcFraction, Erfcx, Tail, expm1, log1p
+from symreg.numerics.reference import Array, Reference
+from symreg.numerics.tailor import Tailor
+
+Indices = NDArray[np.intp]
+
+SAFE = 0.2  # of the tolerance; the rest is room for the points between the probes
+MAX_ATTEMPTS = 60  # points to tailor a form to, for one model
+ARRAYS = {fn.z: "z", fn.y: "y"}
+margin = fn.symbol("_margin")
+
+
+@dataclass
+class Stabilizer:
+    row: RowCalculus
+    reference: Reference
+    attempts: int = MAX_ATTEMPTS
+    computed: set[Expr] = field(default_factory=set)  # by earlier kernels, and so free to share
+    derived: dict[Expr, tuple[str, Expr]] = field(
+        default_factory=lambda: {
+            fn.residual: ("residual", fn.z - fn.y),
+            margin: ("margin", (2 * fn.y - 1) * fn.z),
+        }
+    )
+
+    def evaluate(self, expression: Expr, where: Indices) -> Array:
+        columns = self.reference.probes.columns
+        code = program.build({"value": expression}, ARRAYS, self.derived, [s.name for s in columns])
+        values = code.run({name.name: column[where] for name, column in columns.items()})
+        return np.broadcast_to(values, where.shape)
+
+    def errors(self, expression: Expr, order: int, where: Indices) -> Array:
+        return self.reference.errors(order, self.evaluate(expression, where), where)
+
+    def kernel(self, expression: Expr, order: int) -> Expr:
+        where = np.flatnonzero(~np.isnan(self.reference.values[order]))
+        result = self._stable(expression, order, where)
+        self.computed.update(fn.nodes(result))
+        return result
+
+    def _stable(self, expression: Expr, order: int, where: Indices) -> Expr:
+        shifted = in_residual(expression) if expression.has(fn.y) else None
+        direct = _with_plain_logs(expression if shifted is None else shifted)
+        if not len(where) or self.errors(direct, order, where).max() <= SAFE:
+            return direct
+        scope = self.row.scope
+        if scope.labels.discrete and expression.has(fn.y):
+            return self._by_label(expression, order, where)
+        tree = bounded(200_000, partial(branches.lift, expression, scope, True), None)
+        if tree is None:
+            return direct
+        if not isinstance(tree, fn.Branch):
+            variable = fn.z if shifted is None else fn.residual
+            return _Search(self, tree if shifted is None else shifted, variable, order, where).run(direct)
+        gap, inclusive, then, otherwise = tree.args
+        if gap.has(fn.z) and (shifted := in_residual(gap)) is not None:
+            gap = shifted
+        holds = self.evaluate(fn.Branch(gap, inclusive, 1, 0), where) == 1
+        return fn.Branch(
+            gap,
+            inclusive,
+            self._stable(then, order, where[holds]),
+            self._stable(otherwise, order, where[~holds]),
+        )
+
+    def _by_label(self, expression: Expr, order: int, where: Indices) -> Expr:
+        one, zero = self.row.scope.label_cases(expression)
+        is_one = self.reference.probes.columns[fn.y][where] == 1
+        stable = self._stable(one, order, where[is_one])
+        sign = (2 * fn.y - 1) ** (order % 2)
+        mirrored = sign * fn.substitute(stable, {fn.z: margin})
+        reflection = (-1) ** order * fn.substitute(one, {fn.z: -fn.z})
+        if not stable.has(*self.derived) and proof.is_zero(zero - reflection, self.row.scope):
+            return mirrored
+        return fn.Branch(fn.y, 0, stable, self._stable(zero, order, where[~is_one]))
+
+    def variable_at(self, anchor: Expr) -> Expr:
+        """A symbol for z - anchor."""
+        for name, (_, definition) in self.derived.items():
+            if definition == fn.z - anchor:
+                return name
+        name = fn.symbol(f"_shift{len(self.derived)}")
+        self.derived[name] = ("distance", fn.z - anchor)
+        return name
+
+    def cost(self, form: Expr) -> float:
+        def price(node: Expr) -> float:
+            if not node.args or node in self.computed or isinstance(node, fn.Magnitude):
+                return 0.0
+            if isinstance(node, ErfcFraction) or (isinstance(node, Tail) and node.args[2] > 0):
+                return 30.0
+            if node.is_Add or node.is_Mul:
+                return len(node.args) - 1 - 0.9 * (node.args[0] == -1)
+            return 4.0 if not isinstance(node, sp.exp) or program.decays(node) else 5.0
+
+        return sum(map(price, fn.nodes(form)))
+
+
+class _Search:
+    """Tailors a form to a point where the best expression so far fails, until none does."""
+
+    def __init__(self, owner: Stabilizer, expression: Expr, variable: Expr, order: int, where: Indices) -> None:
+        self.owner, self.expression, self.variable = owner, expression, variable
+        self.order, self.where = order, where
+        self.forms: dict[Expr, Array] = {}
+        self.tests: dict[Expr, list[regimes.Test]] = {}
+
+    def run(self, direct: Expr) -> Expr:
+        best, best_errors = direct, self.measure(direct)
+        errors = best_errors
+        urgency = self._urgency()
+        self._seed()
+        fruitless = 0
+        while self.owner.attempts and fruitless < 5 and (urgency * (errors > SAFE)).any():
+            index = int(np.argmax(urgency * (errors > SAFE)))
+            urgency[index] = 0
+            self.owner.attempts -= 1
+            self._tailor_to(index)
+            tree = self._best_tree()
+            errors = self.owner.errors(tree, self.order, self.where)
+            fruitless += 1
+            if _badness(errors) < _badness(best_errors):
+                best, best_errors, fruitless = tree, errors, 0
+            elif errors[index] > SAFE:  # try a different kind of point next
+                urgency[np.abs(self.sizes - self.sizes[index]) < 0.3] *= 0.1
+        return best
+
+    def _seed(self) -> None:
+        """Forms for both tails, which share their parts even where only one tail needs them."""
+        point = self.owner.reference.probes.points[self.where[0]]
+        if algebra.elementary(self.expression).has(sp.exp) and self.owner.attempts > 4:
+            for far in (29.0, -29.0):
+                for form in self._forms(self.expression, self.variable, {**point, self.variable: far}, True, False):
+                    self.measure(form)
+
+    def _urgency(self) -> Array:
+        """Points deep within a regime show its structure best; the extremes can wait."""
+        values = np.abs(self.owner.evaluate(self.variable, self.where))
+        self.sizes = np.log10(np.maximum(values, 1e-20))
+        distance = np.minimum(np.abs(self.sizes - 1.5), np.abs(self.sizes + 5) / 5)
+        return 1 / (1 + distance + np.arange(len(values)) / len(values))
+
+    def measure(self, form: Expr) -> Array:
+        if form not in self.forms:
+            self.forms[form] = self.owner.errors(form, self.order, self.where)
+        return self.forms[form]
+
+    def _tailor_to(self, index: int) -> None:
+        """Try ever more special forms, until one is accurate at the probe."""
+        point = dict(self.owner.reference.probes.points[self.where[index]])
+        expression, variable = self.expression, self.variable
+        point[fn.residual] = point[fn.z] - point[fn.y]
+        plans = [(expression, variable, point)]
+        if expression.has(fn.y) and point[fn.y] in (0, 1):
+            plans.insert(0, (expression, variable, {**point, fn.y: self.owner.row.model.labels.samples[0]}))
+            plans.append((fn.substitute(expression, {fn.y: int(point[fn.y])}), variable, point))
+        distances = {a: point[fn.z] - value_at(a, point) for a in self.owner.reference.probes.anchors}
+        for anchor in sorted((a for a in distances if abs(distances[a]) < 1), key=lambda a: abs(distances[a]))[:1]:
+            shift = self.owner.variable_at(anchor)
+            moved = fn.substitute(fn.without_residual(expression), {fn.z: shift + anchor})
+            plans.append((moved, shift, {**point, shift: distances[anchor]}))
+        for plan, underflow in product(plans, (False, True)):
+            forms = [form for eager in (True, False) for form in self._forms(*plan, eager, underflow)]
+            if min((self.measure(form)[index] for form in forms), default=np.inf) <= SAFE:
+                return
+
+    def _forms(self, expression: Expr, variable: Expr, point: Point, *options: bool) -> list[Expr]:
+        # Exactly on the anchor nothing is small or large, so look from just beside it.
+        tailor = Tailor({**point, variable: point[variable] or 1e-14}, variable, *options)
+        try:
+            form = bounded(400_000, partial(tailor, expression), None)
+        except Undefined:
+            return []
+        if form is None or form.has(sp.nan, sp.zoo, sp.I) or algebra.size(form) > 1_500:
+            return []
+        # In |variable|, the same form may serve both sides, and the sides share exp(-|variable|).
+        side = -1 if point[variable] < 0 else 1
+        if form.has(fn.Magnitude(variable), fn.Sign(variable)):
+            return [form]
+        even = fn.substitute(form, {variable: side * fn.Magnitude(variable)})
+        return [even, form, side * fn.Sign(variable) * even]
+
+    def _best_tree(self) -> Expr:
+        table = np.array(list(self.forms.values()))
+        bar = np.maximum(SAFE, 1.5 * table.min(axis=0))
+        ranked = sorted(self.forms, key=self.owner.cost)
+        masks = {form: regimes.mask_of(self.forms[form] <= bar) for form in ranked}
+        return regimes.choose(masks, self._tests(ranked), regimes.mask_of(np.isfinite(bar)))
+
+    def _tests(self, forms: list[Expr]) -> list[regimes.Test]:
+        """Tests on the variable, on what the forms' functions take, and on y and the parameters."""
+        kinds = (sp.exp, Tail, Erfcx, sp.atan)
+        found = [node.args[0] for node in fn.nodes(*forms) if isinstance(node, kinds)]
+        found += [name for form in forms for name in self.owner.derived if form.has(name)]
+        plain = (x.replace(fn.Magnitude, lambda inner: inner).as_coeff_Mul()[1] for x in found)
+        varying = {x for x in plain if x.has(fn.z, *self.owner.derived) and not isinstance(x, sp.exp)}
+        features = [self.variable, *sorted(varying - {self.variable}, key=lambda x: (algebra.size(x), x.sort_key()))[:6]]
+        fixed = sorted(self.expression.free_symbols - {self.variable}, key=str)
+        for feature in (*features, *fixed):
+            if feature not in self.tests:
+                values = self.owner.evaluate(feature, self.where)
+                merit = 0.3 if feature in fixed else 1 / (1 + algebra.size(feature) / 50)
+                self.tests[feature] = list(regimes.tests_on(feature, values, merit))
+                for label in (0, 1) if feature == fn.y else ():
+                    exact = regimes.mask_of(values == label)
+                    self.tests[feature].append(regimes.Test(-fn.Magnitude(fn.y - label), 1, exact, exact, 0.5))
+        return [test for feature in (*features, *fixed) for test in self.tests[feature]]
+
+
+def _badness(errors: Array) -> tuple[int, int]:
+    return int((errors > 1).sum()), int((errors > SAFE).sum())
+
+
+def _with_plain_logs(expression: Expr) -> Expr:
+    """log(1 + x) as log1p(x), and exp(x) - 1 as expm1(x): never worse, and often enough."""
+
+    def rule(node: Expr) -> Expr:
+        if isinstance(node, sp.log) and sp.S.One in sp.Add.make_args(node.args[0]):
+            return log1p(node.args[0] - 1)
+        for sign in (1, -1) if node.is_Add else ():
+            if isinstance(growth := sign * node + 1, sp.exp):
+                return sign * expm1(growth.args[0])
+        return algebra.join(*algebra.split(node)) if node.is_Mul else node
+
+    return fn.rewrite(expression, rule)

@@ -60,11 +60,11 @@ class PenaltyCalculus:
 
     @property
     def kinks(self) -> list[shape.Joint]:
-        return [joint for joint in self.joints if joint.jump != 0 or not joint.continuous]
+        return [joint for joint in self.joints if joint.is_kink]
 
     @cached_property
     def convexity(self) -> shape.Convexity:
-        return convexity_of(self.hessian, self.joints, fn.theta, self.scope, self.model)
+        return convexity_of(self.value, self.hessian, fn.theta, self.scope, self.model)
 
     @cached_property
     def is_ridge(self) -> bool:

@@ -96,7 +96,7 @@ def normal(expression: Expr, scope: Scope) -> Expr:
     def rule(node: Expr) -> Expr:
         if isinstance(node, sp.log):
             parts = _positive_factors(node.args[0], scope)
-            return sp.Add(*(exponent * _log(base) for base, exponent in parts))
+            return sp.Add(*(exponent * prime_log(base) for base, exponent in parts))
         if node.is_Pow and not node.exp.is_Integer:
             parts = _positive_factors(node.base, scope)
             return sp.Mul(*(base ** (exponent * node.exp) for base, exponent in parts))
@@ -110,7 +110,8 @@ def normal(expression: Expr, scope: Scope) -> Expr:
     return fn.rewrite(algebra.elementary(expression), rule)
 
 
-def _log(base: Expr) -> Expr:
+def prime_log(base: Expr) -> Expr:
+    """The logarithm, with log(4) written as 2·log(2)."""
     if base.is_Rational and 0 < base.p * base.q < 10**6:
         return sp.Add(*(power * sp.log(prime) for prime, power in sp.factorrat(base).items()))
     return sp.log(base)

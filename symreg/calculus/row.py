@@ -104,11 +104,11 @@ class RowCalculus:
 
     @property
     def kinks(self) -> list[shape.Joint]:
-        return [joint for joint in self.joints if joint.jump != 0 or not joint.continuous]
+        return [joint for joint in self.joints if joint.is_kink]
 
     @cached_property
     def convexity(self) -> shape.Convexity:
-        return convexity_of(self.hessian, self.joints, fn.z, self.scope, self.model)
+        return convexity_of(self.model.row_loss, self.hessian, fn.z, self.scope, self.model)
 
     @cached_property
     def is_quadratic(self) -> bool:
@@ -153,13 +153,13 @@ class RowCalculus:
 
 
 def convexity_of(
-    curvature: Expr, joints: list[shape.Joint], variable: Expr, scope: Scope, model: Model
+    function: Expr, curvature: Expr, variable: Expr, scope: Scope, model: Model
 ) -> shape.Convexity:
     """A proof over the parameters' ranges or, failing that, the verdict at their defaults."""
-    verdict = shape.convexity(curvature, joints, variable, scope)
+    verdict = shape.convexity(function, curvature, variable, scope)
     if verdict.verdict != "proved" and model.spec.parameters:
         narrow = scope.at_defaults(model.spec.parameters)
-        return replace(shape.convexity(curvature, joints, variable, narrow), at_defaults=True)
+        return replace(shape.convexity(function, curvature, variable, narrow), at_defaults=True)
     return verdict
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Literal
 
@@ -26,6 +27,10 @@ class Joint:
     continuous: bool
     jump: Expr  # of the slope, from left to right
 
+    @property
+    def is_kink(self) -> bool:
+        return bool(self.jump != 0) or not self.continuous
+
 
 @dataclass(frozen=True)
 class Convexity:
@@ -39,6 +44,7 @@ class Convexity:
         return self.verdict == "proved" and not self.at_defaults
 
 
+@lru_cache(maxsize=100)
 def joints(function: Expr, variable: Expr, scope: Scope) -> list[Joint]:
     """Every place where two pieces may meet. It errs on the side of listing too many."""
     unknown = [Joint(None, False, sp.nan)]
@@ -76,7 +82,8 @@ def _joints_of(
             return fn.substitute(expression, {variable: location})
 
         for (first, above), (second, below) in product(*map(branches.pieces, (then, otherwise))):
-            if any(_is_negative(at(other), scope) for other, _ in (*outer, *first, *second)):
+            others = {(at(other), closed) for other, closed in (*outer, *first, *second)}
+            if any(_is_negative(g, scope) or (g != 0 and (-g, not closed) in others) for g, closed in others):
                 continue
             step = at(above - below)
             continuous = not proof.counterexample(step, sp.S.Zero, scope)
@@ -99,18 +106,21 @@ def _is_negative(expression: Expr, scope: Scope) -> bool:
     return expression != 0 and scope.sign(expression) < 0 and not proof.is_zero(expression, scope)
 
 
-def convexity(curvature: Expr, meeting: list[Joint], variable: Expr, scope: Scope) -> Convexity:
+def convexity(function: Expr, curvature: Expr, variable: Expr, scope: Scope) -> Convexity:
     """Convex means no negative curvature within the pieces, and no fall in slope between them."""
     written = scope.in_z(curvature)
     for point in scope.points(written.free_symbols | {variable}, count=26):
         if (value := value_at(written, point)) < 0:
             return Convexity("refuted", point, value)
-    for joint in meeting:
-        if joint.location is None:
-            continue
-        for point in scope.points(joint.location.free_symbols | joint.jump.free_symbols, count=4):
-            place = value_at(joint.location, point)
-            if math.isfinite(place) and (not joint.continuous or value_at(joint.jump, point) < 0):
+    meeting = joints(function, variable, scope)
+    for location in dict.fromkeys(j.location for j in meeting if j.is_kink and j.location is not None):
+        for point in scope.points(function.free_symbols, count=4):
+            place = value_at(location, point)
+            if not math.isfinite(place):
+                continue
+            near = (place + k * 1e-5 * (1 + abs(place)) for k in (-1, 0, 1))
+            left, middle, right = (value_at(function, {**point, variable: x}) for x in near)
+            if left + right - 2 * middle < -1e-12 * (1 + abs(middle)):
                 return Convexity("refuted", {**point, variable: place})
     joined = all(joint.continuous and scope.sign(joint.jump) > 0 for joint in meeting)
     return Convexity("proved" if joined and nonnegative(curvature, variable, scope) else "unknown")

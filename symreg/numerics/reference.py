@@ -12,7 +12,7 @@ from mpmath import libmp as mp
 from numpy.typing import NDArray
 from sympy import Expr
 
-from symreg.calculus import algebra
+from symreg.calculus import algebra, branches
 from symreg.calculus.intervals import Enclosure, Interval, Real, Undefined, settled, to_float
 from symreg.calculus.row import RowCalculus, refuse_if_large
 from symreg.calculus.work import bounded
@@ -23,7 +23,6 @@ Array = NDArray[np.float64]
 
 TOLERANCE = 1e-13
 _FLOOR = 1e-300
-_NUDGE = 70  # bits: the relative step that measures sensitivity to an input
 _OVERFLOW = mp.mpf_shift(mp.fone, 1030)
 
 
@@ -31,6 +30,7 @@ class Reference:
     def __init__(self, row: RowCalculus, probes: Probes) -> None:
         self.probes = probes
         self.class_labels = row.model.labels.is_probability
+        self.has_branches = branches.is_branched(row.model.row_loss, fn.z)
         curvature = refuse_if_large(row.direct_gradient.diff(fn.z), "loss")
         self.formulas = [fn.rewrite(f, _one_power) for f in (row.model.row_loss, row.direct_gradient, curvature)]
         self._rearranged: dict[tuple[int, tuple[bool, ...]], Expr] = {}
@@ -57,17 +57,18 @@ class Reference:
         self._nudged[index] = True
         point = self.probes.points[index]
         is_class = self.class_labels and point[fn.y] in (0, 1)
-        for name in (fn.z,) if is_class else (fn.z, fn.y):
-            if not point[name]:
-                continue
+        # Each move is an input, a relative step, and the share of the change that is allowed.
+        moves = [(name, 2.0**-70, 2.0**70 * TOLERANCE) for name in (fn.z, fn.y)[: 2 - is_class]]
+        if self.has_branches:  # within rounding of a boundary, either side's value is right
+            moves += [(fn.z, side * 2.0**-51, 5.0) for side in (1, -1)]
+        for name, step, share in (move for move in moves if point[move[0]]):
             inputs = Enclosure.at(point).known
-            moved = mp.mpf_sub(inputs[name][0], mp.mpf_shift(inputs[name][0], -_NUDGE))
+            moved = mp.mpf_sub(inputs[name][0], mp.from_float(point[name] * step))
             after = self._values({**inputs, name: (moved, moved)})
             for order, (old, new) in enumerate(zip(self._exact[index], after, strict=True)):
                 if old is not None and new is not None:
-                    change = mp.mpf_shift(mp.mpf_sub(new, old, 53), _NUDGE)
-                    extra = abs(to_float(mp.mpf_mul(change, mp.from_float(TOLERANCE), 53)))
-                    self._allowed[order, index] += min(extra, 1e300)
+                    extra = to_float(mp.mpf_mul(mp.mpf_sub(new, old, 53), mp.from_float(share), 53))
+                    self._allowed[order, index] += min(abs(extra), 1e300)
 
     def _values(self, inputs: dict[Expr, Interval]) -> list[Real | None]:
         ladder = [Enclosure(inputs, bits) for bits in (180, 500, 1400, 2800)]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from symreg.model import functions as fn
+from symreg.numerics.program import decays
 
 MAX_REGIMES = 7
 
@@ -35,7 +36,8 @@ def tests_on(feature: Expr, values: NDArray[np.float64], merit: float) -> Iterat
         for gap, sided in ((feature, values), (-feature, -values)):
             inclusive = int(gap == feature)
             exact = mask_of(sided >= 0 if inclusive else sided > 0)
-            yield Test(gap, inclusive, exact, exact, merit)
+            if (values < 0).any() and (values > 0).any():  # and not merely underflowing to zero
+                yield Test(gap, inclusive, exact, exact, merit)
         size = fn.Magnitude(feature)
         for limit, worth in ((1, 0.8), (sp.Rational(1, 4), 0.6), (4, 0.6), (16, 0.5), (sp.Rational(1, 32), 0.4), (100, 0.4)):
             ratios = {feature - limit: values, -feature - limit: -values, size - limit: abs(values)}
@@ -83,9 +85,10 @@ def merge(gap: Expr, inclusive: int, then: Expr, otherwise: Expr) -> Expr:
     """A Branch, with the terms or factors that both sides share taken out of it."""
     for kind in (sp.Mul, sp.Add):
         first, second = set(kind.make_args(then)), set(kind.make_args(otherwise))
-        # An exponential stays with its other factors, and a sum that may cancel keeps its order.
-        shared = {part for part in first & second if part.args and not isinstance(part, sp.exp)}
-        if shared and then != otherwise and (kind is sp.Mul or max(len(first), len(second)) == 2):
+        shared = {part for part in first & second if part.args}
+        # A growing exponential stays with its factors, and a long sum keeps its order.
+        grows = any(isinstance(part, sp.exp) and not decays(part) for part in first | second)
+        if shared and then != otherwise and (not grows if kind is sp.Mul else len(first | second) <= 3):
             rest = merge(gap, inclusive, kind(*(first - shared)), kind(*(second - shared)))
             return kind(*shared, rest)
     return fn.Branch(gap, inclusive, then, otherwise)

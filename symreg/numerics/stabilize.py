@@ -88,7 +88,8 @@ class Stabilizer:
         sign = (2 * fn.y - 1) ** (order % 2)
         mirrored = sign * fn.substitute(stable, {fn.z: margin})
         reflection = (-1) ** order * fn.substitute(one, {fn.z: -fn.z})
-        if not stable.has(*self.derived) and proof.is_zero(zero - reflection, self.row.scope):
+        smooth = not branches.is_branched(one, fn.z)
+        if smooth and not stable.has(*self.derived) and proof.is_zero(zero - reflection, self.row.scope):
             return mirrored
         return fn.Branch(fn.y, 0, stable, self._stable(zero, order, where[~is_one]))
 
@@ -107,7 +108,9 @@ class Stabilizer:
                 return 0.0
             if isinstance(node, ErfcFraction) or (isinstance(node, Tail) and node.args[2] > 0):
                 return 30.0
-            if node.is_Add or node.is_Mul:
+            if isinstance(node, fn.Sigmoid | fn.NormalPdf):
+                return self.cost(node.definition())
+            if node.is_Add or node.is_Mul or (node.is_Pow and node.exp in (-2, -1, 2)):
                 return len(node.args) - 1 - 0.9 * (node.args[0] == -1)
             return 4.0 if not isinstance(node, sp.exp) or program.decays(node) else 5.0
 
@@ -125,23 +128,27 @@ class _Search:
 
     def run(self, direct: Expr) -> Expr:
         best, best_errors = direct, self.measure(direct)
-        errors = best_errors
         urgency = self._urgency()
         self._seed()
         fruitless = 0
-        while self.owner.attempts and fruitless < 5 and (urgency * (errors > SAFE)).any():
-            index = int(np.argmax(urgency * (errors > SAFE)))
+        while True:
+            # First give every probe an accurate form; only then is it worth joining them.
+            failing = np.min(list(self.forms.values()), axis=0) > SAFE
+            spent = not self.owner.attempts or fruitless > 4
+            if spent or not (urgency * failing).any():
+                tree = self._best_tree()
+                errors = self.owner.errors(tree, self.order, self.where)
+                if _badness(errors) < _badness(best_errors):
+                    best, best_errors = tree, errors
+                failing = errors > SAFE
+            if spent or not (urgency * failing).any():
+                return best
+            index = int(np.argmax(urgency * failing))
             urgency[index] = 0
             self.owner.attempts -= 1
-            self._tailor_to(index)
-            tree = self._best_tree()
-            errors = self.owner.errors(tree, self.order, self.where)
-            fruitless += 1
-            if _badness(errors) < _badness(best_errors):
-                best, best_errors, fruitless = tree, errors, 0
-            elif errors[index] > SAFE:  # try a different kind of point next
-                urgency[np.abs(self.sizes - self.sizes[index]) < 0.3] *= 0.1
-        return best
+            if not self._tailor_to(index):
+                fruitless += 1
+                urgency[np.abs(self.sizes - self.sizes[index]) < 1] *= 0.1  # try elsewhere next
 
     def _seed(self) -> None:
         """Forms for both tails, which share their parts even where only one tail needs them."""
@@ -163,8 +170,8 @@ class _Search:
             self.forms[form] = self.owner.errors(form, self.order, self.where)
         return self.forms[form]
 
-    def _tailor_to(self, index: int) -> None:
-        """Try ever more special forms, until one is accurate at the probe."""
+    def _tailor_to(self, index: int) -> bool:
+        """Try ever more special forms, until a new one is accurate at the probe."""
         point = dict(self.owner.reference.probes.points[self.where[index]])
         expression, variable = self.expression, self.variable
         point[fn.residual] = point[fn.z] - point[fn.y]
@@ -173,14 +180,16 @@ class _Search:
             plans.insert(0, (expression, variable, {**point, fn.y: self.owner.row.model.labels.samples[0]}))
             plans.append((fn.substitute(expression, {fn.y: int(point[fn.y])}), variable, point))
         distances = {a: point[fn.z] - value_at(a, point) for a in self.owner.reference.probes.anchors}
-        for anchor in sorted((a for a in distances if abs(distances[a]) < 1), key=lambda a: abs(distances[a]))[:1]:
+        for anchor in sorted((a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a]))[:1]:
             shift = self.owner.variable_at(anchor)
             moved = fn.substitute(fn.without_residual(expression), {fn.z: shift + anchor})
             plans.append((moved, shift, {**point, shift: distances[anchor]}))
-        for plan, underflow in product(plans, (False, True)):
-            forms = [form for eager in (True, False) for form in self._forms(*plan, eager, underflow)]
-            if min((self.measure(form)[index] for form in forms), default=np.inf) <= SAFE:
-                return
+        for plan, extreme in product(plans, (False, True)):
+            forms = (form for eager in (True, False) for form in self._forms(*plan, eager, extreme))
+            errors = [self.measure(form)[index] for form in forms if form not in self.forms]
+            if min(errors, default=np.inf) <= SAFE:
+                return True
+        return False
 
     def _forms(self, expression: Expr, variable: Expr, point: Point, *options: bool) -> list[Expr]:
         # Exactly on the anchor nothing is small or large, so look from just beside it.

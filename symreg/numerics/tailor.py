@@ -18,13 +18,13 @@ from sympy import Expr
 from symreg.calculus import algebra
 from symreg.calculus.algebra import Atom, join, split
 from symreg.calculus.intervals import Enclosure, Interval, Point, Real
+from symreg.calculus.proof import prime_log
 from symreg.model import functions as fn
 from symreg.numerics.primitives import ATAN, ERF, ErfcFraction, Erfcx, Tail, expm1, log1p
 
 # All of these are base-2 logarithms of magnitudes.
 CANCELLATION = 3.0  # a sum cancels when it is this far below its largest term
 SMALL = -1.5
-UNDERFLOWING = -300.0
 MAX_PEELS = 6
 
 
@@ -47,20 +47,22 @@ def _log2(number: Real) -> float:
 
 
 class Tailor:
-    def __init__(self, point: Point, variable: Expr, eager: bool, underflow: bool) -> None:
+    def __init__(self, point: Point, variable: Expr, eager: bool, extreme: bool) -> None:
         """An eager tailor multiplies out every sum, and not only those that cancel at the point.
 
-        With `underflow`, it also guards against small quantities that round to zero.
+        An extreme one also guards against parts that leave the range of floats.
         """
-        self.underflow = UNDERFLOWING if underflow else -math.inf
+        self.extreme = extreme
         self.estimates = _Estimates.at(point, 300)
         self.variable = variable
         self.eager = eager
 
     def __call__(self, expression: Expr) -> Expr:
         written = algebra.elementary(expression)
-        hidden = written.xreplace(dict.fromkeys(written.atoms(fn.Magnitude, fn.Sign), sp.Dummy()))
-        self.keep_absolute = not hidden.has(self.variable)
+        absolute = written.atoms(fn.Magnitude, fn.Sign)
+        hidden = written.xreplace(dict.fromkeys(absolute, sp.Dummy()))
+        plain = all(not node.args[0].atoms(sp.Function) for node in absolute)
+        self.keep_absolute = plain and not hidden.has(self.variable)
         return fn.rewrite(fn.rewrite(written, self._rule), _merge_powers)
 
     def magnitude(self, value: Expr) -> float:
@@ -74,6 +76,8 @@ class Tailor:
             return self.add(node)
         if node.is_Pow and not node.exp.is_Integer:
             return self.power(node.base, node.exp)
+        if isinstance(node, sp.exp) and node.args[0].is_polynomial(self.variable):
+            return sp.exp(algebra.expanded(node.args[0]))
         if isinstance(node, sp.log):
             return self.logarithm(node.args[0])
         if isinstance(node, fn.Erfc):
@@ -116,7 +120,7 @@ class Tailor:
 
     def _without_growth(self, total: Expr) -> Expr:
         dominant = max(total.args, key=self.magnitude)
-        growth = [item for item in split(dominant)[1] if item[0][0] is sp.E and item[0][1].has(self.variable)]
+        growth = [item for item in split(dominant)[1] if item[0][0] is sp.E and (self.extreme or item[0][1].has(self.variable))]
         if not growth or abs(self.magnitude(join(1, growth))) < 1:
             return total
         terms = (join(c, algebra.times(m, algebra.inverse(growth))) for c, m in map(split, total.args))
@@ -186,7 +190,7 @@ class Tailor:
 
     def _series(self, whole: Expr) -> Expr:
         """Where x may underflow, f(x) becomes x·(f(x)/x), so that x can cancel in algebra."""
-        if isinstance(whole, Tail) and self.magnitude(whole.args[0]) < self.underflow:
+        if self.extreme and isinstance(whole, Tail) and self.magnitude(whole.args[0]) < -20:
             return whole.args[0] * Tail(whole.args[0], whole.args[1], 1)
         return whole
 
@@ -198,13 +202,13 @@ class Tailor:
         return factors
 
     def power(self, base: Expr, exponent: Expr) -> Expr:
-        if exponent.has(self.variable):
+        if exponent.has(self.variable) or (self.extreme and exponent.free_symbols):
             return sp.exp(exponent * self.logarithm(base))
         return sp.Mul(*(b ** (e * exponent) for b, e in self._positive_factors(base)))
 
     def logarithm(self, value: Expr) -> Expr:
         if not value.has(self.variable):
-            return sp.Add(*(e * sp.log(b) for b, e in self._positive_factors(value)))
+            return sp.Add(*(e * prime_log(b) for b, e in self._positive_factors(value)))
         parts = sp.Add(*(e * self._log_of_factor(b) for b, e in self._positive_factors(value)))
         if self.cancellation(parts) > CANCELLATION and self.magnitude(value - 1) < SMALL:
             return self._series(log1p(self.add(value - 1)))
@@ -212,7 +216,7 @@ class Tailor:
 
     def _log_of_factor(self, factor: Expr) -> Expr:
         if not factor.has(self.variable):
-            return sp.log(factor)
+            return prime_log(factor)
         if self.magnitude(factor - 1) < SMALL:
             return self._series(log1p(self.add(factor - 1)))
         if factor.is_Add and sp.S.One in factor.args and self.magnitude(factor) > -1:
@@ -224,7 +228,7 @@ class Tailor:
             return fn.Erfc(x)
         if self.sign(x) < 0:
             return self.add(2 - self.erfc(-x))
-        return sp.exp(-(x**2)) * Erfcx(x)
+        return self._rule(sp.exp(-(x**2))) * Erfcx(x)
 
 
 def _gcd(a: Fraction, b: Fraction) -> Fraction:

@@ -2,7 +2,7 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -15,6 +15,13 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def one_of(what: str, value: str, known: Collection[str]) -> str:
+    if value not in known:
+        choices = ", ".join(known)
+        raise InputError(f"unknown {what} {value!r}.{suggestion(value, known)} Choose from {choices}.")
+    return value
 
 
 class MissingExtraError(ImportError):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from symreg import catalog
-from symreg.errors import InputError, suggestion
+from symreg.errors import InputError, one_of, suggestion
 from symreg.model.domains import LABELS, Range
 
 MAX_FILE_BYTES = 100_000
@@ -25,7 +25,7 @@ FUNCTION_NAMES = (
 # Parameters become keyword arguments, so they cannot share a name with another argument.
 RESERVED_NAMES = frozenset(
     {"y", "z", "h", "theta", "lam", "m", "pi", "np", "special", "X", "lams", "count", "offset"}
-    | {"sample_weight", "fit_intercept", "tol", "max_iter", "start", "score", "data"}
+    | {"sample_weight", "fit_intercept", "tol", "max_iter", "start", "step", "score", "data"}
     | {*FUNCTION_NAMES, *keyword.kwlist}
 )
 
@@ -74,8 +74,8 @@ class Spec:
     parameters: tuple[Parameter, ...] = ()
 
     def __post_init__(self) -> None:
-        _choose("labels", self.labels, list(LABELS))
-        _choose("likelihood", self.likelihood, ["none", "exact", "scaled"])
+        one_of("labels", self.labels, list(LABELS))
+        one_of("likelihood", self.likelihood, ["none", "exact", "scaled"])
         if len(self.parameters) > MAX_PARAMETERS:
             raise InputError(f"a model may have at most {MAX_PARAMETERS} parameters.")
 
@@ -173,7 +173,7 @@ def _fields(table: Mapping[str, Any], keys: tuple[str, ...], required: str) -> d
     fields = dict(table)
     parameters = fields.pop("parameters", {})
     for key, value in fields.items():
-        _choose("key", key, [*keys, "parameters"])
+        one_of("key", key, [*keys, "parameters"])
         if not isinstance(value, str):
             raise InputError(f"{key} must be a string, not {value!r}.")
         if len(value) > MAX_TEXT:
@@ -190,7 +190,7 @@ def _parameter(name: str, entry: Any) -> Parameter:
     if not isinstance(entry, Mapping):
         return Parameter(name, _number(name, entry))
     for key in entry:
-        _choose(f"key of the parameter {name}:", key, ["default", "range"])
+        one_of(f"key of the parameter {name}:", key, ["default", "range"])
     if "default" not in entry:
         raise InputError(f"the parameter {name!r} needs a default.")
     limits = Range.parse(str(entry.get("range", Range())))
@@ -205,10 +205,3 @@ def _number(name: str, value: Any) -> float:
     if not math.isfinite(number):
         raise InputError(f"the parameter {name!r} must be a finite number, not {value!r}.")
     return number
-
-
-def _choose(what: str, value: str, known: list[str]) -> None:
-    if value not in known:
-        raise InputError(
-            f"unknown {what} {value!r}.{suggestion(value, known)} Choose from {', '.join(known)}."
-        )

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from sympy import Expr
 
-from symreg.calculus import algebra
-from symreg.calculus.intervals import Point
+from symreg.calculus import algebra, branches
+from symreg.calculus.intervals import Point, value_at
 from symreg.calculus.row import RowCalculus
+from symreg.calculus.work import bounded
 from symreg.model import functions as fn
 from symreg.numerics import program
 from symreg.numerics.probes import probes_for
 from symreg.numerics.reference import TOLERANCE, Array, Reference
-from symreg.numerics.stabilize import ARRAYS, Stabilizer
+from symreg.numerics.stabilize import ARRAYS, Stabilizer, with_plain_logs
+from symreg.numerics.tailor import Tailor
 
 NAMES = ("loss", "gradient", "hessian")
 
@@ -45,6 +47,7 @@ class Accuracy:
 @dataclass(frozen=True, eq=False)
 class Kernels:
     forms: dict[str, Expr]
+    hypothesis: Expr
     derived: dict[Expr, tuple[str, Expr]]
     accuracy: tuple[Accuracy, ...]
     textbook_accuracy: tuple[Accuracy, ...]  # of the formulas as derived, on the same points
@@ -75,8 +78,31 @@ def stable_kernels(row: RowCalculus) -> Kernels:
 
     return Kernels(
         forms,
+        with_plain_logs(_finite_hypothesis(row)),
         stabilizer.derived,
         tuple(accuracy(*item) for item in enumerate(forms.values())),
         tuple(accuracy(*item) for item in enumerate(textbook)),
         [parameter.name for parameter in row.model.spec.parameters],
     )
+
+
+def _finite_hypothesis(row: RowCalculus) -> Expr:
+    """h as typed or, if that overflows on the way, in a form for each side of zero."""
+    typed = row.model.hypothesis
+    defaults = {fn.symbol(p.name): p.default for p in row.model.loss_parameters}
+    scores = np.array([-750.0, -40.0, 40.0, 750.0])
+    truth = np.array([value_at(typed, {**defaults, fn.z: score}) for score in scores])
+
+    def is_right(form: Expr) -> bool:
+        code = program.build({"h": with_plain_logs(form)}, {fn.z: "z"})
+        values = code.run({"z": scores, **{k.name: np.float64(v) for k, v in defaults.items()}})
+        return bool(np.allclose(values, truth, rtol=1e-10, atol=1e-300, equal_nan=True))
+
+    def tailored() -> Expr:
+        sides = (Tailor({**defaults, fn.z: far}, fn.z, True, False)(typed) for far in (29.0, -29.0))
+        return fn.Branch(fn.z, 1, *sides)
+
+    if np.isnan(truth).any() or branches.is_branched(typed, fn.z) or is_right(typed):
+        return typed
+    form = bounded(200_000, tailored, typed)
+    return form if is_right(form) else typed

@@ -58,7 +58,7 @@ class Stabilizer:
 
     def _stable(self, expression: Expr, order: int, where: Indices) -> Expr:
         shifted = in_residual(expression) if expression.has(fn.y) else None
-        direct = _with_plain_logs(expression if shifted is None else shifted)
+        direct = with_plain_logs(expression if shifted is None else shifted)
         if not len(where) or self.errors(direct, order, where).max() <= SAFE:
             return direct
         scope = self.row.scope
@@ -238,7 +238,7 @@ def _badness(errors: Array) -> tuple[int, int]:
     return int((errors > 1).sum()), int((errors > SAFE).sum())
 
 
-def _with_plain_logs(expression: Expr) -> Expr:
+def with_plain_logs(expression: Expr) -> Expr:
     """log(1 + x) as log1p(x), and exp(x) - 1 as expm1(x): never worse, and often enough."""
 
     def rule(node: Expr) -> Expr:

@@ -1,13 +1,12 @@
 """Documents as JSON, for other programs."""
 
 import json
-from typing import Any
 
 from symreg.calculus.terms import Document
 from symreg.render import latex, text
 
 
-def render(document: Document, **more: Any) -> str:
+def render(document: Document) -> str:
     steps = [
         {
             "section": section.title,
@@ -21,5 +20,5 @@ def render(document: Document, **more: Any) -> str:
         for step in section.steps
     ]
     facts = {label: text.TEXT.words(fact) for label, fact in document.facts}
-    content = {"title": document.title, "description": document.description, **more}
+    content = {"title": document.title, "description": document.description}
     return json.dumps({**content, "facts": facts, "steps": steps}, indent=2, ensure_ascii=False) + "\n"

@@ -1,0 +1,124 @@
+"""The Python interface. Each function takes the same choices as the command line."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from symreg import loading
+from symreg.errors import one_of
+from symreg.loading import AccuracyWarning
+from symreg.model.spec import Spec, resolve
+
+if TYPE_CHECKING:
+    from symreg.calculus.derivation import Calculus
+    from symreg.calculus.terms import Document, Step
+
+__all__ = ["AccuracyWarning", "Derivation", "derive", "generate", "solver"]
+
+FORMATS = ("text", "latex", "markdown", "html", "json")
+TARGETS = ("numpy", "xgboost", "lightgbm")
+
+ModelName = str | os.PathLike[str] | None
+
+
+class Choices(TypedDict, total=False):
+    loss: str | None
+    hypothesis: str | None
+    labels: str | None
+    penalty: str | None
+    params: Mapping[str, float] | None
+
+
+def derive(model: ModelName = None, **choices: Unpack[Choices]) -> "Derivation":
+    """Derive a model, and verify each step.
+
+    `model` is a catalog name or the path of a model file. Without one, give the formula `loss`,
+    and perhaps `hypothesis` and `labels`. `penalty` is a name or a formula, and `params` maps
+    each parameter to its default.
+    """
+    return derivation_of(resolve(model, **choices))
+
+
+def generate(model: ModelName = None, *, target: str = "numpy", **choices: Unpack[Choices]) -> str:
+    """Return the source of a standalone module: a solver, or an objective for boosting."""
+    return loading.source(resolve(model, **choices), one_of("target", target, TARGETS))
+
+
+def solver(model: ModelName = None, *, target: str = "numpy", **choices: Unpack[Choices]) -> ModuleType:
+    """Return the module that `generate` writes, loaded."""
+    return loading.load(resolve(model, **choices), one_of("target", target, TARGETS))
+
+
+@dataclass(frozen=True, repr=False)
+class Derivation:
+    """A model's verified steps. It typesets itself in a notebook, and prints as text.
+
+    Its expressions use SymPy's own functions, and real symbols named as in formulas.
+    """
+
+    spec: Spec
+    _calculus: "Calculus"
+    _document: "Document"
+
+    @property
+    def steps(self) -> "tuple[Step, ...]":
+        """Each has a `title`, and a `status` of definition, proved or checked."""
+        return self._document.steps
+
+    @property
+    def hypothesis(self) -> Any:
+        """h, in z."""
+        return self._standard(self._calculus.model.hypothesis)
+
+    @property
+    def loss(self) -> Any:
+        """One row's loss, in z and y."""
+        return self._standard(self._calculus.model.row_loss)
+
+    @property
+    def gradient(self) -> Any:
+        """Its derivative in z."""
+        return self._standard(self._calculus.row.gradient)
+
+    @property
+    def hessian(self) -> Any:
+        """Its second derivative in z."""
+        return self._standard(self._calculus.row.hessian)
+
+    @property
+    def penalty(self) -> Any:
+        """One coefficient's penalty, in theta, lam and m; None if there is none."""
+        penalty = self._calculus.model.penalty
+        return None if penalty is None else self._standard(penalty)
+
+    def _standard(self, expression: Any) -> Any:
+        from symreg.model.functions import standard
+
+        return standard(self._calculus.row.scope.in_z(expression))
+
+    def render(self, format: str = "text") -> str:
+        """The derivation as text, latex, markdown, html or json."""
+        if one_of("format", format, FORMATS) == "html":
+            from symreg.pages.standalone import standalone_page
+
+            return standalone_page(self.spec)
+        from symreg.render import render
+
+        return render(self._document, format)
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _repr_markdown_(self) -> str:
+        return self.render("markdown")
+
+
+@cache
+def derivation_of(spec: Spec) -> Derivation:
+    from symreg.pipeline import calculus_of
+
+    calculus = calculus_of(spec)
+    return Derivation(spec, calculus, calculus.document)

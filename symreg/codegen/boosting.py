@@ -1,0 +1,55 @@
+"""What the boosting templates are filled with."""
+
+from typing import Any
+
+from symreg.calculus import branches
+from symreg.calculus.derivation import Calculus
+from symreg.codegen.context import Writer
+from symreg.codegen.header import header
+from symreg.codegen.plan import Plan
+from symreg.errors import InputError
+from symreg.model import functions as fn
+
+LIBRARIES = {"xgboost": "XGBoost", "lightgbm": "LightGBM"}
+
+_NOTES = {
+    "exact": "The Hessian is the derived one, which is positive.",
+    "secant": (
+        "The Hessian is a SUBSTITUTE, since the true one can be zero, negative or vanishingly "
+        "small. It is the curvature of a parabola with the row's slope that is lowest at its label, "
+        "as in reweighted least squares, and never less than the true curvature."
+    ),
+    "bounded": (
+        "The Hessian is a SUBSTITUTE, since the true one can be zero, negative or vanishingly "
+        "small. It is the true curvature, raised where needed so that no row asks for a step of "
+        "more than the labels' spread or 1, whichever is the scale of the score."
+    ),
+}
+
+
+def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
+    if calculus.penalty is not None:
+        raise InputError(
+            f"a penalty acts on coefficients, and trees have none. Leave it out, and set "
+            f"{LIBRARIES[target]}'s own reg_lambda or reg_alpha."
+        )
+    hessian = _hessian_kind(calculus)
+    name = "".join(c if c.isascii() and c.isalnum() else "_" for c in calculus.model.spec.name)
+    return {
+        "header": header(calculus, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]),
+        "target": target,
+        "solver": None,
+        "loss": writer.loss(separately=("loss",), for_solver=False),
+        "hessian": hessian,
+        "score_is_label": calculus.model.hypothesis == fn.z and not calculus.model.labels.is_probability,
+        "metric_name": f"{name[:40]}_loss",
+    }
+
+
+def _hessian_kind(calculus: Calculus) -> str:
+    row = calculus.row
+    if row.is_quadratic or (row.is_canonical and row.convexity.always and row.curvature_bound is not None):
+        smooth = not branches.is_branched(calculus.model.row_loss, fn.z)
+        if smooth:
+            return "exact"
+    return "secant" if Plan.of(calculus).is_residual else "bounded"

@@ -1,0 +1,190 @@
+"""What the templates are filled with: printed kernels, signatures and checks."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.calculus import branches
+from symreg.calculus.derivation import Calculus
+from symreg.calculus.intervals import value_at
+from symreg.calculus.penalty import PenaltyCalculus, Piece, step, target
+from symreg.calculus.roots import roots
+from symreg.calculus.work import bounded
+from symreg.codegen.plan import holding_kinks
+from symreg.model import functions as fn
+from symreg.model.domains import Labels
+from symreg.model.spec import Parameter
+from symreg.numerics import program
+from symreg.numerics.kernels import NAMES, Kernels
+from symreg.numerics.stabilize import ARRAYS, with_plain_logs
+
+Statements = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    summary: str
+    returns: str
+    statements: Statements
+
+
+@dataclass(frozen=True)
+class Signature:
+    arguments: list[str]  # of private functions
+    keywords: list[str]  # of public ones
+    checked: list[str]  # expressions that pass each keyword on, once it is checked
+
+
+@dataclass(frozen=True)
+class LossCode(Signature):
+    kernels: list[Function]
+    hypothesis: Statements
+    inverse_link: Statements
+    kinks: Statements
+
+
+@dataclass(frozen=True)
+class PenaltyCode(Signature):
+    terms: Statements
+    kinks: Statements
+    prox: Statements
+    prox_method: str  # closed, candidates or numeric
+    is_ridge: bool
+    is_convex: bool
+
+    @property
+    def has_kinks(self) -> bool:
+        return bool(self.kinks)
+
+
+class Writer:
+    """Prints a model's functions, and gathers the helpers that they call."""
+
+    def __init__(self, calculus: Calculus, kernels: Kernels) -> None:
+        self.calculus, self.model, self.kernels = calculus, calculus.model, kernels
+        self.programs: list[program.Program] = []
+        self.taken = [parameter.name for parameter in self.model.spec.parameters] + ["lam", "m"]
+
+    @property
+    def helpers(self) -> list[str]:
+        sources = {name: code for each in self.programs for name, code in each.helpers.items()}
+        return [sources[name].rstrip() for name in sorted(sources)]
+
+    @property
+    def needs_scipy(self) -> bool:
+        return any(each.needs_scipy for each in self.programs)
+
+    def _keep(self, code: program.Program) -> Statements:
+        self.programs.append(code)
+        return code.statements
+
+    def _print(self, outputs: dict[str, Expr], arrays: dict[Expr, str]) -> Statements:
+        return self._keep(program.build(outputs, arrays, taken=[*self.taken, *arrays.values()]))
+
+    def _tuple(self, places: list[Expr], arrays: dict[Expr, str]) -> Statements:
+        if not places:
+            return ()
+        *body, last = self._print({f"kink_{i}": p for i, p in enumerate(places, 1)}, arrays)
+        return (*body, f"return ({last.removeprefix('return ')},)" if len(places) == 1 else last)
+
+    def loss(self, separately: tuple[str, ...] = NAMES, for_solver: bool = True) -> LossCode:
+        row = self.calculus.row
+        summaries = {"loss": "ℓ.", "gradient": "∂ℓ/∂z.", "hessian": "∂²ℓ/∂z²."}
+        kernels = [
+            Function(f"_row_{name}", summaries[name], "Array", self._keep(self.kernels.program(name)))
+            for name in separately
+        ]
+        fused = self._keep(self.kernels.program(*NAMES))
+        kernels.append(Function("_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused))
+        inverse = bounded(100_000, self._inverse_link, None) if for_solver else None
+        signature = self._signature(self.model.loss_parameters, self.model.row_loss)
+        return LossCode(
+            **vars(signature),
+            kernels=kernels,
+            hypothesis=self._print({"h": self.kernels.hypothesis}, {fn.z: "z"}),
+            inverse_link=() if inverse is None else self._print({"z": inverse}, {fn.h: "h"}),
+            kinks=self._tuple(holding_kinks(row.kinks, row.scope), ARRAYS),
+        )
+
+    def _inverse_link(self) -> Expr | None:
+        """If the slope is h - y times a factor, the best constant prediction is the mean label."""
+        hypothesis = self.model.hypothesis
+        if self.calculus.row.link_factor is None or branches.is_branched(hypothesis, fn.z):
+            return None
+        found = roots(hypothesis - fn.h, fn.z) or []
+        return found[0] if len(found) == 1 else None
+
+    def penalty(self, penalty: PenaltyCalculus) -> PenaltyCode:
+        signature = self._signature(self.model.penalty_parameters, penalty.value)
+        terms = {"penalty": penalty.value, "slope": penalty.gradient, "curvature": penalty.hessian}
+        terms = {name: with_plain_logs(value) for name, value in terms.items()}
+        is_convex = penalty.convexity.always
+        method = "numeric" if penalty.pieces is None else "closed" if is_convex else "candidates"
+        return PenaltyCode(
+            ["lam: float", "m: float", *signature.arguments],
+            signature.keywords,
+            signature.checked,
+            terms=self._print(terms, {fn.theta: "theta"}),
+            kinks=self._tuple(holding_kinks(penalty.kinks, penalty.scope), {fn.theta: "theta"}),
+            prox=() if penalty.is_ridge else self._prox(penalty.pieces, method),
+            prox_method=method,
+            is_ridge=penalty.is_ridge,
+            is_convex=is_convex,
+        )
+
+    def _prox(self, pieces: list[Piece] | None, method: str) -> Statements:
+        arrays = {target: "_target", step: "_step"}
+        names = ", ".join(["_target, _step, lam, m", *(p.name for p in self.model.penalty_parameters)])
+        if pieces is None:
+            return (f"return _search_prox({names})",)
+        within = [_clipped(piece) for piece in pieces]
+        joints = [piece.high for piece in pieces[:-1]]
+        if method == "closed":  # every branch but one stops at an end, and those ends cancel
+            return self._print({"prox": sp.Add(*within) - sp.Add(*joints)}, arrays)
+        options = {f"joint_{i}": joint for i, joint in enumerate(joints, 1)}
+        options |= {f"branch_{i}": value for i, value in enumerate(within, 1)}
+        *body, last = self._print(options, arrays)
+        listed = (f"    {name}," for name in last.removeprefix("return ").split(", "))
+        return (*body, "_candidates = (", *listed, ")", f"return _best_candidate(np.array(_candidates), {names})")
+
+    def _signature(self, parameters: tuple[Parameter, ...], formula: Expr) -> Signature:
+        return Signature(
+            [f"{p.name}: float" for p in parameters],
+            [keyword(p) for p in parameters],
+            [self._check(p, formula) for p in parameters],
+        )
+
+    def _check(self, parameter: Parameter, formula: Expr) -> str:
+        limits, name = parameter.range, fn.symbol(parameter.name)
+        divisors = [n.base for n in fn.nodes(formula) if n.is_Pow and n.exp.is_negative and n.base.free_symbols == {name}]
+        zeros = {value_at(root, {}) for divisor in divisors for root in roots(divisor, name) or []}
+        holes = "".join(f", {zero!r}" for zero in sorted(z for z in zeros if z in limits))
+        ends = f"{str(limits)[0]}{str(limits)[-1]}"
+        return f'_number("{name}", {name}, {_literal(limits.low)}, {_literal(limits.high)}, "{ends}"{holes})'
+
+
+def keyword(parameter: Parameter, name: str | None = None) -> str:
+    return f"{name or parameter.name}: float = {_literal(parameter.default)}"
+
+
+def _literal(value: float) -> str:
+    return repr(float(value)) if math.isfinite(value) else "np.inf" if value > 0 else "-np.inf"
+
+
+def _clipped(piece: Piece) -> Expr:
+    limits = [(fn.Maximum, piece.low), (fn.Minimum, piece.high)]
+    return reduce(lambda value, limit: value if limit[1] is None else limit[0](value, limit[1]), limits, piece.solution)
+
+
+def wrong_labels(labels: Labels) -> str:
+    """NumPy code that marks each label outside the domain."""
+    if labels.discrete:
+        return " & ".join(f"(y != {value:g})" for value in sorted(labels.samples))
+    limits = labels.range
+    tests = [f"y {'<' if limits.includes_low else '<='} {limits.low:g}"] * math.isfinite(limits.low)
+    tests += [f"y {'>' if limits.includes_high else '>='} {limits.high:g}"] * math.isfinite(limits.high)
+    return " | ".join(f"({test})" for test in tests) if len(tests) > 1 else "".join(tests)

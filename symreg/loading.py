@@ -1,0 +1,45 @@
+"""Gives the module for a model: a committed one if there is one, and otherwise a new one."""
+
+import hashlib
+import importlib
+import linecache
+import sys
+import warnings
+from functools import cache
+from types import ModuleType
+
+from symreg import catalog
+from symreg.model.spec import Spec, resolve
+
+
+class AccuracyWarning(UserWarning):
+    """A generated kernel misses the accuracy target at some of its test points."""
+
+
+def source(spec: Spec, target: str) -> str:
+    from symreg import pipeline  # the committed solvers have no need of SymPy
+
+    text = pipeline.source_of(spec, target)
+    for complaint in pipeline.kernels_of(spec).complaints:
+        warnings.warn(complaint, AccuracyWarning, stacklevel=3)
+    return text
+
+
+@cache
+def _committed() -> dict[Spec, str]:
+    return {resolve(m, penalty=p): name for name, (m, p) in catalog.DOCUMENTED.items()}
+
+
+@cache
+def load(spec: Spec, target: str = "numpy") -> ModuleType:
+    if target == "numpy" and spec in _committed():
+        return importlib.import_module(f"symreg.generated.{_committed()[spec]}")
+    text = source(spec, target)
+    name = f"symreg_{target}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    filename = f"<generated>/{name}.py"
+    # An entry with no time stamp is never evicted, so tracebacks and `inspect` find the source.
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = filename
+    exec(compile(text, filename, "exec"), module.__dict__)
+    return module

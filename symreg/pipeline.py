@@ -1,0 +1,37 @@
+"""The stages in order. Each runs once a process for the same model."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from symreg.calculus.derivation import Calculus
+from symreg.model.model import Model
+from symreg.model.spec import Spec
+
+if TYPE_CHECKING:
+    from symreg.numerics.kernels import Kernels
+
+
+@lru_cache(maxsize=256)
+def calculus_of(spec: Spec) -> Calculus:
+    return Calculus.of(Model.from_spec(spec))
+
+
+def kernels_of(spec: Spec) -> "Kernels":
+    """A loss's kernels serve it under every penalty."""
+    parameters = calculus_of(spec).model.loss_parameters
+    return _kernels_of(replace(spec, penalty=None, penalty_name="custom", parameters=parameters))
+
+
+@lru_cache(maxsize=256)
+def _kernels_of(spec: Spec) -> "Kernels":
+    from symreg.numerics.kernels import stable_kernels  # `derive` has no need of NumPy
+
+    return stable_kernels(calculus_of(spec).row)
+
+
+@lru_cache(maxsize=256)
+def source_of(spec: Spec, target: str) -> str:
+    from symreg.codegen.module import module_source
+
+    return module_source(calculus_of(spec), kernels_of(spec), target)

@@ -956,6 +956,8 @@ def _report(problem: _Problem, outcome: _Outcome, tol: float, max_iter: int) -> 
     converged = bool(outcome.optimality <= tol) and not outcome.trouble
     complaint = outcome.trouble
     if not converged and not complaint:
+        complaint = _runaway(problem, outcome.point, theta)
+    if not converged and not complaint:
         limit = f"it reached the iteration limit, max_iter = {max_iter}"
         cause = limit if outcome.iterations >= max_iter else "no step lowers J any further"
         state = f"optimality is {outcome.optimality:.1e} and tol is {tol:g}"

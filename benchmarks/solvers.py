@@ -1,0 +1,92 @@
+"""Time to a relative suboptimality of 1e-8, each side at its loosest sufficient tolerance."""
+
+import signal
+import sys
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+
+from benchmarks.cases import Case, all_cases
+from benchmarks.peers import ours, peers
+from benchmarks.timing import best_seconds
+
+TARGET = 1e-8
+TOLERANCES = 10.0 ** -np.arange(2, 14)
+LONGEST = 12.0  # seconds for one fit by a peer
+
+
+class GaveUp(Exception):
+    pass
+
+
+def _give_up(*_):
+    raise GaveUp
+
+
+def time_to_target(case, solve, optimum, deadline):
+    """Seconds, or None if no tolerance gets there before the deadline."""
+    signal.signal(signal.SIGALRM, _give_up)
+    previous = None
+    for tol in TOLERANCES:
+        try:
+            signal.setitimer(signal.ITIMER_REAL, deadline)
+            start = time.perf_counter()
+            thetas = solve(tol)
+            elapsed = time.perf_counter() - start
+        except (GaveUp, SystemError):  # Numba reports an interruption as a SystemError
+            return None
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        excess = np.max(case.objectives(thetas) / optimum - 1)
+        if np.min(case.objectives(thetas) / optimum - 1) < -TARGET / 10:
+            raise AssertionError(f"the reference optimum of {case} is not the lowest")
+        if excess <= TARGET:
+            return elapsed if elapsed > 1.5 else min(elapsed, best_seconds(partial(solve, tol)))
+        if excess == previous and tol < 1e-8:
+            return None
+        previous = excess
+    return None
+
+
+def warm_up(case):
+    """Let Numba compile for this problem and layout of X."""
+    tiny = Case(case.loss, case.penalty, case.data)
+    X, y = case.arrays
+    part = X[:200, :10]
+    tiny.arrays = (part if hasattr(X, "tocsr") else part.copy(order=case.order), y[:200])
+    for name, solve in peers(tiny).items():
+        if "skglm" in name:
+            solve(1e-6)
+
+
+def measure(case, known_peers=None):
+    solve = ours(case)
+    optimum = case.objectives(solve(1e-12))
+    times = known_peers
+    if times is None:
+        warm_up(case)
+        times = {}
+        for name, peer in peers(case).items():
+            best = min(filter(None, times.values()), default=LONGEST)
+            times[name] = time_to_target(case, peer, optimum, min(LONGEST, 2 * best + 0.1))
+    own = time_to_target(case, solve, optimum, 60)
+    peer = min((name for name in times if times[name]), key=times.get, default=None)
+    row = {"group": case.group, "problem": case.problem, "data": case.setting}
+    return {**row, "seconds": own, "peer": peer, "peer_seconds": times.get(peer, LONGEST), "peers": times}
+
+
+def run(only="", seed=0, earlier=()):
+    """`earlier` rows lend their peers' times, which is for tuning and never for publishing."""
+    warnings.simplefilter("ignore")
+    known = {(row["problem"], row["data"]): row["peers"] for row in earlier}
+    rows, cases = [], all_cases(seed)
+    while cases:
+        case = cases.pop(0)  # and so its data is freed
+        if all(word in f"{case.problem}, {case.setting}, {case.group}" for word in only.split("+")):
+            rows.append(row := measure(case, known.get((case.problem, case.setting))))
+            ratio = row["peer_seconds"] / (row["seconds"] or np.inf)
+            own = 1e3 * (row["seconds"] or np.nan)
+            print(f"{row['problem']:24}{row['data']:26}{own:9.2f} ms {ratio:6.1f}x  {row['peer']}", file=sys.stderr)
+    return rows

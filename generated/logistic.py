@@ -2,9 +2,9 @@
 
 Cross-entropy for a yes or no outcome, or a proportion.
 
-    h = σ(z)    (z is the score)
+    h = σ(z)
     ℓ = −[y log h + (1 − y) log(1 − h)]
-    ∂ℓ/∂z = h − y
+    ℓ′ = h − y
 
     J(θ) = −(1/m) Σᵢ [y⁽ⁱ⁾ log h_θ(x⁽ⁱ⁾) + (1 − y⁽ⁱ⁾) log(1 − h_θ(x⁽ⁱ⁾))]
     ∂J/∂θⱼ = (1/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾) xⱼ⁽ⁱ⁾
@@ -24,6 +24,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
+
+FACTS: dict[str, Any] = {
+    "objective": (
+        "h = σ(z)\n"
+        "ℓ = −[y log h + (1 − y) log(1 − h)]\n"
+        "J(θ) = −(1/m) Σᵢ [y⁽ⁱ⁾ log h_θ(x⁽ⁱ⁾) + (1 − y⁽ⁱ⁾) log(1 − h_θ(x⁽ⁱ⁾))]"
+    ),
+    "likelihood": "exact",
+    "loss_parameters": [],
+    "penalized": False,
+    "probability": True,
+    "quadratic": False,
+    "smooth": True,
+}
 
 _EPSILON = 2.0**-52
 
@@ -83,6 +97,17 @@ def _in_blocks(kernel: Callable[..., Array], z: Array, y: Array, *parameters: fl
             rows = slice(start, start + 8192)
             flat[rows] = kernel(scores[rows], labels[rows], *parameters)
     return result
+
+
+def _all_terms(z: Array, y: Array, *parameters: float) -> tuple[Array, Array, Array]:
+    scores, labels = z.reshape(-1), y.reshape(-1)
+    terms = np.empty((3, z.size))
+    with np.errstate(all="ignore"):
+        for start in range(0, z.size, 8192):
+            rows = slice(start, start + 8192)
+            parts = _row_terms(scores[rows], labels[rows], *parameters)
+            terms[0, rows], terms[1, rows], terms[2, rows] = parts
+    return terms[0].reshape(z.shape), terms[1].reshape(z.shape), terms[2].reshape(z.shape)
 
 
 # ---- The public interface ----
@@ -223,17 +248,6 @@ class _Parameters:
         _self.convex = True
 
 
-def _all_terms(z: Array, y: Array, *parameters: float) -> tuple[Array, Array, Array]:
-    scores, labels = z.reshape(-1), y.reshape(-1)
-    terms = np.empty((3, z.size))
-    with np.errstate(all="ignore"):
-        for start in range(0, z.size, 8192):
-            rows = slice(start, start + 8192)
-            parts = _row_terms(scores[rows], labels[rows], *parameters)
-            terms[0, rows], terms[1, rows], terms[2, rows] = parts
-    return terms[0].reshape(z.shape), terms[1].reshape(z.shape), terms[2].reshape(z.shape)
-
-
 def _scores(theta: ArrayLike, X: Any, offset: ArrayLike | None) -> Array:
     design = _read_design(X, None, None)
     scores = design.scores(_theta("theta", theta, design.size))
@@ -304,8 +318,12 @@ def _finite(name: str, values: Any) -> Array:
     array = _numbers(name, values).astype(float, copy=False)
     if not np.isfinite(array).all():
         row = int(np.argmin(np.isfinite(array)))
-        raise ValueError(f"{name} must be finite, but row {row} is {array.flat[row]}")
+        raise ValueError(f"{name} must be finite, but row {row} is {_spelled(array.flat[row])}")
     return array
+
+
+def _spelled(value: float) -> str:
+    return "NaN" if np.isnan(value) else f"{value:g}"
 
 
 def _column(name: str, values: Any, rows: int) -> Array:
@@ -461,7 +479,7 @@ class _Design:
             block = self.source[start : start + 1024]
             for row, column in np.argwhere(~np.isfinite(block))[:1]:
                 place = f"row {start + row}, column {column}"
-                raise ValueError(f"X must be finite, but {place} is {block[row, column]}")
+                raise ValueError(f"X must be finite, but {place} is {_spelled(block[row, column])}")
 
     def _measure(self, squares: Array, varies: Callable[[Array], Array]) -> None:
         """Set the scales from mean squares; `varies` says if chosen columns are not all zeros."""
@@ -703,7 +721,7 @@ class _Sparse(_Design):
         entries = self.source.tocoo()
         for k in np.flatnonzero(~np.isfinite(entries.data))[:1]:
             place = f"row {entries.row[k]}, column {entries.col[k]}"
-            raise ValueError(f"X must be finite, but {place} is {entries.data[k]}")
+            raise ValueError(f"X must be finite, but {place} is {_spelled(entries.data[k])}")
 
 
 # ---- The objective on given data ----

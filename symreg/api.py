@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from symreg import loading
 from symreg.errors import one_of
 from symreg.loading import AccuracyWarning
+from symreg.model.choices import FORMATS, TARGETS
 from symreg.model.spec import Spec, resolve
 
 if TYPE_CHECKING:
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
     from symreg.calculus.terms import Document, Step
 
 __all__ = ["AccuracyWarning", "Derivation", "derive", "generate", "solver"]
-
-FORMATS = ("text", "latex", "markdown", "html", "json")
-TARGETS = ("numpy", "xgboost", "lightgbm")
 
 ModelName = str | os.PathLike[str] | None
 
@@ -99,7 +97,7 @@ class Derivation:
 
         return standard(self._calculus.row.scope.in_z(expression))
 
-    def render(self, format: str = "text") -> str:
+    def render(self, format: str = "text", color: bool = False) -> str:
         """The derivation as text, latex, markdown, html or json."""
         if one_of("format", format, FORMATS) == "html":
             from symreg.pages.standalone import standalone_page
@@ -107,7 +105,7 @@ class Derivation:
             return standalone_page(self.spec)
         from symreg.render import render
 
-        return render(self._document, format)
+        return render(self._document, format, color)
 
     def __repr__(self) -> str:
         return self.render()

@@ -5,6 +5,7 @@ import importlib
 import linecache
 import sys
 import warnings
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
@@ -25,15 +26,20 @@ def source(spec: Spec, target: str) -> str:
     return text
 
 
+def _essence(spec: Spec) -> Spec:
+    """Without the words that a saved fit does not keep."""
+    return replace(spec, usage="", penalty_name="")
+
+
 @cache
 def _committed() -> dict[Spec, str]:
-    return {resolve(m, penalty=p): name for name, (m, p) in catalog.DOCUMENTED.items()}
+    return {_essence(resolve(m, penalty=p)): name for name, (m, p) in catalog.DOCUMENTED.items()}
 
 
 @cache
 def load(spec: Spec, target: str = "numpy") -> ModuleType:
-    if target == "numpy" and spec in _committed():
-        return importlib.import_module(f"symreg.generated.{_committed()[spec]}")
+    if target == "numpy" and (committed := _committed().get(_essence(spec))):
+        return importlib.import_module(f"symreg.generated.{committed}")
     text = source(spec, target)
     name = f"symreg_{target}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
     filename = f"<generated>/{name}.py"

@@ -59,6 +59,22 @@ class Calculus:
             facts=self.facts,
         )
 
+    def penalty_document(self, title: str, description: str) -> Document:
+        """Only what the penalty changes."""
+        penalty, lifted, n = self.penalty, self.lifted, self.notation
+        assert penalty is not None
+        sections = {
+            "In the objective": (
+                next(lifted.objective_steps()),
+                lifted.penalty_step(penalty),
+                lifted.hessian_step(),
+                *shape_steps.convexity_step(self.row, penalty, lifted.letter, n),
+            ),
+            "In the update": (*lifted.update_steps(), *shape_steps.proximal_steps(penalty, lifted.letter, n)),
+        }
+        facts = tuple(fact for fact in self.facts if "enalty" in fact[0] or fact[0] == "Parameters")
+        return Document(title, description, tuple(Section(*item) for item in sections.items()), facts=facts)
+
     @cached_property
     def facts(self) -> tuple[tuple[str, Prose], ...]:
         row, n = self.row, self.notation

@@ -149,7 +149,7 @@ class ObjectiveSteps:
             equation(data, n.mean(chain), self.data_slope(n.indexed(feature))),
         )
         if self.penalty:
-            yield self._penalty_step(self.penalty)
+            yield self.penalty_step(self.penalty)
         slopes = n.short(n.plain(self.row.gradient), "ℓ′(Xθ, y)")
         vector = times(n.plain(1 / m), Name("Xᵀ", SUM * feature), slopes)
         reason = "Entry $j$ of $Xᵀv$ is the sum over rows of $vᵢ xⱼ⁽ⁱ⁾$."
@@ -168,7 +168,7 @@ class ObjectiveSteps:
             return times(Name("D", own), Name(name, value))
         return times(self.n.plain(constant), Name("D", own), shown)
 
-    def _penalty_step(self, penalty: PenaltyCalculus) -> Step:
+    def penalty_step(self, penalty: PenaltyCalculus) -> Step:
         n = self.n
         lines = []
         if isinstance(self.penalty_slope, Name):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from symreg.calculus import branches
 from symreg.calculus.derivation import Calculus
 from symreg.codegen.context import Writer
 from symreg.codegen.header import header
@@ -17,12 +16,12 @@ _NOTES = {
     "secant": (
         "The Hessian is a SUBSTITUTE, since the true one can be zero, negative or vanishingly "
         "small. It is the curvature of a parabola with the row's slope that is lowest at its label, "
-        "as in reweighted least squares, and never less than the true curvature."
+        "as in reweighted least squares. If it is small, gradients and Hessians are scaled up alike."
     ),
     "bounded": (
         "The Hessian is a SUBSTITUTE, since the true one can be zero, negative or vanishingly "
         "small. It is the true curvature, raised where needed so that no row asks for a step of "
-        "more than the labels' spread or 1, whichever is the scale of the score."
+        "more than 2 (twice the labels' spread, if the score is in their units)."
     ),
 }
 
@@ -39,8 +38,10 @@ def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
         "header": header(calculus, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]),
         "target": target,
         "solver": None,
-        "loss": writer.loss(separately=("loss",), for_solver=False),
+        "loss": writer.loss(separately=("loss", "gradient"), for_solver=False),
         "hessian": hessian,
+        "names": {p.name: p.default for p in calculus.model.loss_parameters},
+        "may_run_away": Plan.of(calculus).may_run_away,
         "score_is_label": calculus.model.hypothesis == fn.z and not calculus.model.labels.is_probability,
         "metric_name": f"{name[:40]}_loss",
     }
@@ -48,8 +49,6 @@ def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
 
 def _hessian_kind(calculus: Calculus) -> str:
     row = calculus.row
-    if row.is_quadratic or (row.is_canonical and row.convexity.always and row.curvature_bound is not None):
-        smooth = not branches.is_branched(calculus.model.row_loss, fn.z)
-        if smooth:
-            return "exact"
+    if row.is_quadratic or (row.is_canonical and row.curvature_bound is not None):
+        return "exact"
     return "secant" if Plan.of(calculus).is_residual else "bounded"

@@ -98,7 +98,7 @@ class Writer:
             Function(f"_row_{name}", summaries[name], "Array", self._keep(self.kernels.program(name)))
             for name in separately
         ]
-        fused = self._keep(self.kernels.program(*NAMES))
+        fused = self._keep(self.kernels.program())
         kernels.append(Function("_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused))
         inverse = bounded(100_000, self._inverse_link, None) if for_solver else None
         signature = self._signature(self.model.loss_parameters, self.model.row_loss)
@@ -130,7 +130,7 @@ class Writer:
             signature.checked,
             terms=self._print(terms, {fn.theta: "theta"}),
             kinks=self._tuple(holding_kinks(penalty.kinks, penalty.scope), {fn.theta: "theta"}),
-            prox=() if penalty.is_ridge else self._prox(penalty.pieces, method),
+            prox=self._prox(penalty.pieces, method),
             prox_method=method,
             is_ridge=penalty.is_ridge,
             is_convex=is_convex,

@@ -1,5 +1,6 @@
 """Fills the templates of each target."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -9,15 +10,16 @@ from symreg import templates
 from symreg.calculus.derivation import Calculus
 from symreg.codegen import boosting, layout
 from symreg.codegen.context import Writer, keyword, wrong_labels
-from symreg.codegen.header import header, indented
+from symreg.codegen.header import definitions, header, indented
 from symreg.codegen.plan import Plan
+from symreg.model import functions as fn
 from symreg.numerics.kernels import Kernels
 
 _DESCENT_ARGUMENTS = ("alpha", "iterations")
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(templates.__path__),
         undefined=jinja2.StrictUndefined,
@@ -36,7 +38,7 @@ def module_source(calculus: Calculus, kernels: Kernels, target: str) -> str:
         template, context = "numpy.py.jinja", _solver_context(calculus, writer)
     else:
         template, context = "boosting.py.jinja", boosting.context(calculus, writer, target)
-    return _environment().get_template(template).render(
+    return environment().get_template(template).render(
         **context,
         labels={"wrong": wrong_labels(labels), "wanted": labels.wanted},
         helpers=writer.helpers,
@@ -45,7 +47,7 @@ def module_source(calculus: Calculus, kernels: Kernels, target: str) -> str:
 
 
 def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
-    model, penalty = calculus.model, calculus.penalty
+    model, row, penalty, plan = calculus.model, calculus.row, calculus.penalty, Plan.of(calculus)
     loss, code = writer.loss(), penalty and writer.penalty(penalty)
     lam = ["lam"] if penalty else []
     parameters = list(dict.fromkeys(model.loss_parameters + model.penalty_parameters))
@@ -58,7 +60,16 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
         convex = f"[{', '.join(names)}] == {[p.default for p in parameters]}"
     return {
         "header": header(calculus, writer.kernels, "Solver"),
-        "solver": Plan.of(calculus),
+        "solver": plan,
+        "objective": [line[4:] for line in indented(definitions(calculus) + [calculus.lifted.objective_equation], 84).split("\n")],
+        "facts": {
+            "likelihood": f'"{row.likelihood}"',
+            "loss_parameters": json.dumps([p.name for p in model.loss_parameters]),
+            "penalized": penalty is not None,
+            "probability": row.scope.plain_sign(fn.h * (1 - fn.h)) > 0,
+            "quadratic": row.is_quadratic,
+            "smooth": not row.kinks,
+        },
         "loss": loss,
         "penalty": code,
         "convex": convex,

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from symreg.errors import InputError
 
@@ -45,8 +46,11 @@ class Labels:
     samples: tuple[float, ...]  # typical values first, then the edges
     discrete: bool = False
 
-    def __contains__(self, value: float) -> bool:
-        return value in self.samples if self.discrete else value in self.range
+    def outside(self, y: Any) -> Any:
+        """Whether a label, or each of an array of them, is not allowed."""
+        if self.discrete:
+            return (y != self.range.low) & (y != self.range.high)
+        return (y < self.range.low) | (y > self.range.high) | ((y == self.range.low) & (not self.range.includes_low))
 
     @property
     def is_probability(self) -> bool:

@@ -1,8 +1,9 @@
 """Kernels: the stable forms of a loss and its derivatives, with their measured errors."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sympy import Expr
@@ -12,8 +13,8 @@ from symreg.calculus.intervals import Point, value_at
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.work import bounded
 from symreg.model import functions as fn
-from symreg.numerics import program
 from symreg.numerics.probes import probes_for
+from symreg.numerics.program import Program, build
 from symreg.numerics.reference import TOLERANCE, Array, Reference
 from symreg.numerics.stabilize import ARRAYS, Stabilizer, with_plain_logs
 from symreg.numerics.tailor import Tailor
@@ -46,15 +47,36 @@ class Accuracy:
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
-    forms: dict[str, Expr]
+    textbook: dict[str, Expr]  # as derived
+    stable: dict[str, Expr]
     hypothesis: Expr
-    derived: dict[Expr, tuple[str, Expr]]
-    accuracy: tuple[Accuracy, ...]
-    textbook_accuracy: tuple[Accuracy, ...]  # of the formulas as derived, on the same points
-    taken: Collection[str]
+    _stabilizer: Stabilizer
 
-    def program(self, *names: str) -> program.Program:
-        return program.build({n: self.forms[n] for n in names}, ARRAYS, self.derived, self.taken)
+    def program(self, *names: str) -> Program:
+        """The code for some of the stable forms, or for all three."""
+        return self._print({name: self.stable[name] for name in names or NAMES})
+
+    def textbook_program(self) -> Program:
+        return self._print(self.textbook)
+
+    def _print(self, forms: dict[str, Expr]) -> Program:
+        taken = [parameter.name for parameter in self._stabilizer.row.model.spec.parameters]
+        return build(forms, ARRAYS, self._stabilizer.derived, taken)
+
+    @cached_property
+    def accuracy(self) -> tuple[Accuracy, ...]:
+        return tuple(self._measure(self.stable))
+
+    @cached_property
+    def textbook_accuracy(self) -> tuple[Accuracy, ...]:
+        return tuple(self._measure(self.textbook))
+
+    def _measure(self, forms: dict[str, Expr]) -> Iterator[Accuracy]:
+        reference = self._stabilizer.reference
+        for order, (name, form) in enumerate(forms.items()):
+            where = np.flatnonzero(~np.isnan(reference.values[order]))
+            points = [reference.probes.points[index] for index in where]
+            yield Accuracy.of(name, self._stabilizer.errors(form, order, where), points)
 
     @property
     def complaints(self) -> list[str]:
@@ -62,28 +84,15 @@ class Kernels:
 
 
 def stable_kernels(row: RowCalculus) -> Kernels:
-    textbook = [row.scope.in_z(value) for value in (row.loss, row.gradient, row.hessian)]
+    derived = [row.scope.in_z(value) for value in (row.loss, row.gradient, row.hessian)]
     # Measuring costs a visit to each node at each probe, so a huge formula gets fewer probes.
-    nodes = len(fn.nodes(*textbook))
-    reference = Reference(row, probes_for(row, budget=max(60, min(1_200, 100_000 // nodes))))
-    stabilizer = Stabilizer(row, reference)
-    if sum(map(algebra.size, textbook)) > 3_000:
+    budget = max(60, min(1_200, 60_000 // len(fn.nodes(*derived))))
+    stabilizer = Stabilizer(row, Reference(row, probes_for(row, budget)))
+    if sum(map(algebra.size, derived)) > 3_000:
         stabilizer.attempts = 4
-    forms = {name: stabilizer.kernel(textbook[order], order) for order, name in enumerate(NAMES)}
-
-    def accuracy(order: int, form: Expr) -> Accuracy:
-        where = np.flatnonzero(~np.isnan(reference.values[order]))
-        points = [reference.probes.points[index] for index in where]
-        return Accuracy.of(NAMES[order], stabilizer.errors(form, order, where), points)
-
-    return Kernels(
-        forms,
-        with_plain_logs(_finite_hypothesis(row)),
-        stabilizer.derived,
-        tuple(accuracy(*item) for item in enumerate(forms.values())),
-        tuple(accuracy(*item) for item in enumerate(textbook)),
-        [parameter.name for parameter in row.model.spec.parameters],
-    )
+    stable = {name: stabilizer.kernel(derived[order], order) for order, name in enumerate(NAMES)}
+    hypothesis = with_plain_logs(_finite_hypothesis(row))
+    return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, stabilizer)
 
 
 def _finite_hypothesis(row: RowCalculus) -> Expr:
@@ -94,7 +103,7 @@ def _finite_hypothesis(row: RowCalculus) -> Expr:
     truth = np.array([value_at(typed, {**defaults, fn.z: score}) for score in scores])
 
     def is_right(form: Expr) -> bool:
-        code = program.build({"h": with_plain_logs(form)}, {fn.z: "z"})
+        code = build({"h": with_plain_logs(form)}, {fn.z: "z"})
         values = code.run({"z": scores, **{k.name: np.float64(v) for k, v in defaults.items()}})
         return bool(np.allclose(values, truth, rtol=1e-10, atol=1e-300, equal_nan=True))
 

@@ -126,18 +126,22 @@ def escape(text: str) -> str:
     return "".join(map(spell, text))
 
 
-def inline(parts: Prose, text: Callable[[str], str] = escape) -> str:
-    """Prose with its mathematics between dollars, and its words spelled by `text`."""
-    spelled = ""
-    for i, part in enumerate(parts):
-        if not isinstance(part, str):
-            maths = LATEX.term(part).text.strip()
+def runs(parts: Prose) -> list[tuple[bool, str]]:
+    """Alternating words and LaTeX, each after whether it is words."""
+    result: list[tuple[bool, str]] = []
+    for part in parts:
+        if isinstance(part, str):
+            result.append((True, part))
+        elif len(result) > 1 and result[-1] == (True, " ") and not result[-2][0]:
             # One formula, where only a space parts two, lets a relation space itself properly.
-            continues = i > 1 and parts[i - 1] == " " and not isinstance(parts[i - 2], str)
-            spelled = f"{spelled[:-2]} {maths}$" if continues else f"{spelled}${maths}$"
+            result[-2:] = [(False, f"{result[-2][1]} {LATEX.term(part).text.strip()}")]
         else:
-            spelled += text(part)
-    return spelled
+            result.append((False, LATEX.term(part).text.strip()))
+    return result
+
+
+def inline(parts: Prose, spell: Callable[[str], str] = escape) -> str:
+    return "".join(spell(text) if is_words else f"${text}$" for is_words, text in runs(parts))
 
 
 def aligned(equations: tuple[Equation, ...], width: int = LINE) -> str:

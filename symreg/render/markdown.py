@@ -14,7 +14,7 @@ def escape(text: str) -> str:
 
 
 def inline(parts: Prose) -> str:
-    return latex.inline(parts, text=str)
+    return latex.inline(parts, spell=str)
 
 
 def plain_step(number: int, step: Step) -> str:

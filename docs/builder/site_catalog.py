@@ -1,0 +1,86 @@
+"""A page and a solver for each entry of the catalog, and the gallery that compares them."""
+
+from functools import cache
+
+from site_bulk import hold
+
+import symreg
+from symreg import catalog
+from symreg.model import functions as fn
+from symreg.model.spec import load_penalty, resolve
+from symreg.pages import plots
+from symreg.pages.model_page import model_markdown
+from symreg.pipeline import calculus_of
+from symreg.render import markdown
+
+# The documented models come first.
+MODELS = {**catalog.DOCUMENTED, **{name: (name, None) for name in catalog.MODELS}}
+SPECS = {name: resolve(model, penalty=penalty) for name, (model, penalty) in MODELS.items()}
+LOSSES = {name: spec for name, spec in SPECS.items() if spec.penalty is None}
+PENALTIES = {name: resolve("linear", penalty=name) for name in catalog.PENALTIES}
+
+
+def navigation():
+    return [
+        {"Models": [{name: f"catalog/{name}.md"} for name in SPECS]},
+        {"Penalties": [{name: f"catalog/penalties/{name}.md"} for name in PENALTIES]},
+    ]
+
+
+@cache
+def files():
+    contents = {}
+    for name, spec in SPECS.items():
+        contents[f"catalog/{name}.md"] = model_markdown(spec, f"../{name}.py", hold)
+        contents[f"catalog/{name}.py"] = symreg.generate(MODELS[name][0], penalty=MODELS[name][1])
+    for name, spec in PENALTIES.items():
+        entry = load_penalty(name)
+        description = f"{entry.description} {entry.usage} Here it is added to least squares."
+        document = calculus_of(spec).penalty_document(f"The {name} penalty", description)
+        contents[f"catalog/penalties/{name}.md"] = model_markdown(spec, f"../{name}.py", hold, document)
+        contents[f"catalog/penalties/{name}.py"] = symreg.generate("linear", penalty=name)
+    return contents
+
+
+def _cards(pictures, folder):
+    cards = (f'<a href="{folder}{name}/"><strong>{name}</strong>{svg}</a>' for name, svg in pictures.items())
+    return hold(f'<div class="gallery">{"".join(cards)}</div>')
+
+
+def loss_gallery():
+    return _cards({name: plots.loss_pictures(spec)[0] for name, spec in LOSSES.items()}, "")
+
+
+def penalty_gallery():
+    return _cards({name: plots.penalty_pictures(spec)[1] for name, spec in PENALTIES.items()}, "penalties/")
+
+
+def loss_facts():
+    rows = []
+    for name, spec in LOSSES.items():
+        calculus = calculus_of(spec)
+        row, plain = calculus.row, calculus.notation.plain
+        bound = row.curvature_bound
+        rows.append(
+            [
+                f"[{name}]({name}.md)",
+                spec.labels,
+                markdown.inline((plain(calculus.model.hypothesis),)),
+                {"proved": "yes", "refuted": "no", "unknown": "unknown"}[row.convexity.verdict],
+                "yes" if row.kinks else "no",
+                "" if bound is None else markdown.inline((plain(bound),)),
+                "yes" if row.is_canonical else "no",
+            ]
+        )
+    headings = ["Loss", "Labels", "$h$", "Convex", "Kinks", "Curvature bound", "Canonical link"]
+    return markdown.table(headings, rows)
+
+
+def link_factors():
+    rows = []
+    for name, spec in LOSSES.items():
+        calculus = calculus_of(spec)
+        if (factor := calculus.row.link_factor) is not None and calculus.row.loss.has(fn.h):
+            cells = (markdown.inline((calculus.notation.plain(value),)) for value in (calculus.model.hypothesis, factor))
+            rows.append((factor != 1, [f"[{name}](../catalog/{name}.md)", *cells]))
+    return markdown.table(["Model", "$h$", "Factor $w$"], [row for _, row in sorted(rows)])

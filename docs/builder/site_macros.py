@@ -1,0 +1,91 @@
+"""Macros that put real steps, real output and the code's own documentation into pages."""
+
+import argparse
+import contextlib
+import inspect
+import io
+import shlex
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import symreg
+from symreg.calculus.compare import compare
+from symreg.cli.main import main
+from symreg.cli.parser import build_parser
+from symreg.generated import lasso
+from symreg.model.spec import resolve
+from symreg.pages.typeset import step_html
+from symreg.pipeline import calculus_of
+from symreg.render import markdown
+
+ROOT = Path(__file__).parents[2]
+
+
+def steps(model, *titles, penalty=None):
+    by_title = {step.title: step for step in symreg.derive(model, penalty=penalty).steps}
+    return "\n\n".join(step_html(None, by_title[title]) for title in titles)
+
+
+@cache
+def comparison(first, second):
+    document = compare(calculus_of(resolve(first)), calculus_of(resolve(second))).document
+    table = markdown.body(replace(document, sections=()))
+    return "\n\n".join([table, *(step_html(None, step) for step in document.steps[2:])])
+
+
+@cache
+def run(command, status=0):
+    output = io.StringIO()
+    with contextlib.chdir(ROOT), contextlib.redirect_stdout(output):
+        if main(shlex.split(command)[1:]) != status:
+            raise RuntimeError(f"`{command}` did not exit with {status}")
+    return f"```console\n$ {command}\n{output.getvalue()}```"
+
+
+def file(path, language):
+    return f"```{language}\n{(ROOT / path).read_text('utf-8')}```"
+
+
+def commands():
+    group = next(a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
+    blocks = []
+    for name, parser in group.choices.items():
+        rows = []
+        for action in parser._actions[1:]:
+            value = action.metavar or (action.choices and "{" + ",".join(action.choices) + "}") or ""
+            spelled = f"{', '.join(action.option_strings)} {value}".strip()
+            rows.append([f"`{spelled}`", action.help + " (required)" * (action.required and bool(action.option_strings))])
+        blocks += [f"## symreg {name}", parser.description]
+        blocks += [markdown.table(["Argument", "Meaning"], rows)] * bool(rows)
+    return "\n\n".join(blocks)
+
+
+def _entry(name, thing):
+    if isinstance(thing, property):
+        return f"`{name}`: {inspect.getdoc(thing)}" if thing.__doc__ else f"`{name}`"
+    signature = inspect.signature(thing)
+    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
+    plain = signature.replace(parameters=parameters, return_annotation=signature.empty)
+    return f"**`{name}{plain}`**\n\n{inspect.getdoc(thing)}"
+
+
+def functions(*names):
+    return "\n\n".join(_entry(f"symreg.{name}", getattr(symreg, name)) for name in names)
+
+
+def members(name):
+    thing = getattr(symreg, name)
+    public = {key: value for key, value in vars(thing).items() if not key.startswith("_")}
+    entries = [_entry(key, value) for key, value in public.items()]
+    return "\n\n".join([inspect.getdoc(thing), *(e if e.startswith("**") else f"- {e}" for e in entries)])
+
+
+def estimators():
+    return "\n\n".join(_entry(f"symreg.sklearn.{n}", getattr(symreg.sklearn, n)) for n in ("Regressor", "Classifier"))
+
+
+def solver_functions():
+    own = {name: value for name, value in vars(lasso).items() if inspect.isfunction(value) and value.__module__ == lasso.__name__}
+    entries = (_entry(name, value).partition("\n\nθ")[0] for name, value in own.items() if not name.startswith("_"))
+    return "\n\n".join([*entries, f"```python\n{inspect.getsource(lasso.Result).partition('    @property')[0].rstrip()}\n```"])

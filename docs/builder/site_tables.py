@@ -1,0 +1,84 @@
+"""Tables of figures: measured during the build, or read from the benchmarks' results."""
+
+import json
+from statistics import geometric_mean
+
+from site_catalog import LOSSES
+from site_macros import ROOT
+
+from symreg.calculus import branches, row
+from symreg.model import formula, spec
+from symreg.pages.model_page import error_cells
+from symreg.pipeline import kernels_of
+from symreg.render.markdown import table
+
+
+def _results(name):
+    return json.loads((ROOT / "benchmarks" / "results" / f"{name}.json").read_text("utf-8"))
+
+
+def _ratio(case):
+    return case["peer_seconds"] / case["seconds"]
+
+
+def accuracy():
+    rows = []
+    for name, model in LOSSES.items():
+        kernels = kernels_of(model)
+        worst = max(kernels.accuracy, key=lambda each: each.worst)
+        counts = [sum(each.failures for each in kind) for kind in (kernels.textbook_accuracy, kernels.accuracy)]
+        values = sum(each.points for each in kernels.accuracy)
+        rows.append([f"[{name}](../catalog/{name}.md#stable-form)", *(f"{n:,}" for n in (values, *counts)), error_cells(worst)[1]])
+    return table(["Loss", "Values", "Wrong as derived", "Wrong as generated", "Worst error"], rows)
+
+
+def limits():
+    values = {
+        "Characters in a formula, a name or a description": spec.MAX_TEXT,
+        "Operations, names and numbers in a formula": formula.MAX_NODES,
+        "Levels of nesting": formula.MAX_DEPTH,
+        "Digits in a constant": formula.MAX_DIGITS,
+        "A numeric exponent": formula.MAX_EXPONENT,
+        "Parameters": spec.MAX_PARAMETERS,
+        "Bytes in a model file": spec.MAX_FILE_BYTES,
+        "Cases that a formula's branches divide it into": branches.MAX_PIECES,
+        "Operations in a derivative, written out": row.MAX_SIZE,
+    }
+    return table(["What", "At most"], [[what, f"{limit:,}"] for what, limit in values.items()])
+
+
+def function_names():
+    return ", ".join(f"`{name}`" for name in formula.FUNCTIONS)
+
+
+def reserved_names():
+    names = spec.RESERVED_NAMES - {*formula.FUNCTIONS, *spec.keyword.kwlist}
+    return ", ".join(f"`{name}`" for name in sorted(names, key=str.lower))
+
+
+def machine():
+    return _results("solvers")["machine"]
+
+
+def solver_summary():
+    cases, rows = _results("solvers")["rows"], []
+    for group in dict.fromkeys(case["group"] for case in cases):
+        ratios = [_ratio(case) for case in cases if case["group"] == group]
+        slower = sum(ratio < 1 for ratio in ratios)
+        rows.append([group, str(len(ratios)), f"{geometric_mean(ratios):.1f}×", f"{min(ratios):.2f}×", str(slower)])
+    return table(["Problems", "Cases", "Geometric mean", "Worst", "Cases slower"], rows)
+
+
+def solver_cases():
+    rows = []
+    for case in _results("solvers")["rows"]:
+        ratio = f"{'' if case['peer'] else 'over '}{_ratio(case):.{2 if _ratio(case) < 1.1 else 1}f}×"
+        times = [f"{1e3 * case[key]:,.{2 if case[key] < 0.01 else 0}f}" for key in ("seconds", "peer_seconds")]
+        peer = case["peer"] or "none in time"
+        rows.append([case["problem"], case["data"], *times, peer, ratio if _ratio(case) >= 1 else f"**{ratio}**"])
+    return table(["Problem", "Data", "symreg, ms", "Peer, ms", "Fastest peer", "Speed-up"], rows)
+
+
+def ratios(name):
+    rows = [[each["what"], each["against"], f"{each['ratio']:.2f}"] for each in _results(name)["rows"]]
+    return table(["Measured", "Divided by", "Ratio"], rows)

@@ -1,0 +1,3 @@
+from symreg.cli.main import run
+
+run()

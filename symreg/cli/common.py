@@ -1,0 +1,37 @@
+"""What the commands share: the model that the options choose, and where results go."""
+
+import os
+import sys
+from argparse import Namespace
+
+from symreg import files
+from symreg.errors import InputError
+from symreg.model.spec import Spec, resolve
+
+
+def chosen_spec(options: Namespace) -> Spec:
+    return resolve(
+        options.model,
+        loss=options.loss,
+        hypothesis=options.hypothesis,
+        labels=options.labels,
+        penalty=options.penalty,
+        params=dict(options.param),
+    )
+
+
+def protect_inputs(output: str | None, *inputs: str | None) -> None:
+    for path in inputs:
+        if output and path and os.path.isfile(output) and os.path.isfile(path) and os.path.samefile(output, path):
+            raise InputError(f"{output} is an input of this command; write to another file.")
+
+
+def wants_color(options: Namespace) -> bool:
+    return not options.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def emit(text: str, path: str | None = None) -> None:
+    if path is None:
+        sys.stdout.write(text)
+    else:
+        files.write_text(path, text)

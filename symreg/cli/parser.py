@@ -1,0 +1,125 @@
+"""The commands and their options. The site's command reference is drawn from here."""
+
+import argparse
+
+from symreg import __version__
+from symreg.model.choices import FORMATS, TARGETS
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="symreg",
+        description="Write a regression loss once: get a checked derivation and a NumPy solver.",
+        epilog="Exit status: 0; 1 when the answer is no; 2 for bad input.",
+    )
+    parser.add_argument("--version", action="version", version=f"symreg {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+    command("list", "show the catalog of models and penalties")
+
+    derive = command("derive", "print a model's derivation, with every step verified")
+    _add_model(derive)
+    derive.add_argument("--format", choices=FORMATS, default="text", help="default: text")
+    _add_output(derive)
+
+    compare = command("compare", "say whether two models' gradients coincide, and why")
+    compare.add_argument("first", metavar="NAME_OR_FILE", help="a catalog name or a model file")
+    compare.add_argument("second", metavar="NAME_OR_FILE", help="another")
+    _add_adjustments(compare)
+    compare.add_argument("--format", choices=[f for f in FORMATS if f != "html"], default="text", help="default: text")
+    _add_output(compare)
+
+    check = command("check", "prove a hand-derived gradient or Hessian right, or find the slip")
+    _add_model(check)
+    check.add_argument("--gradient", metavar="FORMULA", help="the row loss's derivative in z")
+    check.add_argument("--hessian", metavar="FORMULA", help="its second derivative in z")
+
+    generate = command("generate", "write a standalone solver, or an objective for boosting")
+    _add_model(generate)
+    generate.add_argument("--target", choices=TARGETS, default="numpy", help="default: numpy")
+    _add_output(generate)
+
+    fit = command("fit", "fit a model to a CSV, TSV or Parquet file")
+    _add_model(fit)
+    _add_data(fit)
+    _add_fit_options(fit)
+
+    predict = command("predict", "predict from a saved fit, matching columns by name")
+    predict.add_argument("fit_file", metavar="FIT_FILE", help="written by `symreg fit -o`")
+    _add_data(predict)
+    _add_output(predict)
+    return parser
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="a catalog name or a model file")
+    parser.add_argument("--loss", metavar="FORMULA", help="in place of MODEL: a formula in y, z and h")
+    parser.add_argument("--hypothesis", metavar="FORMULA", help="h as a formula in z (default: z)")
+    parser.add_argument("--labels", metavar="DOMAIN", help="what y may be: real (the default), binary, unit, nonnegative or positive")
+    _add_adjustments(parser)
+
+
+def _add_adjustments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--penalty", metavar="NAME_OR_FORMULA", help="a catalog name, none, or a formula in theta, lam and m")
+    parser.add_argument("--param", action="append", type=_assignment, default=[], metavar="NAME=VALUE", help="declare a parameter, or set its default; may be repeated")
+
+
+def _add_output(parser: argparse.ArgumentParser, summary: str = "write here, not to standard output") -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", help=summary)
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", required=True, metavar="FILE", help="CSV, TSV or Parquet")
+    parser.add_argument("--no-header", action="store_true", help="the columns are called 1, 2, 3, …")
+    parser.add_argument("--delimiter", metavar="CHARACTER", help="between fields (default: detected)")
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma, where the file leaves it in doubt")
+    parser.add_argument("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="default: utf-8")
+
+
+def _add_fit_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--response", required=True, metavar="COLUMN", help="the column of y")
+    for option, summary in {
+        "--features": "the columns of X (default: all that have no other role)",
+        "--exclude": "columns to leave out",
+        "--categorical": "columns whose numbers are categories",
+    }.items():
+        parser.add_argument(option, action="extend", type=_names, metavar="A,B,…", help=summary)
+    parser.add_argument("--weights", metavar="COLUMN", help="a weight of 2 counts as a repeated row")
+    parser.add_argument("--offset", metavar="COLUMN", help="added to the score")
+    parser.add_argument("--standardize", action="store_true", help="penalize columns as if each had a standard deviation of 1")
+    parser.add_argument("--no-intercept", action="store_true", help="hold the intercept at 0")
+    strength = parser.add_mutually_exclusive_group()
+    strength.add_argument("--lam", type=float, metavar="X", help="the penalty's strength")
+    strength.add_argument("--cv", type=int, metavar="K", help="choose it by K-fold cross-validation")
+    parser.add_argument("--plot", metavar="FILE", help="with --cv: draw the path and the validation curve (.png, .svg or .pdf)")
+    parser.add_argument("--tol", type=float, default=1e-9, metavar="X", help="default: 1e-9")
+    parser.add_argument("--max-iter", type=int, default=2000, metavar="N", help="default: 2000")
+    parser.add_argument("--format", choices=["text", "json"], default="text", help="default: text")
+    _add_output(parser, "save the fit, for `symreg predict`")
+
+
+def _assignment(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write NAME=NUMBER, not {text!r}") from None
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def attach_formulas(arguments: list[str]) -> list[str]:
+    """Join each formula to its option, or argparse takes "-y*log(h)" for an option itself."""
+    takes_formula = ("--loss", "--hypothesis", "--penalty", "--gradient", "--hessian", "--lam")
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and joined[-1] in takes_formula and not argument.startswith("--"):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined

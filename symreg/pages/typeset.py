@@ -1,0 +1,66 @@
+"""Typesets LaTeX as inline SVG, so that a page needs no script, font or network."""
+
+import html
+import re
+from functools import cache
+
+from symreg.calculus.terms import Equation, Prose, Step
+from symreg.errors import require
+from symreg.render import latex
+from symreg.render.latex import LATEX
+
+_POINTS = 20  # per em, in the SVG's own units
+# What pymdownx.arithmatex makes of maths in Markdown.
+MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+
+
+def typeset(page: str) -> str:
+    """Replace the maths that arithmatex has marked."""
+    return MATHS.sub(lambda found: element(found[1], found[2]), page)
+
+
+@cache
+def element(tag: str, escaped_latex: str) -> str:
+    source = html.unescape(escaped_latex).strip()
+    display = tag == "div" or source.startswith(r"\displaystyle")
+    source = source.removeprefix(r"\displaystyle")
+    ziamath = require("ziamath", "html")
+    ziamath.config.svg2, ziamath.config.precision = True, 2
+    drawing = ziamath.Latex(source, size=_POINTS, inline=not display, color="currentColor").svg()
+    box = re.search(r'viewBox="([^"]+)"', drawing)
+    assert box is not None
+    _, top, width, height = map(float, box[1].split())
+    style = f"width:{width / _POINTS:.3f}em;vertical-align:{-(top + height) / _POINTS:.3f}em"
+    opening = f'<svg role="img" aria-label="{html.escape(source)}" viewBox="{box[1]}" style="{style}">'
+    return f'<{tag} class="maths">{opening}{drawing.partition(">")[2]}</{tag}>'
+
+
+def _marked(source: str) -> str:
+    return f'<span class="arithmatex">\\({html.escape(source, quote=False)}\\)</span>'
+
+
+def prose_html(parts: Prose) -> str:
+    return "".join(html.escape(text) if plain else _marked(text) for plain, text in latex.runs(parts))
+
+
+def equation_html(equation: Equation) -> str:
+    """In pieces, each a side or a term, so that a narrow screen breaks the line between them."""
+    pieces = [LATEX.term(equation.sides[0]).text]
+    for i, side in enumerate(equation.sides[1:], 1):
+        first, *rest = LATEX.summands(side)
+        pieces.append(f"{LATEX.notation(equation.relation_before(i))} \\; {LATEX.signed_sum([first]).text}")
+        pieces += [f"{'+-'[negative]} \\; {piece.text}" for negative, piece in rest]
+    shown = " ".join(_marked(r"\displaystyle " + piece) for piece in pieces)
+    note = f' <span class="note">({prose_html(equation.note)})</span>' if equation.note else ""
+    return f'<div class="equation">{shown}{note}</div>'
+
+
+def step_html(number: int | None, step: Step) -> str:
+    title = html.escape(step.title if number is None else f"{number}. {step.title}")
+    source = html.escape(latex.aligned(step.equations))
+    return (
+        f'<div class="step"><p class="step-title"><strong>{title}</strong> '
+        f'<span class="status {step.status}">{step.status}</span></p><p>{prose_html(step.reason)}</p>'
+        + "".join(map(equation_html, step.equations))
+        + f'<details class="latex"><summary>LaTeX</summary><pre><code>{source}</code></pre></details></div>'
+    )

@@ -1,0 +1,106 @@
+"""Turns a table's columns into numbers: as they are, or as indicators of their levels."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symreg.errors import InputError
+from symreg.tables.reader import Table
+
+Array = NDArray[np.float64]
+
+MAX_LEVELS = 1_000
+MAX_CELLS = 2_000_000_000
+# An amount with a unit or a currency, a date or a time: none of them is a category.
+_QUANTITY = re.compile(r"[-−+(]?[$€£¥]?\s?[-−]?\d[\d\s.,'/:T-]*\s?([%$€£¥)Z]|\s[A-Za-z]{1,3})?")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    levels: tuple[str, ...] = ()  # none for numbers; the first is the baseline, coded 0
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the columns that it gives X."""
+        return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+
+
+class Coder:
+    def __init__(self, table: Table, names: list[str]) -> None:
+        """`names` are the columns that may hold numbers. They share one decimal mark."""
+        self.table = table
+        self._numbers = {name: table.numbers(name) for name in names}
+        unread = [name for name, values in self._numbers.items() if np.isnan(values).any()]
+        unread = [n for n in unread if re.search(r"\d", table.cell(n, int(np.argmax(np.isnan(self._numbers[n])))) or "")]
+        decimal = table.decimal or self._decimal_mark(unread)
+        for name in names if decimal == "," else unread:
+            self._numbers[name] = table.numbers(name, decimal)
+
+    def _decimal_mark(self, names: list[str]) -> str:
+        """The mark under which more cells are numbers. If it makes no odds, 1,234 is ambiguous."""
+        readings = {mark: [self.table.numbers(name, mark) for name in names] for mark in ".,"}
+        point, comma = (sum(int(np.isfinite(v).sum()) for v in readings[mark]) for mark in ".,")
+        for name, first, second in zip(names, readings["."], readings[","], strict=True):
+            differ = np.abs(first - second) > 0
+            if point == comma and differ.any():
+                problem = "that could be two numbers. Give the decimal mark with --decimal"
+                raise self.table.error(name, int(np.argmax(differ)), problem)
+        return "," if comma > point else "."
+
+    def numbers(self, name: str, hint: str = "") -> Array:
+        values = self._numbers[name]
+        if not np.isfinite(values).all():
+            row = int(np.argmin(np.isfinite(values)))
+            is_gap = self.table.cell(name, row) is None
+            raise self.table.error(name, row, "it must be a finite number" + hint * (not is_gap))
+        return values
+
+    def learn(self, name: str) -> Column:
+        """A column is text only if none of its cells is a number."""
+        if name in self._numbers and not np.isnan(self._numbers[name]).all():
+            self.numbers(name, ". If the column holds categories, name it in --categorical")
+            return Column(name)
+        texts, positions = self.table.levels(name)
+        levels = {text.casefold(): text for text in reversed(texts) if text is not None}
+        if not levels:
+            raise self.table.error(name, 0, "the whole column is empty")
+        if name in self._numbers:
+            quantities = [bool(text and _QUANTITY.fullmatch(text)) for text in texts]
+            if np.mean(np.take(quantities, positions)) > 0.5:
+                problem = "write plain numbers, or name the column in --categorical"
+                raise self.table.error(name, int(np.argmax(np.take(quantities, positions))), problem)
+        if len(levels) > MAX_LEVELS or len(levels) == self.table.rows > 2:
+            raise InputError(
+                f"column {name!r} has {len(levels):,} different texts in {self.table.rows:,} rows, like "
+                f"an identifier (the limit is {MAX_LEVELS:,} levels). Leave it out with --exclude."
+            )
+        return Column(name, tuple(levels[key] for key in sorted(levels)))
+
+    def codes(self, column: Column) -> NDArray[np.intp]:
+        """Each row's level, whatever its letter case."""
+        name = self.table.find(column.name)
+        texts, positions = self.table.levels(name)
+        known = {level.casefold(): code for code, level in enumerate(column.levels)}
+        codes = np.array([known.get((text or "").casefold(), -1) for text in texts])[positions]
+        if (codes < 0).any():
+            shown = ", ".join(column.levels[:8]) + ", …" * (len(column.levels) > 8)
+            raise self.table.error(name, int(np.argmin(codes)), f"its levels are {shown}")
+        return codes
+
+    def matrix(self, columns: list[Column]) -> Array:
+        width = sum(len(column.terms) for column in columns)
+        if width * self.table.rows > MAX_CELLS:
+            raise InputError(f"X would have {width:,} columns and more than {MAX_CELLS:,} cells.")
+        X, start = np.zeros((self.table.rows, width), order="F"), 0
+        for column in columns:
+            if column.levels:
+                codes = self.codes(column)
+                rows = np.flatnonzero(codes)
+                X[rows, start + codes[rows] - 1] = 1
+            else:
+                X[:, start] = self.numbers(self.table.find(column.name))
+            start += len(column.terms)
+        return X

@@ -1,0 +1,157 @@
+"""Reads a CSV, TSV or Parquet file with DuckDB, and hands out its columns as numbers or text."""
+
+import glob
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symreg.errors import InputError, require, suggestion
+
+duckdb = require("duckdb", "data")
+
+# What a number looks like with each decimal mark, with or without marks between thousands.
+_SPELLINGS = {
+    ".": r"[-+]?(\d{1,3}([, ']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?",
+    ",": r"[-+]?(\d{1,3}([. ']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?",
+}
+_HEADER_SEARCH = 30  # rows
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    header: bool = True
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+
+
+class Table:
+    """Rows are numbered from 1, from the first row of data. Empty rows do not count."""
+
+    def __init__(self, path: str, options: FileOptions) -> None:
+        self.path, self.decimal = path, options.decimal
+        if not Path(path).is_file():
+            raise InputError(f"there is no data file {path!r}.")
+        self._database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+        self._database.execute("SET enable_progress_bar = false")
+        is_parquet = Path(path).suffix.lower() in (".parquet", ".pq")
+        try:
+            self._load(is_parquet, options)
+        except duckdb.Error as error:
+            raise InputError(f"cannot read {path}: {_cause(error)}") from None
+        self._types = {row[0]: row[1] for row in self._query("DESCRIBE raw")}
+        self._first = 0
+        given = list(self._types) if is_parquet else self._header() if options.header else None
+        self._fields = self._name_fields(given)
+        self._filter = f"rowid >= {self._first} AND NOT ({self._all_empty()})"
+        self.rows = self._query(f"SELECT count(*) FROM raw WHERE {self._filter}")[0][0]
+        if not self.rows:
+            raise InputError(f"{path} has no rows of data.")
+
+    def _load(self, is_parquet: bool, options: FileOptions) -> None:
+        values = {"path": glob.escape(str(Path(self.path).resolve()))}
+        reader = "read_parquet($path, hive_partitioning = false)"
+        if not is_parquet:
+            # Every cell comes as text, so that a typo cannot quietly change a column's type.
+            settings = "header = false, all_varchar = true, comment = '', quote = '\"', encoding = $encoding"
+            settings += ", skip = 0" * (not options.header) + ", delim = $delimiter" * bool(options.delimiter)
+            reader = f"read_csv($path, hive_partitioning = false, {settings})"
+            values["encoding"] = options.encoding
+            values |= {"delimiter": options.delimiter} if options.delimiter else {}
+        self._database.execute(f"CREATE TABLE raw AS FROM {reader}", values)
+
+    def _query(self, query: str) -> list[tuple]:
+        return self._database.execute(query).fetchall()
+
+    def _header(self) -> list[str]:
+        """The first row that is about as full as any. A title above it is not."""
+        rows = self._query(f"FROM raw LIMIT {_HEADER_SEARCH}")
+        cells = [[" ".join((cell or "").split()) for cell in row] for row in rows]
+        counts = [sum(map(bool, row)) for row in cells]
+        if not any(counts):
+            raise InputError(f"{self.path} is empty.")
+        needed = max(max(counts) - 1, min(2, max(counts)))
+        self._first = 1 + next(i for i, count in enumerate(counts) if count >= needed)
+        return cells[self._first - 1]
+
+    def _name_fields(self, given: list[str] | None) -> dict[str, str]:
+        names = given or [str(i) for i in range(1, len(self._types) + 1)]
+        self.unnamed = []
+        fields: dict[str, str] = {}
+        for position, (name, field) in enumerate(zip(names, self._types, strict=True), 1):
+            if name in fields:
+                raise InputError(f"{self.path} has two columns called {name!r}. Is its first row a header?")
+            if name:
+                fields[name] = field
+            elif self._query(f"SELECT count({self._text(field)}) FROM raw WHERE rowid >= {self._first}")[0][0]:
+                self.unnamed.append(position)
+        return fields
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._fields)
+
+    def find(self, wanted: str) -> str:
+        """A column's name as the file spells it, ignoring case and spacing if need be."""
+        folded = " ".join(wanted.split()).casefold()
+        matches = [wanted] if wanted in self._fields else [n for n in self._fields if n.casefold() == folded]
+        if len(matches) == 1:
+            return matches[0]
+        listed = ", ".join(name[:40] for name in self.names[:12]) + ", …" * (len(self.names) > 12)
+        hint = suggestion(wanted, self.names)
+        if len(self.names) == 1:
+            hint = " It reads as one column: do all rows have the same number of fields, and the same separator?"
+        raise InputError(f"{self.path} has no column {wanted!r}.{hint} Its columns are: {listed}")
+
+    def _text(self, field: str) -> str:
+        spaced = f"replace(replace({_quoted(field)}::VARCHAR, chr(160), ' '), chr(8239), ' ')"
+        return f"nullif(trim({spaced}), '')"
+
+    def _all_empty(self) -> str:
+        return " AND ".join(f"coalesce(trim({_quoted(field)}::VARCHAR), '') = ''" for field in self._types)
+
+    def numbers(self, name: str, decimal: str | None = None) -> NDArray[np.float64]:
+        """The column, with NaN for each cell that is no number. `decimal` allows other spellings."""
+        field = self._fields[name]
+        value = _quoted(field)
+        if decimal and self._types[field] == "VARCHAR":
+            text = f"replace({self._text(field)}, '−', '-')"
+            digits = f"replace(regexp_replace({text}, '[^-+0-9eE{decimal}]', '', 'g'), ',', '.')"
+            value = f"CASE WHEN regexp_full_match({text}, $${_SPELLINGS[decimal]}$$) THEN {digits} END"
+        query = f"SELECT coalesce(TRY_CAST({value} AS DOUBLE), 'NaN') AS x FROM raw WHERE {self._filter}"
+        return self._database.execute(query).fetchnumpy()["x"]
+
+    def levels(self, name: str) -> tuple[list[str | None], NDArray[np.intp]]:
+        """The column's distinct texts, and each row's position among them. None is a gap."""
+        column = f"SELECT rowid AS row, {self._text(self._fields[name])} AS text FROM raw WHERE {self._filter}"
+        self._database.execute(
+            f"CREATE OR REPLACE TABLE levels AS SELECT text, row_number() OVER (ORDER BY text) - 1 AS position FROM (SELECT DISTINCT text FROM ({column}))"
+        )
+        joined = f"SELECT position FROM ({column}) AS cells JOIN levels ON cells.text IS NOT DISTINCT FROM levels.text ORDER BY row"
+        texts = [row[0] for row in self._query("SELECT text FROM levels ORDER BY position")]
+        return texts, self._database.execute(joined).fetchnumpy()["position"]
+
+    def cell(self, name: str, index: int) -> str | None:
+        query = f"SELECT {self._text(self._fields[name])} FROM raw WHERE {self._filter}"
+        return self._query(f"{query} LIMIT 1 OFFSET {int(index)}")[0][0]
+
+    def error(self, name: str, index: int, problem: str) -> InputError:
+        cell = self.cell(name, index)
+        found = "is empty" if cell is None else f"holds {cell[:60]!r}"
+        return InputError(f"{self.path}: column {name!r}, row {index + 1} {found}; {problem}.")
+
+
+def _quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def _cause(error: Exception) -> str:
+    """DuckDB's account of what is wrong, without its advice on its own options."""
+    text = str(error)
+    if "unicode" in text.lower() or "utf-8" in text.lower().partition("possible")[0]:
+        return "it is not UTF-8 text. Give its encoding with --encoding."
+    if "sniffing" in text:
+        return "its rows do not all have the same number of fields, or a quote is not closed."
+    return " ".join(text.partition("Possible")[0].partition("LINE 1")[0].split())[:300]

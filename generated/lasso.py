@@ -464,6 +464,8 @@ class _Design:
     scale: Array  # roughly each column's root mean square; 1 for a column of zeros
     live: Array  # whether each column is anything but zeros
     is_sparse = False
+    is_uncorrelated = False  # as far as a sample of rows shows
+    run = 1  # how many neighbouring rows cost little more to fetch than one
     pass_cost: float  # of one product with a vector
     gram_cost: float
 
@@ -501,8 +503,8 @@ class _Design:
         """The diagonal of `gram`."""
         return sum((weights[part] @ block**2 for part, block in self.blocks()), np.zeros(self.size))
 
-    def outer(self, weights: Array) -> Array:
-        """A diag(weights) Aᵀ."""
+    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+        """A diag(weights) Aᵀ, to at least the precision of `dtype`."""
         scaled = np.vstack([block * np.sqrt(weights) for _, block in self.blocks()])
         return scaled @ scaled.T
 
@@ -522,6 +524,11 @@ class _Design:
                 place = f"row {start + row}, column {column}"
                 raise ValueError(f"X must be finite, but {place} is {_spelled(block[row, column])}")
 
+    def sample_rows(self, count: int) -> Array:
+        """About so many rows, spread evenly."""
+        starts = np.linspace(0, self.rows - self.run, max(count // self.run, 1)).astype(int)
+        return (starts[:, None] + np.arange(self.run)).ravel()
+
     def _measure(self, squares: Array, varies: Callable[[Array], Array]) -> None:
         """Set the scales from mean squares; `varies` says if chosen columns are not all zeros."""
         self.live = squares > 1e-280
@@ -534,7 +541,8 @@ class _Design:
     def _dense_costs(self) -> None:
         entries = self.rows * self.size
         self.pass_cost = 0.25 * entries
-        self.gram_cost = entries * (1.2 + 0.008 * min(self.size, self.rows))
+        narrow = min(self.size, self.rows)  # BLAS is half as quick on a narrow Gram matrix
+        self.gram_cost = entries * (0.6 + 0.008 * (narrow + min(narrow, 100)))
 
 
 class _Explicit(_Design):
@@ -554,10 +562,7 @@ class _Explicit(_Design):
         design = cls(matrix)
         design.source, design.kept, design.centre = X, kept, np.zeros(design.size)
         if intercept:
-            # A mean is rounded, so a constant column takes its own value to become exact zeros.
-            centre = design.centre = matrix.sum(axis=0) / design.rows
-            constant = np.abs(matrix[0] - centre) <= 1e-11 * np.abs(centre)
-            centre[constant] = matrix[0, constant]
+            centre = design.centre = _means(matrix)
             centre[0] = 0
             matrix -= centre
         squares = np.einsum("ij,ij->j", matrix, matrix) / design.rows
@@ -573,8 +578,25 @@ class _Explicit(_Design):
     def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
         yield slice(None), self.matrix if rows is None else self.matrix[rows]
 
+    def gram(self, weights: Array | None, rows: Array | None = None) -> Array:
+        if rows is not None or self.size > 64:
+            return super().gram(weights, rows)
+        # BLAS has a quick path for small general products, and none for symmetric ones.
+        matrix, length = self.matrix, 10**6 // self.size**2 if self.size <= 32 else self.rows
+        weighted = matrix.T * (1.0 if weights is None else weights)
+        total = weighted[:, :length] @ matrix[:length]
+        for start in range(length, self.rows, length):
+            total += weighted[:, start : start + length] @ matrix[start : start + length]
+        return total
+
     def select(self, columns: Array) -> _Design:
         return _inherit(_Explicit(self.matrix[:, columns]), self, columns)
+
+
+def _means(matrix: Array) -> Array:
+    """A mean is rounded, so a constant column takes its own value, to leave exact zeros."""
+    means = np.full(len(matrix), 1 / len(matrix)) @ matrix
+    return np.where(np.abs(matrix[0] - means) <= 1e-11 * np.abs(means), matrix[0], means)
 
 
 def _inherit(part: _Design, whole: _Design, columns: Array) -> _Design:
@@ -593,9 +615,12 @@ class _Streamed(_Design):
         self.block_rows = max(16, min(self.rows // 16, 2**18 // self.size))
         self._dense_costs()
         # Any centre near the mean will do, and scales only set units, so a sample gives both.
-        count = min(self.rows, max(24, min(1024, 2**17 // self.size)))
-        sample = self._raw(np.linspace(0, self.rows - 1, count).astype(int)).astype(float)
-        centre = sample[0] + (sample - sample[0]).mean(axis=0) if intercept else 0 * sample[0]
+        self.by_column = X.strides[0] < X.strides[1]
+        self.run = 8 if self.by_column and self.rows >= 64 else 1
+        count = min(self.rows, max(32, min(self.rows // 16, 1024, 2**19 // self.size)))
+        sample = self._raw(self.sample_rows(count)).astype(float, copy=False)
+        count = len(sample)
+        centre = _means(sample) if intercept else np.zeros(X.shape[1])
         self.centre = np.append(0.0, centre)
         sample -= centre
         squares = np.append(self.one, np.einsum("ij,ij->j", sample, sample) / count)
@@ -606,6 +631,11 @@ class _Streamed(_Design):
             squares[rare + 1] += np.einsum("ij,ij->j", block, block) / self.rows
             largest[rare + 1] = np.maximum(largest[rare + 1], np.abs(block).max(axis=0))
         self._measure(squares, lambda columns: largest[columns])
+        if 200 < self.size < self.rows and count >= 256:
+            # The mean squared product of two rows is the sum of all the squared correlations.
+            some = sample[:: count // 128] / self.scale[1:]
+            products = (some @ some.T)[np.triu_indices(len(some), 1)]
+            self.is_uncorrelated = bool(np.mean(products**2) < 1.15 * self.size)
         self.offness = float(np.max(np.abs(self.centre) / self.scale * self.live))
         # Subtracting the centre after a product is free, but loses digits if it is far off.
         whole = X.flags.forc and X.flags.aligned and kept is None
@@ -615,11 +645,13 @@ class _Streamed(_Design):
         return (slice(i, i + length) for i in range(0, total or self.rows, length))
 
     def _raw(self, rows: slice | Array) -> Array:
-        return self.source[rows if self.kept is None else self.kept[rows]]
+        rows = rows if self.kept is None else self.kept[rows]
+        if self.by_column and self.source.flags.f_contiguous and not isinstance(rows, slice):
+            return self.source.T.take(rows, axis=1).T  # several times quicker than indexing
+        return self.source[rows]
 
     def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
-        by_column = self.source.strides[0] < self.source.strides[1] and rows is None
-        buffer = np.empty((self.block_rows, self.size), order="F" if by_column else "C")
+        buffer = np.empty((self.block_rows, self.size), order="F" if self.by_column else "C")
         buffer[:, 0] = self.one
         for part in self._parts(self.block_rows, None if rows is None else len(rows)):
             raw = self._raw(part if rows is None else rows[part])
@@ -649,7 +681,7 @@ class _Streamed(_Design):
             return sum(parts, np.zeros(self.size))
         shift, product, total = self._shift(theta), np.zeros(self.size - 1), 0.0
         # Blocks large enough for BLAS to use threads, and small enough to stay in the cache.
-        for part in self._parts(max(128, 2**20 // self.size)):
+        for part in self._parts(max(128, 2**19 // self.size)):
             block = self.source[part]
             values = respond(part, block @ theta[1:] + shift)
             product += values @ block
@@ -665,12 +697,29 @@ class _Streamed(_Design):
         gram[1:, 1:] = self.source.T @ self.source - cross - cross.T
         return gram * np.outer(self.live, self.live)
 
+    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
+        buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
+        for part in self._parts(width, self.size - 1):
+            raw = self.source[:, part] if self.kept is None else self.source[self.kept, part]
+            block = buffer[:, : raw.shape[1]]
+            np.subtract(raw, self.centre[1:][part], out=block, casting="same_kind")
+            if (roots != 1).any():
+                block *= roots[part]
+            total += block @ block.T
+        return total
+
     def select(self, columns: Array) -> _Design:
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        for part in self._parts(max(16, 2**16 // len(columns))):
-            np.subtract(self._raw(part)[:, picked], self.centre[columns[1:]], out=matrix[part, 1:])
+        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+            self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
+        else:
+            for part in self._parts(max(8, 2**18 // self.size)):
+                matrix[part, 1:] = self._raw(part).take(picked, axis=1)
+        matrix -= self.centre[columns]
         return _inherit(_Explicit(matrix), self, columns)
 
 
@@ -743,7 +792,7 @@ class _Sparse(_Design):
         centred = self.squared @ weights - mean * (2 * (self.transposed @ weights) - total * mean)
         return np.append(self.one * total, np.maximum(centred, 0))
 
-    def outer(self, weights: Array) -> Array:
+    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
         X, mean = self.matrix, self.implicit[1:]
         cross = X @ (weights[1:] * mean) - (weights[1:] @ mean**2 + self.one * weights[0]) / 2
         return (X.multiply(weights[1:]) @ self.transposed).toarray() - cross - cross[:, None]
@@ -776,6 +825,7 @@ class _Point(NamedTuple):
     gradient: Array
     pull: float  # the root mean square of the rows' slopes
     stiffness: float  # the mean of their curvatures
+    size: float  # of a typical score's terms, which sets its rounding error
     z: Array
     slopes: Array  # these two are weighted
     curvatures: Array
@@ -801,7 +851,9 @@ class _Problem:
     ) -> None:
         self.design, self.y, self.offset, self.parameters = design, y, offset, parameters
         self.weights, self.m = weights, m  # the weights have mean 1, and had the sum m
-        self.offset_size = 0.0 if offset is None else float(np.abs(offset).mean())
+        self.least_size = 0.0
+        self.least_size += 0.0 if offset is None else float(np.abs(offset).mean())
+        self._remembered: tuple[Array, float, tuple[float, Array, Array]] | None = None
         self.lam = parameters.lam
         self.summary: tuple[_Point, Array] | None = None  # a point, and the constant Hessian
 
@@ -845,11 +897,17 @@ class _Problem:
 
     def penalty(self, theta: Array) -> tuple[float, Array, Array]:
         """Its total, slopes and curvatures, which spare the intercept."""
-        if not self.is_free:
-            terms = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
-            terms[1][0] = terms[2][0] = 0
-            return float(terms[0][1:].sum()), terms[1], terms[2]
-        return 0.0, np.zeros(len(theta)), np.zeros(len(theta))
+        last = self._remembered
+        if last and last[0] is theta and last[1] == self.lam:  # no solver changes a theta in place
+            return last[2]
+        if self.is_free:
+            terms = 0.0, np.zeros(len(theta)), np.zeros(len(theta))
+        else:
+            values, slopes, curvatures = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
+            slopes[0] = curvatures[0] = 0
+            terms = float(values[1:].sum()), slopes, curvatures
+        self._remembered = theta, self.lam, terms
+        return terms
 
     def total(self, point: _Point) -> float:
         return point.value + self.penalty(point.theta)[0]
@@ -886,16 +944,35 @@ class _Problem:
         gradient = (self.design.correlate(slopes) if correlation is None else correlation) / rows
         pull = float(slopes @ slopes / rows) ** 0.5
         stiffness = abs(float(curvatures.sum())) / rows
-        return _Point(theta, total / rows, gradient, pull, stiffness, z, slopes, curvatures)
+        size = self.size_of(theta)
+        return _Point(theta, total / rows, gradient, pull, stiffness, size, z, slopes, curvatures)
 
     def at(self, theta: Array) -> _Point:
-        if theta[1:].any():
+        if isinstance(self.design, _Streamed) and theta[1:].any():
+            return self.point(theta, *self.sweep(theta, self.offset)[1:])
+        if self.design.pass_cost < 20_000 or theta[1:].any():
             z = self.design.scores(theta)
         else:
             z = np.full(self.design.rows, theta[0] * self.design.live[0])
         if self.offset is not None:
             z += self.offset
         return self.point(theta, z, self.terms(z))
+
+    def sweep(
+        self, direction: Array, base: Array | None
+    ) -> tuple[Array, Array, tuple[float, Array, Array], Array]:
+        """A·direction; the scores, which add `base` to it; their terms; and Aᵀ slopes."""
+        change, z, slopes, curvatures = np.empty((4, self.design.rows))
+        totals = []
+
+        def respond(part: slice, scores: Array) -> Array:
+            change[part], z[part] = scores, scores if base is None else base[part] + scores
+            total, slopes[part], curvatures[part] = self.terms(z[part], part)
+            totals.append(total)
+            return slopes[part]
+
+        correlation = self.design.sweep(direction, respond)
+        return change, z, (sum(totals), slopes, curvatures), correlation
 
     def begin(self, theta: Array) -> _Point:
         """The first point. A NaN or an infinity in X shows in its gradient."""
@@ -904,11 +981,24 @@ class _Problem:
             self.design.require_finite()
         return point
 
+    def size_of(self, theta: Array) -> float:
+        return float(np.abs(theta) @ self.design.scale) + self.least_size
+
     def noise(self, point: _Point) -> float:
         """How far rounding the scores moves a typical slope."""
-        size = float(np.abs(point.theta) @ self.design.scale) + self.offset_size
         stiffness = point.stiffness if point.stiffness < np.inf else 0.0
-        return 2 * _EPSILON * (point.pull + stiffness * size)
+        return 2 * _EPSILON * (point.pull + stiffness * point.size)
+
+    def constant_hessian(self, point: _Point) -> Array:
+        """It comes from the full data, so with one point it gives every other."""
+        if self.summary is None:
+            weights = point.curvatures
+            same = (weights == weights[0]).all()
+            gram = self.design.gram(None) * weights[0] if same else self.design.gram(weights)
+            self.summary = point, gram / self.design.rows
+        elif len(point.z):
+            self.summary = point, self.summary[1]
+        return self.summary[1]
 
     def optimality(self, point: _Point, imbalance: Array) -> float:
         """The largest imbalance of slopes that rounding does not explain, free of all units."""
@@ -933,26 +1023,56 @@ class _Problem:
 
 # ---- From checked arguments to a Result ----
 
+_REACHED = "Reached the optimum."
+
 
 @np.errstate(all="ignore")
 def _fit(problem: _Problem, start: Any, tol: float, max_iter: int) -> Result:
     tol, max_iter = _number("tol", tol, 0, np.inf, "()"), _count("max_iter", max_iter)
-    outcome = _Solver(problem).minimize(_starting_point(problem, start), tol, max_iter)
+    outcome = _Solver(problem).minimize(_starting_point(problem, start, tol), tol, max_iter)
     return _report(problem, outcome, tol, max_iter)
 
 
-def _starting_point(problem: _Problem, start: Any) -> _Point:
+def _starting_point(problem: _Problem, start: Any, tol: float | None = None) -> _Point:
+    """Given a `tol`, it may take a short cut toward the optimum."""
     design = problem.design
     theta = np.zeros(design.size)
     if start is not None:
-        theta += _theta("start", start, design.size)
+        theta += _theta("start", start, design.size) * design.live
         theta[0] += design.centre @ theta
     elif design.live[0]:
         theta[0] = _rough_intercept(problem)
-    point = problem.begin(theta * design.live)
-    if not np.isfinite(point.value) or not np.isfinite(point.gradient).all():
+    if start is None and tol and isinstance(design, _Streamed):
+        nearer = _short_cut(problem, theta, tol)
+        if nearer and np.isfinite(nearer.gradient).all():
+            return nearer
+    point = problem.begin(theta)
+    if not abs(point.value) + point.pull < np.inf:
         raise ValueError("J is not finite where the fit begins; rescale y, or pass another `start`")
     return point
+
+
+def _short_cut(problem: _Problem, theta: Array, tol: float) -> _Point | None:
+    """Solve a smaller problem that has nearly the same optimum."""
+    design = problem.design
+    count = design.rows // 16
+    if count < max(2_000, 30 * design.size) or _Curvature(problem, tol).is_exact:
+        return None
+    rows = design.sample_rows(count)
+    matrix = np.empty((len(rows), design.size), order="F" if design.run > 1 else "C")
+    for part, block in design.blocks(rows):
+        matrix[part] = block
+    sample = problem.on(_inherit(_Explicit(matrix), design, np.arange(design.size)), rows)
+    first = sample.at(theta)
+    if not np.isfinite(first.gradient).all():
+        return None
+    outcome = _Solver(sample).minimize(first, 0.01, 12)
+    if outcome.trouble or not outcome.optimality <= 0.01:
+        return None
+    point = problem.at(outcome.point.theta)
+    # The sample may have missed something, and then the other rows tell a different story.
+    agrees = point.pull < 1.5 * outcome.point.pull and problem.total(point) < sample.total(first)
+    return point if agrees else None
 
 
 def _rough_intercept(problem: _Problem) -> float:
@@ -988,7 +1108,7 @@ def _report(problem: _Problem, outcome: _Outcome, tol: float, max_iter: int) -> 
     if complaint:
         warnings.warn(complaint, FitWarning, stacklevel=5)
     local = "Reached a local optimum; J is not proved convex, so a better one may exist."
-    message = complaint or ("Reached the optimum." if problem.parameters.convex else local)
+    message = complaint or (_REACHED if problem.parameters.convex else local)
     return Result(*problem.summary_of(outcome, theta, converged, message))
 
 
@@ -999,14 +1119,23 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
     if lams is None:
         alone = problem.on(problem.design.select(np.zeros(1, int)))
         constant = _Solver(alone).minimize(alone.at(point.theta[:1]), 1e-12, 200).point
-        point.theta[0] = constant.theta[0]
-        point = problem.at(point.theta)
+        point = problem.at(np.append(constant.theta, point.theta[1:]))
         grid = _lam_grid(problem, point, constant.slopes, _count("count", count))
     else:
         grid = np.sort(_finite("lams", lams), axis=None)[::-1]
         _checked_lam(grid.min(initial=0))
     solver, results = _Solver(problem, fits=len(grid)), []
+    design = problem.design
+    batch: list[Result | Array] = []
+    if len(grid) > 4 and 1 < design.size <= min(design.rows, 128):
+        batch = _batch_path(problem, point, grid, tol)
     for problem.lam in grid:
+        found = batch[len(results)] if batch else None
+        if isinstance(found, Result):
+            results.append(found)
+            continue
+        if found is not None and np.isfinite(found).all():
+            point = _from_summary(problem, found) or problem.at(found)
         outcome = solver.minimize(point, tol, max_iter)
         results.append(_report(problem, outcome, tol, max_iter))
         point = point if outcome.trouble else outcome.point
@@ -1052,9 +1181,9 @@ def _inverse_cholesky(matrix: Array) -> Array:
     return result
 
 
-def _factor(matrix: Array) -> tuple[Array, float]:
-    """An F with FᵀF = matrix⁻¹, and roughly the condition number after scaling; inf if singular."""
-    diagonal = matrix.diagonal()
+def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
+    """An F with FᵀF = (matrix + diag(ridge))⁻¹, and roughly its condition number after scaling."""
+    diagonal = matrix.diagonal() + ridge
     unit = np.where(diagonal > 0, diagonal, 1.0) ** -0.5
     scaled = matrix * unit * unit[:, None]
     scaled.flat[:: len(unit) + 1] = 1.0  # a column of zeros has no gradient, so it gets no step
@@ -1162,24 +1291,15 @@ def _advance(
     `trusted`, the full step's gradient is computed while X is in the cache.
     """
     design, rows, gradient = problem.design, problem.design.rows, None
+    start, slack = problem.total(point), _slack(point)
     if trusted and (following := _from_summary(problem, point.theta + direction)):
-        if problem.total(following) <= problem.total(point) + _slack(problem, point):
+        if problem.total(following) <= start + slack:
             return following, 1.0
     if not len(point.z):
         point = problem.at(point.theta)
     length = 1.0
     if trusted and isinstance(design, _Streamed):
-        change, slopes, curvatures = np.empty(rows), np.empty(rows), np.empty(rows)
-        totals = []
-
-        def respond(part: slice, scores: Array) -> Array:
-            change[part] = scores
-            total, slopes[part], curvatures[part] = problem.terms(point.z[part] + scores, part)
-            totals.append(total)
-            return slopes[part]
-
-        gradient = design.sweep(direction, respond)
-        z, terms = point.z + change, (sum(totals), slopes, curvatures)
+        change, z, terms, gradient = problem.sweep(direction, point.z)
     else:
         change = design.scores(direction)
         if not trusted:
@@ -1188,11 +1308,10 @@ def _advance(
             length = min(-expected / bend, 1e3) if 0 < bend < np.inf else 1.0
         z = point.z + length * change
         terms = problem.terms(z)
-    start, slack = problem.total(point), _slack(problem, point)
     for _ in range(80):
         theta = point.theta + length * direction
         rise = terms[0] / rows + problem.penalty(theta)[0] - start
-        if rise <= 1e-4 * length * expected + slack and np.isfinite(rise):
+        if -np.inf < rise <= 1e-4 * length * expected + slack:
             return problem.point(theta, z, terms, gradient), length
         # The low point of a parabola through what is known, kept from moving too far or little.
         ratio = -0.5 * length * expected / (rise - length * expected)
@@ -1202,10 +1321,9 @@ def _advance(
     return point, 0.0
 
 
-def _slack(problem: _Problem, point: _Point) -> float:
+def _slack(point: _Point) -> float:
     """How far rounding may move J."""
-    size = float(np.abs(point.theta) @ problem.design.scale) + problem.offset_size
-    return 8 * _EPSILON * (abs(point.value) + point.pull * size)
+    return 8 * _EPSILON * (abs(point.value) + point.pull * point.size)
 
 
 def _from_summary(problem: _Problem, theta: Array) -> _Point | None:
@@ -1216,12 +1334,18 @@ def _from_summary(problem: _Problem, theta: Array) -> _Point | None:
     move = theta - anchor.theta
     gradient = anchor.gradient + hessian @ move
     change = float(move @ (anchor.gradient + gradient)) / 2
+    if not _keeps_digits(anchor, np.abs(move) @ problem.design.scale, change):
+        return None
+    pull, none = (anchor.pull**2 + 2 * anchor.stiffness * change) ** 0.5, anchor.z[:0]
+    value, size = anchor.value + change, problem.size_of(theta)
+    return _Point(theta, value, gradient, pull, anchor.stiffness, size, none, none, none)
+
+
+def _keeps_digits(anchor: _Point, distance: Any, change: Any) -> Any:
+    """Whether a point so far from the anchor can be had from it without much cancellation."""
     squared_pull = anchor.pull**2 + 2 * anchor.stiffness * change
-    distance = anchor.stiffness * float(np.abs(move) @ problem.design.scale)
-    if not squared_pull > 1e-5 * distance**2 or anchor.value + change < 1e-4 * anchor.value:
-        return None  # too many digits would cancel
-    value, pull, nothing = anchor.value + change, squared_pull**0.5, anchor.z[:0]
-    return _Point(theta, value, gradient, pull, anchor.stiffness, nothing, nothing, nothing)
+    is_near = squared_pull > 1e-5 * (anchor.stiffness * distance) ** 2
+    return is_near & (np.abs(anchor.value + change) > 1e-4 * abs(anchor.value))
 
 
 # ---- Estimates of the Hessian, as exact as is worth their cost ----
@@ -1240,22 +1364,27 @@ class _Curvature:
         self.step_cost = 70_000 + 15 * design.rows + 2 * design.pass_cost + 40 * design.size
         self.weights = np.zeros(0)  # those of the last estimate
         self.spent = 0.0  # since then
-        digits = max(2.0, -np.log10(tol)) * fits
+        self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
+        self.sample = design.rows
+        if not design.is_sparse and design.gram_cost > 400_000:
+            self._choose_sample(max(2.0, -np.log10(tol)) * fits)
+
+    def _choose_sample(self, digits: float) -> None:
+        """With s rows for n columns, each step gains about half of log(s/n) digits."""
+        design = self.problem.design
 
         def total_cost(rows: int) -> float:
             exact = rows == design.rows
-            steps = 1 if exact else 1 + 2 * digits / np.log10(rows / design.size)
-            return self.cost(rows) + steps * self.step_cost
+            steps = 0 if exact else 2 * (digits - 1) / np.log10(rows / design.size)
+            return self.cost(rows) + 1.5 * steps * self.step_cost
 
-        sizes = [design.rows]
-        if not design.is_sparse and design.gram_cost > 300_000:
-            sizes += [design.rows // k for k in (2, 4, 8, 16, 32, 64, 128, 256)]
-        usable = [rows for rows in sizes[1:] if rows > max(6 * design.size, 500)]
-        self.sample = min([design.rows, *usable], key=total_cost) if usable else design.rows
+        sizes = (design.rows // 2**k for k in range(1, 9))
+        usable = [rows for rows in sizes if rows > max(6 * design.size, 500)]
+        self.sample = min([design.rows, *usable], key=total_cost)
 
     @property
     def is_exact(self) -> bool:
-        return self.sample == self.problem.design.rows
+        return self.sample == self.problem.design.rows and not self.is_diagonal
 
     def cost(self, rows: int) -> float:
         design = self.problem.design
@@ -1277,6 +1406,9 @@ class _Curvature:
     def is_stale(self, point: _Point) -> bool:
         if not len(self.weights):
             return True
+        if self.is_diagonal:
+            self.is_diagonal = self.spent < self.cost(self.sample) + 8 * self.step_cost
+            return not self.is_diagonal
         rows = self.problem.design.rows
         larger = rows if 8 * self.sample > rows else 4 * self.sample
         if self.spent > self.cost(larger) + 4 * self.step_cost:
@@ -1292,26 +1424,25 @@ class _Curvature:
     def estimate(self, point: _Point) -> Array:
         """The Hessian of the average loss."""
         problem, design, weights = self.problem, self.problem.design, self.renew(point)
+        if self.is_diagonal:
+            return np.diag(weights.mean() * design.scale**2)
         if not self.is_exact:
             # Rows are drawn evenly along their running total of curvature, so each counts alike.
-            totals = np.cumsum(weights)
-            marks = (np.arange(self.sample) + 0.5) * (totals[-1] / self.sample)
-            rows = np.minimum(np.searchsorted(totals, marks), design.rows - 1)
-            hessian = design.gram(None, rows) * (totals[-1] / self.sample / design.rows)
+            run = design.run
+            of_runs = weights[: design.rows // run * run].reshape(-1, run) @ np.ones(run)
+            totals = np.cumsum(of_runs)
+            count = self.sample // run
+            runs = np.searchsorted(totals[:-1], (np.arange(count) + 0.5) * (totals[-1] / count))
+            rows = (run * runs[:, None] + np.arange(run)).ravel()
+            shares = weights[rows] / np.repeat(of_runs[runs], run) if run > 1 else None
+            hessian = design.gram(shares, rows) * (totals[-1] / count / design.rows)
             if not problem.is_free:  # the sample may have missed a rare column
                 floor = 0.1 * totals[-1] / design.rows * design.scale**2
                 np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
             if np.isfinite(hessian).all():
                 return hessian
             self.sample = design.rows
-        if problem.summary is None:
-            if (weights == weights[0]).all():
-                problem.summary = point, design.gram(None) * (weights[0] / design.rows)
-            else:
-                problem.summary = point, design.gram(weights) / design.rows
-        elif len(point.z):
-            problem.summary = point, problem.summary[1]
-        return problem.summary[1]
+        return problem.constant_hessian(point)
 
 
 # ---- The solver: proximal Newton steps on a working set of columns ----
@@ -1338,13 +1469,12 @@ class _Solver:
             self.part.lam = problem.lam
             goal = tol if settled else max(tol, 0.1 * optimality)
             if len(self.columns) == size:
-                outcome = self._descend(point, penalty, goal, iteration, max_iter)
-                return outcome._replace(iterations=iteration + outcome.iterations)
+                return self._descend(_Outcome(point, iteration, optimality), penalty, goal, max_iter)
             start = point._replace(
                 theta=point.theta[self.columns], gradient=point.gradient[self.columns]
             )
-            outcome = self._descend(start, penalty, 0.9 * goal, iteration, max_iter)
-            iteration, trouble = iteration + outcome.iterations, outcome.trouble
+            outcome = self._descend(_Outcome(start, iteration, optimality), penalty, 0.9 * goal, max_iter)
+            iteration, trouble = outcome.iterations, outcome.trouble
             moved = outcome.optimality <= goal or not settled
             theta = np.zeros(size)
             theta[self.columns] = outcome.point.theta
@@ -1360,6 +1490,9 @@ class _Solver:
         problem, design = self.problem, self.problem.design
         if len(self.columns) == design.size:
             return True
+        if design.size <= min(100, design.rows):
+            self.columns = np.arange(design.size)
+            return True
         urgency = imbalance / design.scale
         urgency[point.theta != 0] = urgency[0] = np.inf
         wanted = urgency > tol * point.pull
@@ -1369,7 +1502,8 @@ class _Solver:
             return True
         active = int(np.isinf(urgency).sum())
         urgency[self.columns] += 0.02 * penalty.threshold / design.scale[self.columns]
-        count = min(int(1.3 * needed) + 16, max(2 * active, active + 64, int(1.2 * len(self.columns))))
+        room = 1_000 if design.is_sparse else max(64, design.rows // 8 * (design.size > design.rows))
+        count = min(int(1.3 * needed) + 16, max(2 * active, active + room, int(1.2 * len(self.columns))))
         count = max(count, len(self.columns) + 1)
         # A copy of many columns of tall data would cost more memory and time than it saves.
         is_tall = design.rows > 2 * design.size and design.size <= 2_000 and not design.is_sparse
@@ -1384,17 +1518,17 @@ class _Solver:
         return needed <= len(self.columns) and active > 1 or len(self.columns) == design.size
 
     def _descend(
-        self, point: _Point, penalty: "_KinkedPenalty", tol: float, done: int, max_iter: int
+        self, so_far: _Outcome, penalty: "_KinkedPenalty", tol: float, max_iter: int
     ) -> _Outcome:
         """Minimize over the working set, by one quadratic model after another."""
         part = self.part
         curvature = self.curvature = self.curvature or _Curvature(part, tol, self.fits)
         curvature.spent = 0.0
-        iteration, optimality, trouble, failures = 0, np.inf, "", 0
-        while done + iteration < max_iter and failures < 4 and not trouble:
+        (point, iteration, optimality, trouble, _), failures = so_far, 0
+        while iteration < max_iter and failures < 4 and not trouble:
             if self.model is None or curvature.is_stale(point):
                 self.model = _Quadratic(curvature, point)
-            accuracy = 0.3 * tol if curvature.is_exact else max(0.3 * tol, min(1e-3, 0.02 * optimality))
+            accuracy = 0.3 * tol if curvature.is_exact else max(0.3 * tol, 0.01 * min(1.0, optimality))
             allowed = (accuracy * point.pull + part.noise(point) / 2) * part.design.scale
             theta = self.model.minimize(point, penalty, allowed)
             direction = theta - point.theta
@@ -1425,6 +1559,8 @@ class _KinkedPenalty:
         sides = zip(places, slopes[: len(places)], slopes[len(places) :], strict=True)
         # Only a kink where the slope rises can hold a coefficient.
         self.kinks = [(place, left, right) for place, left, right in sides if left < right]
+        self.edges = np.array([-np.inf, *(kink[0] for kink in self.kinks), np.inf])
+        self.places = self.edges[1:-1]
         self.threshold = max((right - left for _, left, right in self.kinks), default=0.0)
         self.is_steep = self.threshold > 1e50
 
@@ -1448,11 +1584,9 @@ class _KinkedPenalty:
 
     def stretches(self, theta: Array) -> tuple[Array, Array]:
         """The kinks below and above each coefficient, which are one if it sits at a kink."""
-        low, high = np.full(len(theta), -np.inf), np.full(len(theta), np.inf)
-        for place, _, _ in self.kinks:
-            low[1:][theta[1:] >= place] = place
-        for place, _, _ in reversed(self.kinks):
-            high[1:][theta[1:] <= place] = place
+        low = self.edges[self.places.searchsorted(theta, "right")]
+        high = self.edges[1:][self.places.searchsorted(theta, "left")]
+        low[0], high[0] = -np.inf, np.inf
         return low, high
 
 
@@ -1472,6 +1606,7 @@ class _Quadratic:
         floor = 1e-12 * (point.stiffness or 1.0) * design.scale**2
         self.diagonal = np.maximum(diagonal, floor)
         self.bound = 1.0  # on the largest eigenvalue after scaling by the diagonal
+        self.base: tuple[Array, Array] | None = None  # free coefficients, and their inverse
         self.is_hard = design.size < 100  # conjugate gradients lose to a factorization
 
     def multiply(self, vector: Array) -> Array:
@@ -1490,13 +1625,22 @@ class _Quadratic:
 
     def minimize(self, point: _Point, penalty: _KinkedPenalty, allowed: Array) -> Array:
         """Return a theta at which no imbalance of the model is more than `allowed`."""
-        theta, gradient, burst = point.theta, point.gradient, 1
-        for _ in range(60):
+        theta, gradient, size = point.theta, point.gradient, self.design.size
+        # Far from the answer, proximal steps that cost as much as one solve save several.
+        patient = 3 if self.matrix is None else 1 + size // 16
+        is_far = size >= 64 and (
+            self.matrix is None
+            or (penalty.imbalance(theta, gradient) > allowed)[theta == 0].sum() > size / 12
+        )
+        burst = min(patient, 30) if is_far else 1
+        for attempt in range(60):
             theta, gradient = self._proximal_steps(theta, gradient, penalty, burst)
+            if burst > 1 and (penalty.imbalance(theta, gradient) <= allowed).all():
+                break
             theta, gradient = self._newton_steps(theta, gradient, penalty, allowed)
             if (penalty.imbalance(theta, gradient) <= allowed).all():
                 break
-            burst = min(2 * burst + 2, 60)
+            burst = min(2 * burst + 2, 60) if attempt > 3 else 1 + patient // 4
         return theta
 
     def _proximal_steps(
@@ -1531,8 +1675,7 @@ class _Quadratic:
         free = (low < high) & self.design.live
         trial, trial_gradient, first = theta, gradient, None
         for _ in range(8):
-            imbalance = trial_gradient + slopes + np.where(free, curvatures * (trial - theta), 0)
-            step = self._solve(free, curvatures, -imbalance, allowed)
+            step = self._solve(free, curvatures, -trial_gradient - slopes, allowed)
             first = step if first is None else first
             target = trial + step
             trial = np.minimum(np.maximum(target, low), high)
@@ -1541,6 +1684,7 @@ class _Quadratic:
             if not stopped.any():
                 break
             free &= ~stopped
+            slopes = slopes + curvatures * step
         if (trial - theta) @ (gradient + trial_gradient) / 2 + penalty.value(trial) <= value + 8 * _EPSILON * value:
             return trial, trial_gradient
         # As far as the first kink, the first step is sure to go down if it is short enough.
@@ -1556,24 +1700,156 @@ class _Quadratic:
 
     def _solve(self, free: Array, extra: Array, target: Array, allowed: Array) -> Array:
         """Solve (matrix + diag(extra)) x = target over the free coefficients."""
-        target, extra = np.where(free, target, 0), np.where(free, extra, 0)
-        count = int(free.sum())
-        if self.matrix is None or not (self.is_hard or count < 60):
-            inverse = free / (self.diagonal + np.maximum(extra, 0))
-            step, solved = _conjugate_gradients(
-                lambda vector: (self.multiply(vector) + extra * vector) * free,
-                lambda vector: vector * inverse,
-                target,
-                max(0.3 / max(np.max(np.abs(target) / allowed), 1.0), 1e-3),
-                30 if self.matrix is None else 8 + count**3 // (20 * len(free) ** 2),
-            )
-            if solved or self.matrix is None:
-                return step
-            self.is_hard = True
-        indices = np.flatnonzero(free)
+        indices = free.nonzero()[0]
+        count = len(indices)
+        if self.matrix is None or count >= (150 if self.is_hard else 60):
+            target, extra = np.where(free, target, 0), np.where(free, extra, 0)
+            gain = max(0.3 / max(np.max(np.abs(target) / allowed), 1.0), 1e-4)
+
+            def iterate(precondition: _Operator, limit: int) -> tuple[Array, bool]:
+                def multiply(vector: Array) -> Array:
+                    return (self.multiply(vector) + extra * vector) * free
+
+                return _conjugate_gradients(multiply, precondition, target, gain, limit)
+
+            if self.matrix is None or not self.is_hard:
+                inverse = free / (self.diagonal + np.maximum(extra, 0))
+                limit = 30 if self.matrix is None else 8 + count**3 // (30 * len(free) ** 2)
+                step, solved = iterate(lambda vector: vector * inverse, limit)
+                if solved or self.matrix is None:
+                    return step
+                self.is_hard = True
+            if count >= 150 and (precondition := self._bordered(self.matrix, free, extra)):
+                step, solved = iterate(precondition, 6)
+                if solved:
+                    return step
+                self.base = None
         matrix = self.matrix.take(indices, 0).take(indices, 1)
         # The slight ridge lets dependent columns through; their long step ends at a kink.
         matrix.flat[:: count + 1] += extra[indices] + 1e-12 * self.diagonal[indices]
         step = np.zeros(len(free))
         step[indices] = np.linalg.solve(matrix, target[indices])
         return step
+
+    def _bordered(self, matrix: Array, free: Array, extra: Array) -> _Operator | None:
+        """Invert for one set of free coefficients, and reach the sets near it by a small system."""
+        if self.base is None or (self.base[0] != free).sum() > 16 + free.sum() / 10:
+            factor, condition = _factor(matrix[free][:, free], extra[free])
+            self.base = (free.copy(), factor.T @ factor) if condition < 1e10 else None
+        if self.base is None:
+            return None
+        base, inverse = self.base
+        added, removed = (free & ~base).nonzero()[0], (~free[base]).nonzero()[0]
+        border = matrix[added][:, base]
+        images = np.vstack([border @ inverse, inverse[removed]])
+        small = -np.vstack([border @ images.T, images[:, removed].T])
+        corner = matrix[added][:, added] + np.diag(extra[added] + 1e-10 * self.diagonal[added])
+        small[: len(added), : len(added)] += corner
+        small = np.linalg.inv(small)
+
+        def solve(vector: Array) -> Array:
+            shifts = -images @ vector[base]
+            shifts[: len(added)] += vector[added]
+            shifts = small @ shifts
+            result = np.zeros(len(free))
+            result[base] = inverse @ vector[base] - shifts @ images
+            result[added] = shifts[: len(added)]
+            return result * free
+
+        return solve
+
+
+# ---- A whole path at once: the loss is quadratic, so each λ is one row of a matrix ----
+
+
+def _batch_path(problem: _Problem, point: _Point, lams: Array, tol: float) -> list[Result | Array]:
+    """For each λ, a Result if its optimality conditions hold, and otherwise a theta to start from."""
+    design = problem.design
+    hessian = problem.constant_hessian(point)
+    parameters = (problem.m, *problem.parameters.penalty)
+    offset = point.gradient - hessian @ point.theta
+    thetas = _batch_solve(problem, hessian, offset, lams[:, None], tol * point.pull)
+    gradients = thetas @ hessian + offset
+    moves = thetas - point.theta
+    changes = np.einsum("ij,ij->i", moves, gradients + point.gradient) / 2
+    pulls = np.sqrt(point.pull**2 + 2 * point.stiffness * changes)
+    penalties, slopes, _ = _penalty_terms(thetas, lams[:, None], *parameters)
+    imbalances = _batch_imbalance(thetas, gradients, slopes, lams[:, None], parameters)
+    optimalities = (imbalances / design.scale).max(axis=1) / pulls
+    precise = _keeps_digits(point, np.abs(moves) @ design.scale, changes)
+    solved = (optimalities <= tol) & precise & (lams > 0)
+    objectives = point.value + changes + penalties[:, 1:].sum(axis=1)
+    originals = thetas.copy()
+    originals[:, 0] -= thetas @ design.centre
+    facts = zip(lams.tolist(), objectives.tolist(), optimalities.tolist(), strict=True)
+    return [
+        Result(original, lam, objective, True, 1, optimality, _REACHED, False) if done else theta
+        for theta, original, done, (lam, objective, optimality) in zip(
+            thetas, originals, solved.tolist(), facts, strict=True
+        )
+    ]
+
+
+def _batch_imbalance(
+    thetas: Array, gradients: Array, slopes: Array, lams: Array, parameters: tuple[float, ...]
+) -> Array:
+    """The one kink is at zero, and the slopes there are the penalty's right slope and its left."""
+    sides = np.array([-1e-300, 1e-300]) + np.zeros(lams.shape)
+    left, right = np.hsplit(_penalty_terms(sides, lams, *parameters)[1], 2)
+    held = np.maximum(np.maximum(gradients + left, -right - gradients), 0)
+    result = np.where(thetas == 0, held, np.abs(gradients + slopes))
+    result[:, 0] = np.abs(gradients[:, 0])
+    return result
+
+
+def _batch_solve(problem: _Problem, hessian: Array, offset: Array, lams: Array, allowed: float) -> Array:
+    """FISTA on all the λs that are still unsolved, with Newton steps too if they are cheap."""
+    design, parameters = problem.design, (problem.m, *problem.parameters.penalty)
+    is_small = design.size <= 48
+    thetas, pending = np.zeros((len(lams), design.size)), np.arange(len(lams))
+    diagonal = np.where(hessian.diagonal() > 0, hessian.diagonal(), 1.0)
+    probe = np.cos(np.arange(design.size)) + 0.5
+    for _ in range(12):  # power iteration, for the step that FISTA can take
+        probe = hessian @ (probe / np.sqrt(probe**2 @ diagonal)) / diagonal
+    step = 1 / (1.15 * np.sqrt(probe**2 @ diagonal) * diagonal)
+    descend = np.eye(design.size) - hessian * step
+    ahead, runs = thetas.copy(), np.zeros(lams.shape)
+    for _ in range(10 if is_small else 20):
+        theta, lam = thetas[pending], lams[pending]
+        for _ in range(12):
+            target = ahead @ descend - offset * step
+            following = _prox(target, step, lam, *parameters)
+            following[:, 0] = target[:, 0]
+            move = following - theta
+            runs = (runs + 1) * (((following - ahead) * move) @ diagonal > 0)[:, None]
+            theta, ahead = following, following + runs / (runs + 3) * move
+        trial = theta
+        for _ in range(3 if is_small else 1):
+            gradients = trial @ hessian + offset
+            _, slopes, curvatures = _penalty_terms(trial, lam, *parameters)
+            unsolved = (_batch_imbalance(trial, gradients, slopes, lam, parameters) > 0.7 * allowed * design.scale).any(axis=1)
+            thetas[pending] = np.where(unsolved[:, None], theta, trial)
+            pending, theta, lam, ahead, runs = (a[unsolved] for a in (pending, theta, lam, ahead, runs))
+            if not len(pending):
+                return thetas
+            if is_small:
+                trial, gradients, slopes, curvatures = (a[unsolved] for a in (trial, gradients, slopes, curvatures))
+                trial = _batch_newton(hessian, trial, gradients, slopes, curvatures, diagonal)
+                target = trial - step * (trial @ hessian + offset)
+                trial = _prox(target, step, lam, *parameters)
+                trial[:, 0] = target[:, 0]
+    return thetas
+
+
+def _batch_newton(
+    hessian: Array, thetas: Array, gradients: Array, slopes: Array, curvatures: Array, diagonal: Array
+) -> Array:
+    """Solve for each row's nonzero coefficients; any that change sign stop at zero."""
+    free = thetas != 0
+    free[:, 0], slopes[:, 0], curvatures[:, 0] = True, 0, 0
+    matrices = hessian * (free[:, :, None] & free[:, None, :])
+    index = np.arange(len(hessian))
+    matrices[:, index, index] = diagonal * (1 + 1e-13) + curvatures
+    result = thetas - np.linalg.solve(matrices, ((gradients + slopes) * free)[..., None])[..., 0]
+    result[:, 1:] *= result[:, 1:] * thetas[:, 1:] > 0
+    return result

@@ -458,6 +458,8 @@ class _Design:
     scale: Array  # roughly each column's root mean square; 1 for a column of zeros
     live: Array  # whether each column is anything but zeros
     is_sparse = False
+    is_uncorrelated = False  # as far as a sample of rows shows
+    run = 1  # how many neighbouring rows cost little more to fetch than one
     pass_cost: float  # of one product with a vector
     gram_cost: float
 
@@ -495,8 +497,8 @@ class _Design:
         """The diagonal of `gram`."""
         return sum((weights[part] @ block**2 for part, block in self.blocks()), np.zeros(self.size))
 
-    def outer(self, weights: Array) -> Array:
-        """A diag(weights) Aᵀ."""
+    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+        """A diag(weights) Aᵀ, to at least the precision of `dtype`."""
         scaled = np.vstack([block * np.sqrt(weights) for _, block in self.blocks()])
         return scaled @ scaled.T
 
@@ -516,6 +518,11 @@ class _Design:
                 place = f"row {start + row}, column {column}"
                 raise ValueError(f"X must be finite, but {place} is {_spelled(block[row, column])}")
 
+    def sample_rows(self, count: int) -> Array:
+        """About so many rows, spread evenly."""
+        starts = np.linspace(0, self.rows - self.run, max(count // self.run, 1)).astype(int)
+        return (starts[:, None] + np.arange(self.run)).ravel()
+
     def _measure(self, squares: Array, varies: Callable[[Array], Array]) -> None:
         """Set the scales from mean squares; `varies` says if chosen columns are not all zeros."""
         self.live = squares > 1e-280
@@ -528,7 +535,8 @@ class _Design:
     def _dense_costs(self) -> None:
         entries = self.rows * self.size
         self.pass_cost = 0.25 * entries
-        self.gram_cost = entries * (1.2 + 0.008 * min(self.size, self.rows))
+        narrow = min(self.size, self.rows)  # BLAS is half as quick on a narrow Gram matrix
+        self.gram_cost = entries * (0.6 + 0.008 * (narrow + min(narrow, 100)))
 
 
 class _Explicit(_Design):
@@ -548,10 +556,7 @@ class _Explicit(_Design):
         design = cls(matrix)
         design.source, design.kept, design.centre = X, kept, np.zeros(design.size)
         if intercept:
-            # A mean is rounded, so a constant column takes its own value to become exact zeros.
-            centre = design.centre = matrix.sum(axis=0) / design.rows
-            constant = np.abs(matrix[0] - centre) <= 1e-11 * np.abs(centre)
-            centre[constant] = matrix[0, constant]
+            centre = design.centre = _means(matrix)
             centre[0] = 0
             matrix -= centre
         squares = np.einsum("ij,ij->j", matrix, matrix) / design.rows
@@ -567,8 +572,25 @@ class _Explicit(_Design):
     def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
         yield slice(None), self.matrix if rows is None else self.matrix[rows]
 
+    def gram(self, weights: Array | None, rows: Array | None = None) -> Array:
+        if rows is not None or self.size > 64:
+            return super().gram(weights, rows)
+        # BLAS has a quick path for small general products, and none for symmetric ones.
+        matrix, length = self.matrix, 10**6 // self.size**2 if self.size <= 32 else self.rows
+        weighted = matrix.T * (1.0 if weights is None else weights)
+        total = weighted[:, :length] @ matrix[:length]
+        for start in range(length, self.rows, length):
+            total += weighted[:, start : start + length] @ matrix[start : start + length]
+        return total
+
     def select(self, columns: Array) -> _Design:
         return _inherit(_Explicit(self.matrix[:, columns]), self, columns)
+
+
+def _means(matrix: Array) -> Array:
+    """A mean is rounded, so a constant column takes its own value, to leave exact zeros."""
+    means = np.full(len(matrix), 1 / len(matrix)) @ matrix
+    return np.where(np.abs(matrix[0] - means) <= 1e-11 * np.abs(means), matrix[0], means)
 
 
 def _inherit(part: _Design, whole: _Design, columns: Array) -> _Design:
@@ -587,9 +609,12 @@ class _Streamed(_Design):
         self.block_rows = max(16, min(self.rows // 16, 2**18 // self.size))
         self._dense_costs()
         # Any centre near the mean will do, and scales only set units, so a sample gives both.
-        count = min(self.rows, max(24, min(1024, 2**17 // self.size)))
-        sample = self._raw(np.linspace(0, self.rows - 1, count).astype(int)).astype(float)
-        centre = sample[0] + (sample - sample[0]).mean(axis=0) if intercept else 0 * sample[0]
+        self.by_column = X.strides[0] < X.strides[1]
+        self.run = 8 if self.by_column and self.rows >= 64 else 1
+        count = min(self.rows, max(32, min(self.rows // 16, 1024, 2**19 // self.size)))
+        sample = self._raw(self.sample_rows(count)).astype(float, copy=False)
+        count = len(sample)
+        centre = _means(sample) if intercept else np.zeros(X.shape[1])
         self.centre = np.append(0.0, centre)
         sample -= centre
         squares = np.append(self.one, np.einsum("ij,ij->j", sample, sample) / count)
@@ -600,6 +625,11 @@ class _Streamed(_Design):
             squares[rare + 1] += np.einsum("ij,ij->j", block, block) / self.rows
             largest[rare + 1] = np.maximum(largest[rare + 1], np.abs(block).max(axis=0))
         self._measure(squares, lambda columns: largest[columns])
+        if 200 < self.size < self.rows and count >= 256:
+            # The mean squared product of two rows is the sum of all the squared correlations.
+            some = sample[:: count // 128] / self.scale[1:]
+            products = (some @ some.T)[np.triu_indices(len(some), 1)]
+            self.is_uncorrelated = bool(np.mean(products**2) < 1.15 * self.size)
         self.offness = float(np.max(np.abs(self.centre) / self.scale * self.live))
         # Subtracting the centre after a product is free, but loses digits if it is far off.
         whole = X.flags.forc and X.flags.aligned and kept is None
@@ -609,11 +639,13 @@ class _Streamed(_Design):
         return (slice(i, i + length) for i in range(0, total or self.rows, length))
 
     def _raw(self, rows: slice | Array) -> Array:
-        return self.source[rows if self.kept is None else self.kept[rows]]
+        rows = rows if self.kept is None else self.kept[rows]
+        if self.by_column and self.source.flags.f_contiguous and not isinstance(rows, slice):
+            return self.source.T.take(rows, axis=1).T  # several times quicker than indexing
+        return self.source[rows]
 
     def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
-        by_column = self.source.strides[0] < self.source.strides[1] and rows is None
-        buffer = np.empty((self.block_rows, self.size), order="F" if by_column else "C")
+        buffer = np.empty((self.block_rows, self.size), order="F" if self.by_column else "C")
         buffer[:, 0] = self.one
         for part in self._parts(self.block_rows, None if rows is None else len(rows)):
             raw = self._raw(part if rows is None else rows[part])
@@ -643,7 +675,7 @@ class _Streamed(_Design):
             return sum(parts, np.zeros(self.size))
         shift, product, total = self._shift(theta), np.zeros(self.size - 1), 0.0
         # Blocks large enough for BLAS to use threads, and small enough to stay in the cache.
-        for part in self._parts(max(128, 2**20 // self.size)):
+        for part in self._parts(max(128, 2**19 // self.size)):
             block = self.source[part]
             values = respond(part, block @ theta[1:] + shift)
             product += values @ block
@@ -659,12 +691,29 @@ class _Streamed(_Design):
         gram[1:, 1:] = self.source.T @ self.source - cross - cross.T
         return gram * np.outer(self.live, self.live)
 
+    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
+        buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
+        for part in self._parts(width, self.size - 1):
+            raw = self.source[:, part] if self.kept is None else self.source[self.kept, part]
+            block = buffer[:, : raw.shape[1]]
+            np.subtract(raw, self.centre[1:][part], out=block, casting="same_kind")
+            if (roots != 1).any():
+                block *= roots[part]
+            total += block @ block.T
+        return total
+
     def select(self, columns: Array) -> _Design:
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        for part in self._parts(max(16, 2**16 // len(columns))):
-            np.subtract(self._raw(part)[:, picked], self.centre[columns[1:]], out=matrix[part, 1:])
+        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+            self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
+        else:
+            for part in self._parts(max(8, 2**18 // self.size)):
+                matrix[part, 1:] = self._raw(part).take(picked, axis=1)
+        matrix -= self.centre[columns]
         return _inherit(_Explicit(matrix), self, columns)
 
 
@@ -737,7 +786,7 @@ class _Sparse(_Design):
         centred = self.squared @ weights - mean * (2 * (self.transposed @ weights) - total * mean)
         return np.append(self.one * total, np.maximum(centred, 0))
 
-    def outer(self, weights: Array) -> Array:
+    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
         X, mean = self.matrix, self.implicit[1:]
         cross = X @ (weights[1:] * mean) - (weights[1:] @ mean**2 + self.one * weights[0]) / 2
         return (X.multiply(weights[1:]) @ self.transposed).toarray() - cross - cross[:, None]
@@ -770,6 +819,7 @@ class _Point(NamedTuple):
     gradient: Array
     pull: float  # the root mean square of the rows' slopes
     stiffness: float  # the mean of their curvatures
+    size: float  # of a typical score's terms, which sets its rounding error
     z: Array
     slopes: Array  # these two are weighted
     curvatures: Array
@@ -795,7 +845,9 @@ class _Problem:
     ) -> None:
         self.design, self.y, self.offset, self.parameters = design, y, offset, parameters
         self.weights, self.m = weights, m  # the weights have mean 1, and had the sum m
-        self.offset_size = 0.0 if offset is None else float(np.abs(offset).mean())
+        self.least_size = 0.0
+        self.least_size += 0.0 if offset is None else float(np.abs(offset).mean())
+        self._remembered: tuple[Array, float, tuple[float, Array, Array]] | None = None
         self.lam = parameters.lam
         self.summary: tuple[_Point, Array] | None = None  # a point, and the constant Hessian
 
@@ -839,11 +891,17 @@ class _Problem:
 
     def penalty(self, theta: Array) -> tuple[float, Array, Array]:
         """Its total, slopes and curvatures, which spare the intercept."""
-        if not self.is_free:
-            terms = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
-            terms[1][0] = terms[2][0] = 0
-            return float(terms[0][1:].sum()), terms[1], terms[2]
-        return 0.0, np.zeros(len(theta)), np.zeros(len(theta))
+        last = self._remembered
+        if last and last[0] is theta and last[1] == self.lam:  # no solver changes a theta in place
+            return last[2]
+        if self.is_free:
+            terms = 0.0, np.zeros(len(theta)), np.zeros(len(theta))
+        else:
+            values, slopes, curvatures = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
+            slopes[0] = curvatures[0] = 0
+            terms = float(values[1:].sum()), slopes, curvatures
+        self._remembered = theta, self.lam, terms
+        return terms
 
     def total(self, point: _Point) -> float:
         return point.value + self.penalty(point.theta)[0]
@@ -878,16 +936,35 @@ class _Problem:
         gradient = (self.design.correlate(slopes) if correlation is None else correlation) / rows
         pull = float(slopes @ slopes / rows) ** 0.5
         stiffness = abs(float(curvatures.sum())) / rows
-        return _Point(theta, total / rows, gradient, pull, stiffness, z, slopes, curvatures)
+        size = self.size_of(theta)
+        return _Point(theta, total / rows, gradient, pull, stiffness, size, z, slopes, curvatures)
 
     def at(self, theta: Array) -> _Point:
-        if theta[1:].any():
+        if isinstance(self.design, _Streamed) and theta[1:].any():
+            return self.point(theta, *self.sweep(theta, self.offset)[1:])
+        if self.design.pass_cost < 20_000 or theta[1:].any():
             z = self.design.scores(theta)
         else:
             z = np.full(self.design.rows, theta[0] * self.design.live[0])
         if self.offset is not None:
             z += self.offset
         return self.point(theta, z, self.terms(z))
+
+    def sweep(
+        self, direction: Array, base: Array | None
+    ) -> tuple[Array, Array, tuple[float, Array, Array], Array]:
+        """A·direction; the scores, which add `base` to it; their terms; and Aᵀ slopes."""
+        change, z, slopes, curvatures = np.empty((4, self.design.rows))
+        totals = []
+
+        def respond(part: slice, scores: Array) -> Array:
+            change[part], z[part] = scores, scores if base is None else base[part] + scores
+            total, slopes[part], curvatures[part] = self.terms(z[part], part)
+            totals.append(total)
+            return slopes[part]
+
+        correlation = self.design.sweep(direction, respond)
+        return change, z, (sum(totals), slopes, curvatures), correlation
 
     def begin(self, theta: Array) -> _Point:
         """The first point. A NaN or an infinity in X shows in its gradient."""
@@ -896,11 +973,24 @@ class _Problem:
             self.design.require_finite()
         return point
 
+    def size_of(self, theta: Array) -> float:
+        return float(np.abs(theta) @ self.design.scale) + self.least_size
+
     def noise(self, point: _Point) -> float:
         """How far rounding the scores moves a typical slope."""
-        size = float(np.abs(point.theta) @ self.design.scale) + self.offset_size
         stiffness = point.stiffness if point.stiffness < np.inf else 0.0
-        return 2 * _EPSILON * (point.pull + stiffness * size)
+        return 2 * _EPSILON * (point.pull + stiffness * point.size)
+
+    def constant_hessian(self, point: _Point) -> Array:
+        """It comes from the full data, so with one point it gives every other."""
+        if self.summary is None:
+            weights = point.curvatures
+            same = (weights == weights[0]).all()
+            gram = self.design.gram(None) * weights[0] if same else self.design.gram(weights)
+            self.summary = point, gram / self.design.rows
+        elif len(point.z):
+            self.summary = point, self.summary[1]
+        return self.summary[1]
 
     def optimality(self, point: _Point, imbalance: Array) -> float:
         """The largest imbalance of slopes that rounding does not explain, free of all units."""
@@ -925,26 +1015,83 @@ class _Problem:
 
 # ---- From checked arguments to a Result ----
 
+_REACHED = "Reached the optimum."
+
 
 @np.errstate(all="ignore")
 def _fit(problem: _Problem, start: Any, tol: float, max_iter: int) -> Result:
     tol, max_iter = _number("tol", tol, 0, np.inf, "()"), _count("max_iter", max_iter)
-    outcome = _Solver(problem).minimize(_starting_point(problem, start), tol, max_iter)
+    outcome = _Solver(problem).minimize(_starting_point(problem, start, tol), tol, max_iter)
     return _report(problem, outcome, tol, max_iter)
 
 
-def _starting_point(problem: _Problem, start: Any) -> _Point:
+def _starting_point(problem: _Problem, start: Any, tol: float | None = None) -> _Point:
+    """Given a `tol`, it may take a short cut toward the optimum."""
     design = problem.design
     theta = np.zeros(design.size)
     if start is not None:
-        theta += _theta("start", start, design.size)
+        theta += _theta("start", start, design.size) * design.live
         theta[0] += design.centre @ theta
     elif design.live[0]:
         theta[0] = _rough_intercept(problem)
-    point = problem.begin(theta * design.live)
-    if not np.isfinite(point.value) or not np.isfinite(point.gradient).all():
+    if start is None and tol and isinstance(design, _Streamed):
+        nearer = _short_cut(problem, theta, tol)
+        if nearer and np.isfinite(nearer.gradient).all():
+            return nearer
+    point = problem.begin(theta)
+    if not abs(point.value) + point.pull < np.inf:
         raise ValueError("J is not finite where the fit begins; rescale y, or pass another `start`")
     return point
+
+
+def _short_cut(problem: _Problem, theta: Array, tol: float) -> _Point | None:
+    """Solve a smaller problem that has nearly the same optimum."""
+    design = problem.design
+    if 2 * design.rows < design.size and design.rows <= 2_500 and not problem.is_free:
+        return _from_rows_alone(problem, theta, tol)
+    count = design.rows // 16
+    if count < max(2_000, 30 * design.size) or _Curvature(problem, tol).is_exact:
+        return None
+    rows = design.sample_rows(count)
+    matrix = np.empty((len(rows), design.size), order="F" if design.run > 1 else "C")
+    for part, block in design.blocks(rows):
+        matrix[part] = block
+    sample = problem.on(_inherit(_Explicit(matrix), design, np.arange(design.size)), rows)
+    first = sample.at(theta)
+    if not np.isfinite(first.gradient).all():
+        return None
+    outcome = _Solver(sample).minimize(first, 0.01, 12)
+    if outcome.trouble or not outcome.optimality <= 0.01:
+        return None
+    point = problem.at(outcome.point.theta)
+    # The sample may have missed something, and then the other rows tell a different story.
+    agrees = point.pull < 1.5 * outcome.point.pull and problem.total(point) < sample.total(first)
+    return point if agrees else None
+
+
+def _from_rows_alone(problem: _Problem, theta: Array, tol: float) -> _Point | None:
+    """With few rows, a square L with LLᵀ = XXᵀ gives the same scores for the same penalty."""
+    design = problem.design
+    dtype = np.float32 if tol > 1e-6 else np.float64
+    outer = design.outer(np.append(0, np.ones(design.size - 1)), dtype)
+    outer.flat[:: design.rows + 1] *= 1 + 16 * np.finfo(dtype).eps  # centring made it singular
+    try:
+        root = np.linalg.cholesky(outer)
+    except np.linalg.LinAlgError:
+        return None
+    if not np.isfinite(root.diagonal()).all():
+        return None
+    square = _Explicit.read(root, None if design.live[0] else False, None)
+    small = problem.on(square)
+    first = small.at(np.append(theta[0], np.zeros(design.rows)))
+    reached = _Solver(small).minimize(first, max(1e-3 * tol, 1e-13), 200).point
+    reached = reached if len(reached.z) else small.at(reached.theta)
+    # At the optimum the penalty's slope balances the loss's, and that gives the coefficients.
+    ridge = problem.penalty(np.ones(2))[1][1]
+    result = design.correlate(reached.slopes) / (-ridge * design.rows)
+    result[0] = reached.theta[0]
+    point = problem.at(result)
+    return point if problem.total(point) < small.total(first) else None
 
 
 def _rough_intercept(problem: _Problem) -> float:
@@ -982,7 +1129,7 @@ def _report(problem: _Problem, outcome: _Outcome, tol: float, max_iter: int) -> 
     if complaint:
         warnings.warn(complaint, FitWarning, stacklevel=5)
     local = "Reached a local optimum; J is not proved convex, so a better one may exist."
-    message = complaint or ("Reached the optimum." if problem.parameters.convex else local)
+    message = complaint or (_REACHED if problem.parameters.convex else local)
     return Result(*problem.summary_of(outcome, theta, converged, message))
 
 
@@ -993,14 +1140,23 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
     if lams is None:
         alone = problem.on(problem.design.select(np.zeros(1, int)))
         constant = _Solver(alone).minimize(alone.at(point.theta[:1]), 1e-12, 200).point
-        point.theta[0] = constant.theta[0]
-        point = problem.at(point.theta)
+        point = problem.at(np.append(constant.theta, point.theta[1:]))
         grid = _lam_grid(problem, point, constant.slopes, _count("count", count))
     else:
         grid = np.sort(_finite("lams", lams), axis=None)[::-1]
         _checked_lam(grid.min(initial=0))
     solver, results = _Solver(problem, fits=len(grid)), []
+    design = problem.design
+    batch: list[Result | Array] = []
+    if len(grid) > 4 and 1 < design.size <= min(design.rows, 2_000):
+        batch = _batch_path(problem, point, grid, tol)
     for problem.lam in grid:
+        found = batch[len(results)] if batch else None
+        if isinstance(found, Result):
+            results.append(found)
+            continue
+        if found is not None and np.isfinite(found).all():
+            point = _from_summary(problem, found) or problem.at(found)
         outcome = solver.minimize(point, tol, max_iter)
         results.append(_report(problem, outcome, tol, max_iter))
         point = point if outcome.trouble else outcome.point
@@ -1043,9 +1199,9 @@ def _inverse_cholesky(matrix: Array) -> Array:
     return result
 
 
-def _factor(matrix: Array) -> tuple[Array, float]:
-    """An F with FᵀF = matrix⁻¹, and roughly the condition number after scaling; inf if singular."""
-    diagonal = matrix.diagonal()
+def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
+    """An F with FᵀF = (matrix + diag(ridge))⁻¹, and roughly its condition number after scaling."""
+    diagonal = matrix.diagonal() + ridge
     unit = np.where(diagonal > 0, diagonal, 1.0) ** -0.5
     scaled = matrix * unit * unit[:, None]
     scaled.flat[:: len(unit) + 1] = 1.0  # a column of zeros has no gradient, so it gets no step
@@ -1124,7 +1280,7 @@ def _wide_inverse(design: _Design, weights: Array, ridge: Array, outer: Array) -
     `outer` is design.outer(1 / ridge), with a zero in place of the unpenalized intercept.
     """
     roots, inverse_ridge = np.sqrt(weights), np.append(0, 1 / ridge[1:])
-    factor, condition = _factor(outer * roots * roots[:, None] + np.eye(design.rows))
+    factor, condition = _factor(outer * roots * roots[:, None], 1.0)
     if condition == np.inf:
         return None
     factor *= roots
@@ -1152,24 +1308,15 @@ def _advance(
     `trusted`, the full step's gradient is computed while X is in the cache.
     """
     design, rows, gradient = problem.design, problem.design.rows, None
+    start, slack = problem.total(point), _slack(point)
     if trusted and (following := _from_summary(problem, point.theta + direction)):
-        if problem.total(following) <= problem.total(point) + _slack(problem, point):
+        if problem.total(following) <= start + slack:
             return following, 1.0
     if not len(point.z):
         point = problem.at(point.theta)
     length = 1.0
     if trusted and isinstance(design, _Streamed):
-        change, slopes, curvatures = np.empty(rows), np.empty(rows), np.empty(rows)
-        totals = []
-
-        def respond(part: slice, scores: Array) -> Array:
-            change[part] = scores
-            total, slopes[part], curvatures[part] = problem.terms(point.z[part] + scores, part)
-            totals.append(total)
-            return slopes[part]
-
-        gradient = design.sweep(direction, respond)
-        z, terms = point.z + change, (sum(totals), slopes, curvatures)
+        change, z, terms, gradient = problem.sweep(direction, point.z)
     else:
         change = design.scores(direction)
         if not trusted:
@@ -1178,11 +1325,10 @@ def _advance(
             length = min(-expected / bend, 1e3) if 0 < bend < np.inf else 1.0
         z = point.z + length * change
         terms = problem.terms(z)
-    start, slack = problem.total(point), _slack(problem, point)
     for _ in range(80):
         theta = point.theta + length * direction
         rise = terms[0] / rows + problem.penalty(theta)[0] - start
-        if rise <= 1e-4 * length * expected + slack and np.isfinite(rise):
+        if -np.inf < rise <= 1e-4 * length * expected + slack:
             return problem.point(theta, z, terms, gradient), length
         # The low point of a parabola through what is known, kept from moving too far or little.
         ratio = -0.5 * length * expected / (rise - length * expected)
@@ -1192,10 +1338,9 @@ def _advance(
     return point, 0.0
 
 
-def _slack(problem: _Problem, point: _Point) -> float:
+def _slack(point: _Point) -> float:
     """How far rounding may move J."""
-    size = float(np.abs(point.theta) @ problem.design.scale) + problem.offset_size
-    return 8 * _EPSILON * (abs(point.value) + point.pull * size)
+    return 8 * _EPSILON * (abs(point.value) + point.pull * point.size)
 
 
 def _from_summary(problem: _Problem, theta: Array) -> _Point | None:
@@ -1206,12 +1351,18 @@ def _from_summary(problem: _Problem, theta: Array) -> _Point | None:
     move = theta - anchor.theta
     gradient = anchor.gradient + hessian @ move
     change = float(move @ (anchor.gradient + gradient)) / 2
+    if not _keeps_digits(anchor, np.abs(move) @ problem.design.scale, change):
+        return None
+    pull, none = (anchor.pull**2 + 2 * anchor.stiffness * change) ** 0.5, anchor.z[:0]
+    value, size = anchor.value + change, problem.size_of(theta)
+    return _Point(theta, value, gradient, pull, anchor.stiffness, size, none, none, none)
+
+
+def _keeps_digits(anchor: _Point, distance: Any, change: Any) -> Any:
+    """Whether a point so far from the anchor can be had from it without much cancellation."""
     squared_pull = anchor.pull**2 + 2 * anchor.stiffness * change
-    distance = anchor.stiffness * float(np.abs(move) @ problem.design.scale)
-    if not squared_pull > 1e-5 * distance**2 or anchor.value + change < 1e-4 * anchor.value:
-        return None  # too many digits would cancel
-    value, pull, nothing = anchor.value + change, squared_pull**0.5, anchor.z[:0]
-    return _Point(theta, value, gradient, pull, anchor.stiffness, nothing, nothing, nothing)
+    is_near = squared_pull > 1e-5 * (anchor.stiffness * distance) ** 2
+    return is_near & (np.abs(anchor.value + change) > 1e-4 * abs(anchor.value))
 
 
 # ---- Estimates of the Hessian, as exact as is worth their cost ----
@@ -1230,22 +1381,27 @@ class _Curvature:
         self.step_cost = 70_000 + 15 * design.rows + 2 * design.pass_cost + 40 * design.size
         self.weights = np.zeros(0)  # those of the last estimate
         self.spent = 0.0  # since then
-        digits = max(2.0, -np.log10(tol)) * fits
+        self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
+        self.sample = design.rows
+        if not design.is_sparse and design.gram_cost > 400_000:
+            self._choose_sample(max(2.0, -np.log10(tol)) * fits)
+
+    def _choose_sample(self, digits: float) -> None:
+        """With s rows for n columns, each step gains about half of log(s/n) digits."""
+        design = self.problem.design
 
         def total_cost(rows: int) -> float:
             exact = rows == design.rows
-            steps = 1 if exact else 1 + 2 * digits / np.log10(rows / design.size)
-            return self.cost(rows) + steps * self.step_cost
+            steps = 0 if exact else 2 * (digits - 1) / np.log10(rows / design.size)
+            return self.cost(rows) + 1.5 * steps * self.step_cost
 
-        sizes = [design.rows]
-        if not design.is_sparse and design.gram_cost > 300_000:
-            sizes += [design.rows // k for k in (2, 4, 8, 16, 32, 64, 128, 256)]
-        usable = [rows for rows in sizes[1:] if rows > max(6 * design.size, 500)]
-        self.sample = min([design.rows, *usable], key=total_cost) if usable else design.rows
+        sizes = (design.rows // 2**k for k in range(1, 9))
+        usable = [rows for rows in sizes if rows > max(6 * design.size, 500)]
+        self.sample = min([design.rows, *usable], key=total_cost)
 
     @property
     def is_exact(self) -> bool:
-        return self.sample == self.problem.design.rows
+        return self.sample == self.problem.design.rows and not self.is_diagonal
 
     def cost(self, rows: int) -> float:
         design = self.problem.design
@@ -1267,6 +1423,9 @@ class _Curvature:
     def is_stale(self, point: _Point) -> bool:
         if not len(self.weights):
             return True
+        if self.is_diagonal:
+            self.is_diagonal = self.spent < self.cost(self.sample) + 8 * self.step_cost
+            return not self.is_diagonal
         rows = self.problem.design.rows
         larger = rows if 8 * self.sample > rows else 4 * self.sample
         if self.spent > self.cost(larger) + 4 * self.step_cost:
@@ -1282,26 +1441,25 @@ class _Curvature:
     def estimate(self, point: _Point) -> Array:
         """The Hessian of the average loss."""
         problem, design, weights = self.problem, self.problem.design, self.renew(point)
+        if self.is_diagonal:
+            return np.diag(weights.mean() * design.scale**2)
         if not self.is_exact:
             # Rows are drawn evenly along their running total of curvature, so each counts alike.
-            totals = np.cumsum(weights)
-            marks = (np.arange(self.sample) + 0.5) * (totals[-1] / self.sample)
-            rows = np.minimum(np.searchsorted(totals, marks), design.rows - 1)
-            hessian = design.gram(None, rows) * (totals[-1] / self.sample / design.rows)
+            run = design.run
+            of_runs = weights[: design.rows // run * run].reshape(-1, run) @ np.ones(run)
+            totals = np.cumsum(of_runs)
+            count = self.sample // run
+            runs = np.searchsorted(totals[:-1], (np.arange(count) + 0.5) * (totals[-1] / count))
+            rows = (run * runs[:, None] + np.arange(run)).ravel()
+            shares = weights[rows] / np.repeat(of_runs[runs], run) if run > 1 else None
+            hessian = design.gram(shares, rows) * (totals[-1] / count / design.rows)
             if not problem.is_free:  # the sample may have missed a rare column
                 floor = 0.1 * totals[-1] / design.rows * design.scale**2
                 np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
             if np.isfinite(hessian).all():
                 return hessian
             self.sample = design.rows
-        if problem.summary is None:
-            if (weights == weights[0]).all():
-                problem.summary = point, design.gram(None) * (weights[0] / design.rows)
-            else:
-                problem.summary = point, design.gram(weights) / design.rows
-        elif len(point.z):
-            problem.summary = point, problem.summary[1]
-        return problem.summary[1]
+        return problem.constant_hessian(point)
 
 
 # ---- The solver: Newton steps from an estimated Hessian, corrected by L-BFGS ----
@@ -1324,6 +1482,7 @@ class _Solver:
         # Until its steps have cost as much as a factorization, a large problem does without.
         self.credit = 0.0
         self.is_large = design.size > design.rows / 6 or design.is_sparse
+        self.memory = int(min(12, max(3, design.pass_cost / (20 * design.size))))  # of L-BFGS
 
     def minimize(self, point: _Point, tol: float, max_iter: int) -> _Outcome:
         problem, design = self.problem, self.problem.design
@@ -1355,7 +1514,7 @@ class _Solver:
             following = problem.total_gradient(point)
             move, turn, gradient = point.theta - previous.theta, following - gradient, following
             bend = float(move @ turn)
-            pairs = [*pairs[-11:], (move, turn, bend)] if bend > 0 else []
+            pairs = [*pairs[1 - self.memory :], (move, turn, bend)] if bend > 0 else []
         full_rank = self.condition < 1e10 and bool(design.live[1:].all())
         cheap, needed = design.rows * design.size <= 4_000, self.condition * _EPSILON > tol
         if (cheap or needed) and is_factored and not design.is_sparse and design.size <= design.rows + 1:
@@ -1366,16 +1525,16 @@ class _Solver:
 
     def _can_factor(self, curvature: _Curvature) -> bool:
         design = self.problem.design
-        if not self.is_large:
-            return True
+        if curvature.is_diagonal or not self.is_large:
+            return not curvature.is_diagonal
         too_large = min(design.rows, design.size) > 5_000 or (
             design.is_sparse and self.problem.is_free and design.size > 3_000
         )
-        price = curvature.cost(design.rows) - (4 + 2 * self.fits) * curvature.step_cost
+        price = curvature.cost(curvature.sample) - 2 * self.fits * curvature.step_cost
         return not too_large and self.credit >= price
 
     def _is_stale(self, curvature: _Curvature, point: _Point, is_factored: bool) -> bool:
-        if is_factored:
+        if is_factored or curvature.is_diagonal:
             return curvature.is_stale(point)
         self.credit += curvature.step_cost
         return self._can_factor(curvature)
@@ -1385,7 +1544,7 @@ class _Solver:
     ) -> tuple[_Operator, bool]:
         """Something close to the inverse Hessian, and whether it is more than a diagonal."""
         problem, design = self.problem, self.problem.design
-        ridge = np.nan_to_num(np.maximum(problem.penalty(point.theta)[2], 0), posinf=1e100)
+        ridge = problem.penalty(point.theta)[2]
         is_wide = design.size > design.rows
         if not self._can_factor(curvature):
             weights = curvature.renew(point) / design.rows
@@ -1404,9 +1563,8 @@ class _Solver:
         while not is_wide or design.is_sparse:
             if renew or not len(self.hessian):
                 self.hessian = curvature.estimate(point)
-            hessian = self.hessian + np.diag(ridge)
-            factor, self.condition = _factor(hessian)
-            if not hessian.diagonal()[design.live].all():
+            factor, self.condition = _factor(self.hessian, ridge)
+            if problem.is_free and not self.hessian.diagonal()[design.live].all():
                 self.condition = np.inf
             if self.condition < (1e11 if curvature.is_exact else 1e5):
                 return lambda vector: (factor @ vector) @ factor, True
@@ -1495,3 +1653,50 @@ def _exact_sum(terms: Array) -> tuple[Array, Array]:
     large, small = coarse.sum(axis=0), (terms - coarse).sum(axis=0)
     total = large + small
     return total, small - (total - large)
+
+
+# ---- A whole path at once: the loss is quadratic, so each λ is one row of a matrix ----
+
+
+def _batch_path(problem: _Problem, point: _Point, lams: Array, tol: float) -> list[Result | Array]:
+    """For each λ, a Result if its optimality conditions hold, and otherwise a theta to start from."""
+    design = problem.design
+    hessian = problem.constant_hessian(point)
+    parameters = (problem.m, *problem.parameters.penalty)
+    offset = point.gradient - hessian @ point.theta
+    thetas = _batch_solve(problem, hessian, offset, lams[:, None], tol * point.pull)
+    gradients = thetas @ hessian + offset
+    moves = thetas - point.theta
+    changes = np.einsum("ij,ij->i", moves, gradients + point.gradient) / 2
+    pulls = np.sqrt(point.pull**2 + 2 * point.stiffness * changes)
+    penalties, slopes, _ = _penalty_terms(thetas, lams[:, None], *parameters)
+    slopes[:, 0] = 0
+    imbalances = np.abs(gradients + slopes)
+    optimalities = (imbalances / design.scale).max(axis=1) / pulls
+    precise = _keeps_digits(point, np.abs(moves) @ design.scale, changes)
+    solved = (optimalities <= tol) & precise & (lams > 0)
+    objectives = point.value + changes + penalties[:, 1:].sum(axis=1)
+    originals = thetas.copy()
+    originals[:, 0] -= thetas @ design.centre
+    facts = zip(lams.tolist(), objectives.tolist(), optimalities.tolist(), strict=True)
+    return [
+        Result(original, lam, objective, True, 1, optimality, _REACHED, False) if done else theta
+        for theta, original, done, (lam, objective, optimality) in zip(
+            thetas, originals, solved.tolist(), facts, strict=True
+        )
+    ]
+
+
+def _batch_solve(problem: _Problem, hessian: Array, offset: Array, lams: Array, _: float) -> Array:
+    """One eigendecomposition serves every λ, once the intercept is eliminated."""
+    cross = hessian[0, 1:] / (hessian[0, 0] or 1.0)
+    reduced = hessian[1:, 1:] - np.outer(cross, hessian[0, 1:])
+    values, vectors = np.linalg.eigh(reduced)
+    ridges = _penalty_terms(np.ones(lams.shape), lams, problem.m, *problem.parameters.penalty)[1]
+    target = cross * offset[0] - offset[1:]
+    coefficients = np.zeros((len(lams), len(target)))
+    for _pass in range(2):  # the second corrects for columns in very different units
+        residuals = target - coefficients @ reduced - ridges * coefficients
+        coefficients += (residuals @ vectors / (values + ridges)) @ vectors.T
+    intercepts = -offset[0] / (hessian[0, 0] or 1.0) - coefficients @ cross
+    return np.column_stack([intercepts, coefficients]) * problem.design.live

@@ -8,6 +8,7 @@ from sympy import Expr
 from symreg.calculus import branches
 from symreg.calculus.derivation import Calculus
 from symreg.calculus.intervals import value_at
+from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.scope import Scope
 from symreg.calculus.shape import Joint
 from symreg.calculus.tidy import in_residual
@@ -25,6 +26,7 @@ class Plan:
     is_held_by_penalty: bool  # the penalty grows without bound
     knows_penalty_kinks: bool
     refines: bool
+    batches_path: bool
 
     @classmethod
     def of(cls, calculus: Calculus) -> "Plan":
@@ -41,6 +43,7 @@ class Plan:
             is_penalized=penalty is not None,
             is_held_by_penalty=penalty is None or (penalty.convexity.always and row.convexity.always and _grows(calculus)),
             knows_penalty_kinks=penalty_kinks,
+            batches_path=row.is_quadratic and penalty is not None and (penalty.is_ridge or _is_lasso_like(penalty)),
             refines=row.is_quadratic and (penalty is None or penalty.is_ridge),
         )
 
@@ -64,7 +67,8 @@ class Plan:
     def partials(self) -> list[str]:
         names = ["design", "dense", "sparse", "problem", "driver", "linear_algebra", "line_search"]
         names += ["curvature"] * (not self.has_kinks) + [self.method]
-        return names + ["subproblem"] * (self.method == "working_set") + ["refinement"] * self.refines
+        names += ["subproblem"] * (self.method == "working_set")
+        return names + ["refinement"] * self.refines + ["batch_path"] * self.batches_path
 
 
 def holding_kinks(kinks: list[Joint], scope: Scope) -> list[Expr]:
@@ -81,6 +85,12 @@ def _is_lowest_at_zero_residual(calculus: Calculus) -> bool:
     lowest = value_at(loss, {**points[0], fn.residual: 0.0})
     far = ({**points[0], fn.residual: side * 1e6} for side in (1, -1))
     return all(value_at(loss, p) >= lowest for p in points) and all(value_at(loss, p) > lowest for p in far)
+
+
+def _is_lasso_like(penalty: PenaltyCalculus) -> bool:
+    """Convex, and one quadratic on each side of a kink at zero."""
+    at_zero = holding_kinks(penalty.kinks, penalty.scope) == [0]
+    return penalty.convexity.always and at_zero and len(penalty.pieces or ()) == 2
 
 
 def _grows(calculus: Calculus) -> bool:

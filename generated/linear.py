@@ -1231,7 +1231,7 @@ class _Curvature:
         def total_cost(rows: int) -> float:
             exact = rows == design.rows
             steps = 0 if exact else 2 * (digits - 1) / np.log10(rows / design.size)
-            return self.cost(rows) + 1.5 * steps * self.step_cost
+            return self.cost(rows) + 1.1 * steps * self.step_cost
 
         sizes = (design.rows // 2**k for k in range(1, 9))
         usable = [rows for rows in sizes if rows > max(6 * design.size, 500)]

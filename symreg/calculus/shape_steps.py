@@ -89,7 +89,7 @@ def proximal_steps(penalty: PenaltyCalculus, letter: str, n: Notation) -> Iterat
             yield n.claim(
                 "Subgradient",
                 prose("There is no derivative at $θ =$ {}: any slope between the two sides will do.", n.plain(kink.location)),
-                Equation((left, Name(f"∂{letter}"), right), "≤", last_relation="≤", holds_always=False),
+                Equation((left, Times((Name(f"∂{letter}"), n.plain(kink.location)), called=True), right), "≤", last_relation="≤", holds_always=False),
                 because=[(slopes[1] - slopes[0], kink.jump)],
             )
     yield n.define(

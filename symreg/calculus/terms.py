@@ -65,6 +65,7 @@ class Plus:
 class Times:
     factors: "tuple[Term, ...]"
     dotted: bool = False
+    called: bool = False  # the first factor is a function, and the second its argument
 
     @property
     def value(self) -> Expr:

@@ -119,6 +119,8 @@ class Printer(ABC):
                 return self._partial(term)
             case Minus() | Plus():
                 return self.signed_sum(list(self.summands(term)))
+            case Times(factors=(function, argument), called=True):
+                return Piece(self.term(function).text + self.brackets(self.term(argument).text, "()"))
             case Times(factors=factors, dotted=True):
                 parts = (self.bound(self.term(factor), Binding.FRACTION).text for factor in factors)
                 return Piece(self.notation(" · ").join(parts), Binding.FRACTION)

@@ -1,0 +1,130 @@
+"""Generated kernels against mpmath, at random points that the generator never saw."""
+
+import zlib
+
+import numpy as np
+import oracle
+import pytest
+from unseen_losses import CROSS_ENTROPY, HARDER, SPELLINGS, UNSEEN
+
+import symreg
+from symreg import catalog
+from symreg.model.spec import resolve
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CHOICES = {name: {"model": name} for name in catalog.MODELS if not resolve(name).penalty}
+CHOICES |= UNSEEN | HARDER
+CHOICES |= {h: {"loss": CROSS_ENTROPY, "hypothesis": h, "labels": "unit"} for h in SPELLINGS}
+
+
+def random_points(spec, rng, count):
+    for _ in range(count):
+        size = 10 ** rng.uniform(-2, 2)
+        y = {
+            "real": rng.choice([0, size, -size]),
+            "binary": rng.integers(2),
+            "unit": rng.choice([0, 1, rng.random()]),
+            "nonnegative": rng.choice([0, 1, size]),
+            "positive": rng.choice([1, size]),
+        }[spec.labels]
+        distance = rng.choice([10 ** rng.uniform(-12, 0), 10 ** rng.uniform(-1, 2), rng.uniform(0, 750)])
+        z = rng.choice([-1, 1]) * distance + y * (spec.labels == "real")
+        parameters = {}
+        for p in spec.parameters:
+            value = p.default * 10 ** rng.uniform(-0.5, 0.5)
+            parameters[p.name] = value if value in p.range and p.range.low > -np.inf else p.default
+        yield float(z), float(y), parameters
+
+
+def wrong_values(choices, count, seed):
+    spec, module = resolve(**choices), symreg.solver(**choices)
+    kernels = (module.row_loss, module.row_gradient, module.row_hessian)
+    wrong, compared = [], 0
+    for z, y, parameters in random_points(spec, np.random.default_rng(seed), count):
+        doubly_exponential = "exp(-exp" in spec.hypothesis or "exp(-h" in spec.loss
+        z = z if not doubly_exponential or abs(z) < 6 else z % 12 - 6
+        z = y + (z - y) % 25 if abs(z - y) > 25 and ("erf" in str(spec) or "cdf" in str(spec)) else z
+        fused = module.row_terms([z], [y], **parameters)
+        for order, (truth, tolerance) in enumerate(oracle.truth_and_tolerance(spec, z, y, parameters) or []):
+            compared += 1
+            for value in (kernels[order]([z], [y], **parameters)[0], fused[order][0]):
+                if not (value == float(truth) or abs(value - truth) <= tolerance):
+                    wrong.append((order, z, y, parameters, value, float(truth)))
+    return wrong, compared
+
+
+@pytest.mark.parametrize("name", CHOICES)
+def test_kernels_are_accurate(name):
+    wrong, compared = wrong_values(CHOICES[name], 12, zlib.crc32(name.encode()))
+    assert compared >= 9
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "z", "parameters", "expected"),
+    [
+        ("poisson", 3, 1, {}, (-0.281718171541, -0.281718171541, 2.71828182846)),
+        ("gamma", 3, 1, {}, (2.10363832351, -0.103638323514, 1.10363832351)),
+        ("tweedie", 3, 1, {}, (6.93662649968, -0.170870708438, 1.73415662492)),
+        ("negative_binomial", 3, 1, {}, (2.25304675007, -0.07576568548, 0.786447732966)),
+        ("focal", 1, -3, {}, (0.691570110256, -0.281687470159, -0.00502221667271)),
+        ("squared_hinge", 1, 0, {}, (1, -2, 2)),
+        ("hinge", 1, 0, {}, (1, -1, 0)),
+        ("huber", 3, 1, {}, (1.5, -1, 0)),
+        ("pseudo_huber", 3, 1, {}, (1.2360679775, -0.894427191, 0.0894427191)),
+        ("logcosh", 3, 1, {}, (1.32500274736, -0.964027580076, 0.0706508248532)),
+        ("fair", 3, 1, {}, (0.901387711332, -0.666666666667, 0.111111111111)),
+        ("cauchy", 3, 1, {}, (0.804718956217, -0.4, -0.12)),
+        ("linex", 3, 1, {}, (1.13533528324, -0.864664716763, 0.135335283237)),
+        ("expectile", 3, 1, {"tau": 0.9}, (3.6, -3.6, 1.8)),
+        ("quantile", 3, 1, {"tau": 0.9}, (1.8, -0.9, 0)),
+        ("tobit", 0, 1, {}, (1.84102164501, 1.52513527616, 0.80090233443)),
+        ("logistic", 1, 40, {}, (4.24835425529e-18, None, None)),
+        ("logistic", 1, -800, {}, (800, -1, None)),
+        ("logcosh", 0, 800, {}, (799.306852819, None, None)),
+        ("logcosh", 0, 30, {}, (None, None, 3.50260430508e-26)),
+        ("logcosh", 0, 1e-9, {}, (5e-19, None, None)),
+        ("focal", 1, 40, {"gamma": 0.5}, (None, -3.28369153601e-27, None)),
+        ("focal", 1, -800, {"gamma": 0.5}, (200, -0.25, None)),
+        ("tobit", 0, 40, {}, (804.608442014, 40.0249688472, 0.999377331621)),
+        ("fair", 2, 2, {}, (0, 0, 1)),
+        ("poisson", 3, 750, {}, (np.inf, np.inf, np.inf)),
+        ("cloglog", 1, 750, {}, (0, 0, 0)),
+        ("probit", 0, 750, {}, (281257.539014, 750.001333329, 0.999998222241)),
+    ],
+)
+def test_known_values(model, y, z, parameters, expected):
+    for value, truth in zip(symreg.solver(model).row_terms(z, y, **parameters), expected, strict=True):
+        assert truth is None or value == pytest.approx(truth, rel=1e-10, abs=0)
+
+
+def test_a_branch_that_is_not_taken_gives_no_warning():
+    module = symreg.solver(loss="sqrt(z) if z > 0 else -z")
+    assert module.row_loss([4, -9], [0, 0]).tolist() == [2, 9]
+
+
+def test_a_constant_curvature_is_an_array():
+    assert symreg.solver("linear").row_hessian([1, 2, 3], [0, 0, 0]).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("r", ["y - z", "z - y"])
+def test_the_residual_may_be_written_either_way(r):
+    module = symreg.solver(loss=f"abs({r}) - log(1 + abs({r}))")
+    assert module.row_gradient(1, 3) == pytest.approx(-2 / 3, rel=1e-15)
+
+
+def test_a_prediction_does_not_overflow():
+    module = symreg.solver(loss=CROSS_ENTROPY, hypothesis=SPELLINGS[1], labels="unit")
+    assert module.predict([0, 1], [-800, 0, 800]).tolist() == [0, 0.5, 1]
+
+
+def test_an_inaccurate_kernel_is_never_silent(monkeypatch):
+    monkeypatch.setattr("symreg.numerics.stabilize._Search.run", lambda self, direct: direct)
+    with pytest.warns(symreg.AccuracyWarning, match=r"inaccurate at \d+ of \d+ .* at y = "):
+        source = symreg.generate(loss="log(cosh(3*(z - y)))")
+    assert "WARNING: row_loss is inaccurate" in source
+
+
+def test_the_header_states_the_measured_error():
+    assert "Worst error against mpmath" in symreg.generate("logistic").split('"""')[1]

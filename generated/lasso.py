@@ -61,14 +61,14 @@ def _row_gradient(z: Array, y: Array) -> Array:
 
 def _row_hessian(z: Array, y: Array) -> Array:
     """∂²ℓ/∂z²."""
-    return np.full(z.shape, 1, float)
+    return np.full(z.shape, 1, np.float64)
 
 
 def _row_terms(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """All three, sharing their parts."""
     residual = z - y
     loss = 0.5 * residual ** 2
-    hessian = np.full(z.shape, 1, float)
+    hessian = np.full(z.shape, 1, np.float64)
     return loss, residual, hessian
 
 
@@ -105,13 +105,13 @@ def _penalty_terms(theta: Array, lam: float, m: float) -> tuple[Array, Array, Ar
     """The penalty, its slope and its curvature."""
     penalty = lam * np.abs(theta)
     slope = lam * np.copysign(1.0, theta + 0.0)
-    curvature = np.full(theta.shape, 0, float)
+    curvature = np.full(theta.shape, 0, np.float64)
     return penalty, slope, curvature
 
 
 def _penalty_kinks(theta: Array, lam: float, m: float) -> tuple[Array, ...]:
     """Where the penalty's slope may jump."""
-    return (np.full(theta.shape, 0, float),)
+    return (np.full(theta.shape, 0, np.float64),)
 
 
 def _prox(_target: Array, _step: Array, lam: float, m: float) -> Array:
@@ -233,7 +233,7 @@ def gradient_descent(
 ) -> DescentResult:
     """The textbook update from theta = 0, at the rate alpha. To find the optimum, use `fit`.
 
-    θ₀ := θ₀ − (α/m) Σᵢ [h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾]
+    θ₀ := θ₀ − (α/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)
     θⱼ := θⱼ − α[(1/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾) xⱼ⁽ⁱ⁾ + λ sign(θⱼ)]    (j ≥ 1)
     """
     _parameters = _Parameters(lam)
@@ -257,7 +257,7 @@ def fit(
     `tol` bounds the result's `optimality`, and `start` is a theta to begin from.
     """
     _parameters = _Parameters(lam)
-    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, bool(fit_intercept))
+    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, fit_intercept or False)
     return _fit(_problem, start, tol, max_iter)
 
 
@@ -275,7 +275,7 @@ def path(
 ) -> list[Result]:
     """Fit at each of `lams`, from the largest down; by default, at `count` suited to the data."""
     _parameters = _Parameters(1.0)
-    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, bool(fit_intercept))
+    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, fit_intercept or False)
     return _path(_problem, lams, count, tol, max_iter)
 
 
@@ -782,7 +782,8 @@ class _Sparse(_Design):
         weighted = self.matrix if weights is None else self.matrix.multiply(weights[:, None])
         weights = np.ones(self.rows) if weights is None else weights
         gram = np.empty((self.size, self.size))
-        gram[0] = gram[:, 0] = sums = self.correlate(weights)
+        sums = self.correlate(weights)
+        gram[0] = gram[:, 0] = self.one * sums
         cross = np.outer(self.implicit[1:], sums[1:] + weights.sum() / 2 * self.implicit[1:])
         gram[1:, 1:] = (self.transposed @ weighted).toarray() - cross - cross.T
         return gram
@@ -872,7 +873,7 @@ class _Problem:
         rows = X.shape[0] if X.ndim else 0
         weights = None if sample_weight is None else _weights(sample_weight, rows)
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
-        design = _read_design(X, intercept, kept)
+        design = _read_design(X, intercept if intercept is None else bool(intercept), kept)
         used = slice(None) if kept is None else kept
         y = _labels(_column("y", y, rows))[used]
         offset = None if offset is None else _column("offset", offset, rows)[used]
@@ -1200,7 +1201,7 @@ def _factor_cost(size: int) -> float:
 
 
 def _decompose(design: _Design, root: Array) -> tuple[Array, Array, Array]:
-    """Column lengths, then the singular values and vectors of the scaled root that are not noise."""
+    """Column lengths, then the scaled root's singular values and vectors that are not noise."""
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     _, values, vectors = np.linalg.svd(root / lengths, full_matrices=False)
@@ -1221,8 +1222,7 @@ def _smallest_solution(design: _Design, theta: Array) -> tuple[Array, str]:
     else:
         lengths, _, vectors = _decompose(design, design.root(ones))
         missing = dead + len(live) - len(vectors)
-        moved = _shrink(theta[live], lengths[live], vectors[:, live], live > 0)
-        theta[live] = moved
+        theta[live] = _shrink(theta[live], lengths[live], vectors[:, live], live > 0)
     complaint = f"X is rank deficient: {missing} of its columns depend on the others"
     return theta, f"{complaint}, so this is the smallest of many solutions." if missing else ""
 
@@ -1238,7 +1238,8 @@ def _shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arr
         change = np.zeros(len(theta))
         change[counted] = basis @ (basis.T @ theta[counted]) - theta[counted]
         if not counted[0]:
-            change[0] = -vectors[:, 0] @ (vectors @ (lengths * change)) / (vectors[:, 0] ** 2).sum() / lengths[0]
+            first = vectors[:, 0]
+            change[0] = -first @ (vectors @ (lengths * change)) / (first @ first * lengths[0])
         return theta + change
     projector = np.eye(len(theta)) - vectors.T @ vectors
     null = np.zeros((len(theta) - len(vectors), len(theta)))
@@ -1314,7 +1315,7 @@ def _advance(
         if -np.inf < rise <= 1e-4 * length * expected + slack:
             return problem.point(theta, z, terms, gradient), length
         # The low point of a parabola through what is known, kept from moving too far or little.
-        ratio = -0.5 * length * expected / (rise - length * expected)
+        ratio = -0.5 * length * expected / np.float64(rise - length * expected)
         length *= min(ratio, 0.5) if ratio > 0.1 else 0.1
         z, gradient = point.z + length * change, None
         terms = problem.terms(z)
@@ -1525,7 +1526,7 @@ class _Solver:
         curvature = self.curvature = self.curvature or _Curvature(part, tol, self.fits)
         curvature.spent = 0.0
         (point, iteration, optimality, trouble, _), failures = so_far, 0
-        while iteration < max_iter and failures < 4 and not trouble:
+        while iteration < max_iter and failures < 8 and not trouble:
             if self.model is None or curvature.is_stale(point):
                 self.model = _Quadratic(curvature, point)
             accuracy = 0.3 * tol if curvature.is_exact else max(0.3 * tol, 0.01 * min(1.0, optimality))
@@ -1593,18 +1594,19 @@ class _KinkedPenalty:
 class _Quadratic:
     """The loss to second order: a matrix, or for large sparse data, products with X."""
 
-    def __init__(self, curvature: _Curvature, point: _Point) -> None:
+    def __init__(self, curvature: _Curvature, point: _Point, caution: float = 1.0) -> None:
         design = curvature.problem.design
         self.matrix: Array | None = None
         self.design, self.weights = design, np.zeros(0)
         if design.is_sparse and design.gram_cost > 30 * design.pass_cost:
-            self.weights = curvature.renew(point) / design.rows
+            self.weights = curvature.renew(point) * (caution / design.rows)
             diagonal = design.diagonal(self.weights)
         else:
-            self.matrix = curvature.estimate(point)
+            self.matrix = curvature.estimate(point) * caution
             diagonal = self.matrix.diagonal()
         floor = 1e-12 * (point.stiffness or 1.0) * design.scale**2
         self.diagonal = np.maximum(diagonal, floor)
+        self.damping = 0.0  # of Newton steps, as a share of the diagonal
         self.bound = 1.0  # on the largest eigenvalue after scaling by the diagonal
         self.base: tuple[Array, Array] | None = None  # free coefficients, and their inverse
         self.is_hard = design.size < 100  # conjugate gradients lose to a factorization
@@ -1671,6 +1673,7 @@ class _Quadratic:
     ) -> tuple[Array, Array]:
         """Solve for the free coefficients. Any that cross a kink stop there, and the rest adapt."""
         value, slopes, curvatures = penalty.problem.penalty(theta)
+        curvatures = curvatures + self.damping * self.diagonal
         low, high = penalty.stretches(theta)
         free = (low < high) & self.design.live
         trial, trial_gradient, first = theta, gradient, None
@@ -1686,7 +1689,10 @@ class _Quadratic:
             free &= ~stopped
             slopes = slopes + curvatures * step
         if (trial - theta) @ (gradient + trial_gradient) / 2 + penalty.value(trial) <= value + 8 * _EPSILON * value:
+            self.damping = self.damping / 5 if self.damping > 1e-14 else 0.0
             return trial, trial_gradient
+        # Too many crossed at once, as dependent columns make them. Damping shortens such steps.
+        self.damping = min(max(30 * self.damping, 1e-9), 1.0)
         # As far as the first kink, the first step is sure to go down if it is short enough.
         assert first is not None
         room = np.where(first > 0, high, low)

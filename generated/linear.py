@@ -59,14 +59,14 @@ def _row_gradient(z: Array, y: Array) -> Array:
 
 def _row_hessian(z: Array, y: Array) -> Array:
     """∂²ℓ/∂z²."""
-    return np.full(z.shape, 1, float)
+    return np.full(z.shape, 1, np.float64)
 
 
 def _row_terms(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """All three, sharing their parts."""
     residual = z - y
     loss = 0.5 * residual ** 2
-    hessian = np.full(z.shape, 1, float)
+    hessian = np.full(z.shape, 1, np.float64)
     return loss, residual, hessian
 
 
@@ -198,7 +198,7 @@ def gradient_descent(
 ) -> DescentResult:
     """The textbook update from theta = 0, at the rate alpha. To find the optimum, use `fit`.
 
-    θ₀ := θ₀ − (α/m) Σᵢ [h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾]
+    θ₀ := θ₀ − (α/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)
     θⱼ := θⱼ − (α/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾) xⱼ⁽ⁱ⁾    (j ≥ 1)
     """
     _parameters = _Parameters()
@@ -221,7 +221,7 @@ def fit(
     `tol` bounds the result's `optimality`, and `start` is a theta to begin from.
     """
     _parameters = _Parameters()
-    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, bool(fit_intercept))
+    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, fit_intercept or False)
     return _fit(_problem, start, tol, max_iter)
 
 
@@ -722,7 +722,8 @@ class _Sparse(_Design):
         weighted = self.matrix if weights is None else self.matrix.multiply(weights[:, None])
         weights = np.ones(self.rows) if weights is None else weights
         gram = np.empty((self.size, self.size))
-        gram[0] = gram[:, 0] = sums = self.correlate(weights)
+        sums = self.correlate(weights)
+        gram[0] = gram[:, 0] = self.one * sums
         cross = np.outer(self.implicit[1:], sums[1:] + weights.sum() / 2 * self.implicit[1:])
         gram[1:, 1:] = (self.transposed @ weighted).toarray() - cross - cross.T
         return gram
@@ -810,7 +811,7 @@ class _Problem:
         rows = X.shape[0] if X.ndim else 0
         weights = None if sample_weight is None else _weights(sample_weight, rows)
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
-        design = _read_design(X, intercept, kept)
+        design = _read_design(X, intercept if intercept is None else bool(intercept), kept)
         used = slice(None) if kept is None else kept
         y = _labels(_column("y", y, rows))[used]
         offset = None if offset is None else _column("offset", offset, rows)[used]
@@ -1078,7 +1079,7 @@ def _factor_cost(size: int) -> float:
 
 
 def _decompose(design: _Design, root: Array) -> tuple[Array, Array, Array]:
-    """Column lengths, then the singular values and vectors of the scaled root that are not noise."""
+    """Column lengths, then the scaled root's singular values and vectors that are not noise."""
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     _, values, vectors = np.linalg.svd(root / lengths, full_matrices=False)
@@ -1099,8 +1100,7 @@ def _smallest_solution(design: _Design, theta: Array) -> tuple[Array, str]:
     else:
         lengths, _, vectors = _decompose(design, design.root(ones))
         missing = dead + len(live) - len(vectors)
-        moved = _shrink(theta[live], lengths[live], vectors[:, live], live > 0)
-        theta[live] = moved
+        theta[live] = _shrink(theta[live], lengths[live], vectors[:, live], live > 0)
     complaint = f"X is rank deficient: {missing} of its columns depend on the others"
     return theta, f"{complaint}, so this is the smallest of many solutions." if missing else ""
 
@@ -1116,7 +1116,8 @@ def _shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arr
         change = np.zeros(len(theta))
         change[counted] = basis @ (basis.T @ theta[counted]) - theta[counted]
         if not counted[0]:
-            change[0] = -vectors[:, 0] @ (vectors @ (lengths * change)) / (vectors[:, 0] ** 2).sum() / lengths[0]
+            first = vectors[:, 0]
+            change[0] = -first @ (vectors @ (lengths * change)) / (first @ first * lengths[0])
         return theta + change
     projector = np.eye(len(theta)) - vectors.T @ vectors
     null = np.zeros((len(theta) - len(vectors), len(theta)))
@@ -1169,7 +1170,7 @@ def _advance(
         if -np.inf < rise <= 1e-4 * length * expected + slack:
             return problem.point(theta, z, terms, gradient), length
         # The low point of a parabola through what is known, kept from moving too far or little.
-        ratio = -0.5 * length * expected / (rise - length * expected)
+        ratio = -0.5 * length * expected / np.float64(rise - length * expected)
         length *= min(ratio, 0.5) if ratio > 0.1 else 0.1
         z, gradient = point.z + length * change, None
         terms = problem.terms(z)
@@ -1391,6 +1392,9 @@ class _Solver:
                 diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
             diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
             return lambda vector: vector / diagonal, False
+        if design.is_sparse and design.size > 5_000:  # only the few-rows formula could factor it
+            self.credit = -np.inf
+            return self._inverse(curvature, point)
         while not is_wide or design.is_sparse:
             if renew or not len(self.hessian):
                 self.hessian = curvature.estimate(point)

@@ -61,14 +61,14 @@ def _row_gradient(z: Array, y: Array) -> Array:
 
 def _row_hessian(z: Array, y: Array) -> Array:
     """∂²ℓ/∂z²."""
-    return np.full(z.shape, 1, float)
+    return np.full(z.shape, 1, np.float64)
 
 
 def _row_terms(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """All three, sharing their parts."""
     residual = z - y
     loss = 0.5 * residual ** 2
-    hessian = np.full(z.shape, 1, float)
+    hessian = np.full(z.shape, 1, np.float64)
     return loss, residual, hessian
 
 
@@ -106,7 +106,7 @@ def _penalty_terms(theta: Array, lam: float, m: float) -> tuple[Array, Array, Ar
     penalty = lam * theta ** 2
     two_times_lam = 2 * lam
     slope = two_times_lam * theta
-    curvature = np.full(theta.shape, two_times_lam, float)
+    curvature = np.full(theta.shape, two_times_lam, np.float64)
     return penalty, slope, curvature
 
 
@@ -227,7 +227,7 @@ def gradient_descent(
 ) -> DescentResult:
     """The textbook update from theta = 0, at the rate alpha. To find the optimum, use `fit`.
 
-    θ₀ := θ₀ − (α/m) Σᵢ [h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾]
+    θ₀ := θ₀ − (α/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)
     θⱼ := θⱼ − α[(1/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾) xⱼ⁽ⁱ⁾ + 2λθⱼ]    (j ≥ 1)
     """
     _parameters = _Parameters(lam)
@@ -251,7 +251,7 @@ def fit(
     `tol` bounds the result's `optimality`, and `start` is a theta to begin from.
     """
     _parameters = _Parameters(lam)
-    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, bool(fit_intercept))
+    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, fit_intercept or False)
     return _fit(_problem, start, tol, max_iter)
 
 
@@ -269,7 +269,7 @@ def path(
 ) -> list[Result]:
     """Fit at each of `lams`, from the largest down; by default, at `count` suited to the data."""
     _parameters = _Parameters(1.0)
-    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, bool(fit_intercept))
+    _problem = _Problem.read(X, y, sample_weight, offset, _parameters, fit_intercept or False)
     return _path(_problem, lams, count, tol, max_iter)
 
 
@@ -776,7 +776,8 @@ class _Sparse(_Design):
         weighted = self.matrix if weights is None else self.matrix.multiply(weights[:, None])
         weights = np.ones(self.rows) if weights is None else weights
         gram = np.empty((self.size, self.size))
-        gram[0] = gram[:, 0] = sums = self.correlate(weights)
+        sums = self.correlate(weights)
+        gram[0] = gram[:, 0] = self.one * sums
         cross = np.outer(self.implicit[1:], sums[1:] + weights.sum() / 2 * self.implicit[1:])
         gram[1:, 1:] = (self.transposed @ weighted).toarray() - cross - cross.T
         return gram
@@ -866,7 +867,7 @@ class _Problem:
         rows = X.shape[0] if X.ndim else 0
         weights = None if sample_weight is None else _weights(sample_weight, rows)
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
-        design = _read_design(X, intercept, kept)
+        design = _read_design(X, intercept if intercept is None else bool(intercept), kept)
         used = slice(None) if kept is None else kept
         y = _labels(_column("y", y, rows))[used]
         offset = None if offset is None else _column("offset", offset, rows)[used]
@@ -1218,7 +1219,7 @@ def _factor_cost(size: int) -> float:
 
 
 def _decompose(design: _Design, root: Array) -> tuple[Array, Array, Array]:
-    """Column lengths, then the singular values and vectors of the scaled root that are not noise."""
+    """Column lengths, then the scaled root's singular values and vectors that are not noise."""
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     _, values, vectors = np.linalg.svd(root / lengths, full_matrices=False)
@@ -1239,8 +1240,7 @@ def _smallest_solution(design: _Design, theta: Array) -> tuple[Array, str]:
     else:
         lengths, _, vectors = _decompose(design, design.root(ones))
         missing = dead + len(live) - len(vectors)
-        moved = _shrink(theta[live], lengths[live], vectors[:, live], live > 0)
-        theta[live] = moved
+        theta[live] = _shrink(theta[live], lengths[live], vectors[:, live], live > 0)
     complaint = f"X is rank deficient: {missing} of its columns depend on the others"
     return theta, f"{complaint}, so this is the smallest of many solutions." if missing else ""
 
@@ -1256,7 +1256,8 @@ def _shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arr
         change = np.zeros(len(theta))
         change[counted] = basis @ (basis.T @ theta[counted]) - theta[counted]
         if not counted[0]:
-            change[0] = -vectors[:, 0] @ (vectors @ (lengths * change)) / (vectors[:, 0] ** 2).sum() / lengths[0]
+            first = vectors[:, 0]
+            change[0] = -first @ (vectors @ (lengths * change)) / (first @ first * lengths[0])
         return theta + change
     projector = np.eye(len(theta)) - vectors.T @ vectors
     null = np.zeros((len(theta) - len(vectors), len(theta)))
@@ -1274,12 +1275,16 @@ def _shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arr
     return theta
 
 
-def _wide_inverse(design: _Design, weights: Array, ridge: Array, outer: Array) -> _Operator | None:
+def _wide_inverse(
+    design: _Design, weights: Array, ridge: Array, outer: Array, limit: float
+) -> _Operator | None:
     """The inverse of gram(weights) + diag(ridge) by Woodbury's identity, for few rows.
 
     `outer` is design.outer(1 / ridge), with a zero in place of the unpenalized intercept.
     """
     roots, inverse_ridge = np.sqrt(weights), np.append(0, 1 / ridge[1:])
+    if (outer.diagonal() * weights).max() > limit:  # the subtractions would cancel every digit
+        return None
     factor, condition = _factor(outer * roots * roots[:, None], 1.0)
     if condition == np.inf:
         return None
@@ -1331,7 +1336,7 @@ def _advance(
         if -np.inf < rise <= 1e-4 * length * expected + slack:
             return problem.point(theta, z, terms, gradient), length
         # The low point of a parabola through what is known, kept from moving too far or little.
-        ratio = -0.5 * length * expected / (rise - length * expected)
+        ratio = -0.5 * length * expected / np.float64(rise - length * expected)
         length *= min(ratio, 0.5) if ratio > 0.1 else 0.1
         z, gradient = point.z + length * change, None
         terms = problem.terms(z)
@@ -1558,8 +1563,13 @@ class _Solver:
             if self.outer is None or not np.array_equal(self.outer[0], shape):
                 self.outer = shape, design.outer(np.append(0, 1 / shape[1:]))
             weights = curvature.renew(point) / design.rows
-            if solve := _wide_inverse(design, weights, ridge, self.outer[1] / ridge[1]):
+            if solve := _wide_inverse(design, weights, ridge, self.outer[1] / ridge[1], 1e9):
                 return solve, True
+            if not design.is_sparse:
+                return _spectral_inverse(design, weights, ridge), True
+        if design.is_sparse and design.size > 5_000:  # only the few-rows formula could factor it
+            self.credit = -np.inf
+            return self._inverse(curvature, point)
         while not is_wide or design.is_sparse:
             if renew or not len(self.hessian):
                 self.hessian = curvature.estimate(point)
@@ -1580,6 +1590,19 @@ class _Solver:
         factor = vectors / values[:, None] / lengths * design.live
         problem.summary, self.hessian = None, np.zeros(0)
         return lambda vector: (factor @ vector) @ factor, True
+
+
+def _spectral_inverse(design: _Design, weights: Array, ridge: Array) -> _Operator:
+    """As `_wide_inverse`, but slower, and accurate even if the ridge is tiny beside the data."""
+    unit = np.append(1e-8 * weights.sum(), ridge[1:]) ** -0.5 * design.live
+    _, values, vectors = np.linalg.svd(design.root(weights) * unit, full_matrices=False)
+
+    def solve(vector: Array) -> Array:
+        along = vectors @ (unit * vector)
+        rest = unit * vector - along @ vectors
+        return unit * (rest + (along / (1 + values**2) - vectors @ rest) @ vectors)
+
+    return solve
 
 
 def _two_loop(gradient: Array, pairs: list[tuple[Array, Array, float]], solve: _Operator) -> Array:

@@ -1,3 +1,7 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
+
 import pytest
 from hypothesis import HealthCheck, settings
 

@@ -87,7 +87,7 @@ def check_fit(model, penalty, shape, quirks, seed):
     else:
         could_be_separated = resolve(model).labels != "real" and penalty in (None, "mcp", "scad")
         assert could_be_separated, result.message
-        assert "no optimum" in result.message
+        assert "no optimum" in result.message, result.message
         assert caught
 
 

@@ -18,8 +18,8 @@ Point = Mapping[Expr, float]
 
 _WHOLE_LINE = (mp.fninf, mp.finf)
 _ZERO = (mp.fzero, mp.fzero)
-_HUGE = mp.from_int(2**64)  # beyond this, exp is bounded and not computed
-_TINY = mp.mpf_shift(mp.fone, -(2**64))
+_HUGE = mp.from_int(2**1100)  # beyond this, exp is bounded and not computed
+_TINY = mp.mpf_shift(mp.fone, -(2**1100))
 
 
 class Undefined(ArithmeticError):

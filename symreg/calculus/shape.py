@@ -88,7 +88,9 @@ def _joints_of(
             step = at(above - below)
             continuous = not proof.counterexample(step, sp.S.Zero, scope)
             jump = at(_merged_slope(above - below, variable))
-            if proof.is_zero(jump, scope):
+            if jump.has(sp.nan, sp.zoo):  # a cusp, where the slope is infinite
+                jump = sp.nan
+            elif proof.is_zero(jump, scope):
                 jump = sp.S.Zero
             slope = at(gap.diff(variable))
             direction = scope.sign(slope) or fn.Sign(slope)
@@ -118,9 +120,8 @@ def convexity(function: Expr, curvature: Expr, variable: Expr, scope: Scope) -> 
             place = value_at(location, point)
             if not math.isfinite(place):
                 continue
-            near = (place + k * 1e-5 * (1 + abs(place)) for k in (-1, 0, 1))
-            left, middle, right = (value_at(function, {**point, variable: x}) for x in near)
-            if left + right - 2 * middle < -1e-12 * (1 + abs(middle)):
+            near = [value_at(function, {**point, variable: place + k * 1e-5 * (1 + abs(place))}) for k in range(-2, 3)]
+            if any(a + c - 2 * b < -1e-12 * (1 + abs(b)) for a, b, c in zip(near, near[1:], near[2:], strict=False)):
                 return Convexity("refuted", {**point, variable: place})
     joined = all(joint.continuous and scope.sign(joint.jump) > 0 for joint in meeting)
     return Convexity("proved" if joined and nonnegative(curvature, variable, scope) else "unknown")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+import sympy as sp
 from sympy import Expr
 
 from symreg.calculus import shape
@@ -24,7 +25,7 @@ def kink_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
             note=prose("at $z =$ {}", n.plain(kink.location)),
         )
         for kink in row.kinks
-        if kink.location is not None and kink.continuous
+        if kink.location is not None and kink.continuous and kink.jump is not sp.nan
     ]
     if lines:
         reason = "The slope jumps here; any value between its two sides stands in for it."

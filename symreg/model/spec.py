@@ -25,7 +25,7 @@ FUNCTION_NAMES = (
 # Parameters become keyword arguments, so they cannot share a name with another argument.
 RESERVED_NAMES = frozenset(
     {"y", "z", "h", "theta", "lam", "m", "pi", "np", "special", "X", "lams", "count", "offset"}
-    | {"sample_weight", "fit_intercept", "tol", "max_iter", "start", "step", "score", "data"}
+    | {"sample_weight", "fit_intercept", "tol", "max_iter", "start", "step", "score", "PARAMETERS"}
     | {*FUNCTION_NAMES, *keyword.kwlist}
 )
 

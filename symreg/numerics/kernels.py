@@ -74,7 +74,7 @@ class Kernels:
     def _measure(self, forms: dict[str, Expr]) -> Iterator[Accuracy]:
         reference = self._stabilizer.reference
         for order, (name, form) in enumerate(forms.items()):
-            where = np.flatnonzero(~np.isnan(reference.values[order]))
+            where = reference.defined[order]
             points = [reference.probes.points[index] for index in where]
             yield Accuracy.of(name, self._stabilizer.errors(form, order, where), points)
 

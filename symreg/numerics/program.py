@@ -120,7 +120,7 @@ class _Graph:
         return self.add(text, (), UNARY if text[0] == "-" else ATOM, (), name)
 
     def call(self, function: str, *operands: int, name: str = "", dtype: bool = False) -> int:
-        holes = ", ".join(["{}"] * len(operands) + ["float"] * dtype)
+        holes = ", ".join(["{}"] * len(operands) + ["np.float64"] * dtype)
         name = name or function.rpartition(".")[2].lstrip("_") + "_{0}"
         return self.add(f"{function}({holes})", operands, ATOM, (COMPARISON,) * len(operands), name)
 
@@ -261,7 +261,7 @@ def _is_bounded(value: Expr) -> bool:
 
 
 def _is_negative(term: Expr) -> bool:
-    return bool(term.as_coeff_Mul()[0] < 0)
+    return bool(term.as_coeff_Mul()[0].is_extended_negative)
 
 
 class _Printer:

@@ -36,15 +36,18 @@ class Reference:
         self._rearranged: dict[tuple[int, tuple[bool, ...]], Expr] = {}
         self._exact = [self._values(Enclosure.at(point).known) for point in probes.points]
         self.values = np.array([[_rounded(v) for v in values] for values in self._exact]).T
-        self.values[:, np.isnan(self.values[0])] = math.nan  # no loss, so no derivatives
+        defined = np.array([[v is not None for v in values] for values in self._exact]).T
+        self.defined = [np.flatnonzero(each & defined[0]) for each in defined]  # no loss, no slope
         self._allowed = TOLERANCE * np.abs(self.values) + _FLOOR
         self._nudged = np.zeros(len(probes.points), bool)
 
     def errors(self, order: int, computed: Array, where: NDArray[np.intp]) -> Array:
-        """Errors at the probes `where`, as multiples of the tolerance; 0 where nothing is true."""
+        """Errors at the probes `where`, as multiples of the tolerance; where the truth
+        could not be settled, any number will do but NaN.
+        """
         truth = self.values[order, where]
         with np.errstate(all="ignore"):
-            distance = np.where((computed == truth) | np.isnan(truth), 0.0, np.abs(computed - truth))
+            distance = np.where((computed == truth) | (np.isnan(truth) & ~np.isnan(computed)), 0.0, np.abs(computed - truth))
             # The allowance can only grow, so it is measured only where it could change the verdict.
             doubtful = np.isfinite(distance) & (distance > 0.05 * self._allowed[order, where])
             for index in where[doubtful & ~self._nudged[where]]:
@@ -66,7 +69,7 @@ class Reference:
             moved = mp.mpf_sub(inputs[name][0], mp.from_float(point[name] * step))
             after = self._values({**inputs, name: (moved, moved)})
             for order, (old, new) in enumerate(zip(self._exact[index], after, strict=True)):
-                if old is not None and new is not None:
+                if not {old, new} & {None, mp.fnan}:
                     extra = to_float(mp.mpf_mul(mp.mpf_sub(new, old, 53), mp.from_float(share), 53))
                     self._allowed[order, index] += min(abs(extra), 1e300)
 
@@ -84,8 +87,8 @@ class Reference:
                 if mp.mpf_lt(high, mp.mpf_neg(_OVERFLOW)):
                     return high
         except Undefined:
-            pass
-        return None
+            return None
+        return mp.fnan
 
     @cached_property
     def _erfc_arguments(self) -> list[Expr]:

@@ -51,7 +51,7 @@ class Stabilizer:
         return self.reference.errors(order, self.evaluate(expression, where), where)
 
     def kernel(self, expression: Expr, order: int) -> Expr:
-        where = np.flatnonzero(~np.isnan(self.reference.values[order]))
+        where = self.reference.defined[order]
         result = self._stable(expression, order, where)
         self.computed.update(fn.nodes(result))
         return result

@@ -43,7 +43,7 @@ def _log2(number: Real) -> float:
     _, mantissa, exponent, _ = number
     if not mantissa:
         return -math.inf if number == mp.fzero else math.inf
-    return float(math.log2(mantissa) + exponent)
+    return math.log2(mantissa) + max(-1e300, min(1e300, exponent))
 
 
 class Tailor:

@@ -1,5 +1,6 @@
 """Lays out terms as a textbook does: the order of terms and factors, signs, and brackets."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
@@ -126,14 +127,17 @@ class Printer(ABC):
                 return Piece(self.notation(" · ").join(parts), Binding.FRACTION)
             case Times(factors=factors):
                 shown = [f for f in factors if not (isinstance(f, Name) and not f.text)]
-                pairs = ["[]" if isinstance(f, Plus) else "()" for f in shown]
-                parts = zip(map(self.term, shown), pairs, strict=True)
-                return self.product([self.bound(p, Binding.FRACTION, pair) for p, pair in parts])
+                return self.product([self.grouped(factor) for factor in shown])
             case Sum(body=body, index=index):
-                inner = self.bound(self.term(body), Binding.FRACTION, "[]")
-                return Piece(f"{self.sigma(index)} {inner.text}", Binding.OPERATOR)
+                return Piece(f"{self.sigma(index)} {self.grouped(body).text}", Binding.OPERATOR)
             case Cases(rows=rows):
                 return self.cases([(self.term(value).text, self.words(when)) for value, when in rows])
+
+    def grouped(self, term: Term) -> Piece:
+        """As a factor. A sum gets square brackets if it holds sums or logarithms of its own."""
+        parts = [part.text for _, part in self.summands(term)]
+        nested = len(parts) > 1 and any(re.search(r"log|Σ|\\sum| [-−+] ", part) for part in parts)
+        return self.bound(self.term(term), Binding.FRACTION, "[]" if nested else "()")
 
     def summands(self, term: Term) -> Iterator[tuple[bool, Piece]]:
         """Each top-level term, after whether it is subtracted."""
@@ -207,7 +211,7 @@ class Printer(ABC):
         if exponent == 1:
             return inner
         if exponent is sp.S.Half:
-            return Piece(self.root(inner), Binding.OPERATOR)
+            return Piece(self.root(inner), Binding.POWER)
         raised = self.expression(exponent, style)
         if base is sp.E and (size(exponent) > 12 or exponent.has(sp.exp)):
             return Piece(self.notation("exp") + self.brackets(raised.text, "()"))
@@ -239,7 +243,7 @@ _DECIMAL_DENOMINATORS = {2**a * 5**b for a in range(10) for b in range(10)}
 
 
 def _is_negative(term: Expr) -> bool:
-    return bool(term.as_coeff_Mul()[0] < 0)
+    return bool(term.as_coeff_Mul()[0].is_extended_negative)
 
 
 def _term_order(term: Expr, total: Expr) -> tuple[object, ...]:
@@ -253,7 +257,7 @@ def _factor_order(factor: Expr) -> tuple[object, ...]:
     """Constants, then what depends on the label, then symbols, brackets and functions."""
     base = factor.as_base_exp()[0]
     kind = 0 if base.is_Symbol else 1 if base.is_Add else 2
-    return not factor.is_number, factor.has(*_VARYING), factor.has(fn.y), kind, size(factor), sp.default_sort_key(factor)
+    return not factor.is_number, factor.has(*_VARYING), isinstance(factor, _BARE), kind, factor.has(fn.y), size(factor), sp.default_sort_key(factor)
 
 
 def as_cases(formula: Formula) -> Cases:

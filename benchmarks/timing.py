@@ -1,5 +1,6 @@
 """How every benchmark takes a time."""
 
+import sys
 import time
 
 
@@ -16,3 +17,15 @@ def best_seconds(work, budget=0.3, least=2, most=50):
     while len(times) < most and (sum(times) < budget or (len(times) < least and times[0] < 1)):
         times.append(seconds(work))
     return min(times)
+
+
+def ratio_row(what, against, ratio):
+    print(f"{ratio:7.2f}  {what}  /  {against}", file=sys.stderr)
+    return {"what": what, "against": against, "ratio": round(ratio, 3)}
+
+
+def time_ratio(what, work, against, baseline, rounds=3):
+    """The two take turns, so that both meet the same load on the machine."""
+    pairs = [(best_seconds(work, 0.1, 1), best_seconds(baseline, 0.1, 1)) for _ in range(rounds)]
+    first, second = map(min, zip(*pairs, strict=True))
+    return ratio_row(what, against, first / second)

@@ -1077,7 +1077,7 @@ def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
         factor = _inverse_cholesky(scaled)
     except np.linalg.LinAlgError:
         return scaled, np.inf
-    condition = float(np.vdot(factor, factor)) / len(unit) ** 0.5
+    condition = float(np.vdot(factor, factor)) / max(len(unit), 1) ** 0.5
     return factor * unit, condition if condition < np.inf else np.inf
 
 

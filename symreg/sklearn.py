@@ -63,7 +63,7 @@ class _Estimator(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Self:
         self.spec_ = self._spec()
         options = dict(self.params or {}) | ({"lam": self.lam} if self.spec_.penalty else {})
-        if sample_weight is not None and np.ndim(sample_weight) != 1:
+        if sample_weight is not None and np.asarray(sample_weight).ndim != 1:
             raise ValueError("sample_weight must be one-dimensional")
         if X.shape[0] * X.shape[1] <= _TINY and offset is None:
             X, y, sample_weight = _canonical(X, y, sample_weight)

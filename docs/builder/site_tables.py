@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from site_catalog import LOSSES
 from site_macros import ROOT
 
-from symreg.calculus import branches, row
+from symreg.calculus import row
 from symreg.model import formula, spec
 from symreg.pages.model_page import error_cells
 from symreg.pipeline import kernels_of
@@ -41,8 +41,7 @@ def limits():
         "A numeric exponent": formula.MAX_EXPONENT,
         "Parameters": spec.MAX_PARAMETERS,
         "Bytes in a model file": spec.MAX_FILE_BYTES,
-        "Cases that a formula's branches divide it into": branches.MAX_PIECES,
-        "Operations in a derivative, written out": row.MAX_SIZE,
+        "Operations in a formula or a derivative, written out": row.MAX_SIZE,
     }
     return table(["What", "At most"], [[what, f"{limit:,}"] for what, limit in values.items()])
 

@@ -41,7 +41,7 @@ class PenaltyCalculus:
     value: Expr
 
     def __post_init__(self) -> None:
-        point = next(self.scope.points(self.value.free_symbols))
+        point = next(self.scope.points(refuse_if_large(self.value, "penalty").free_symbols))
         for theta in (0.0, 0.7, -0.7):
             if not math.isfinite(value_at(self.value, {**point, fn.theta: theta})):
                 raise InputError(f"the penalty is undefined at theta = {theta:g}.")

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -17,7 +17,7 @@ from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.model.model import Model
 
-MAX_SIZE = 60_000  # of a derivative, in nodes
+MAX_SIZE = 30_000  # of a formula or its derivative, in nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class RowCalculus:
 
     def __post_init__(self) -> None:
         loss = self.model.row_loss
-        refuse_if_large(loss, "loss")
+        refuse_if_large(self.direct_gradient, "loss")
         points = list(self.scope.points(loss.free_symbols | {fn.y, fn.z}, count=130))[:65]
         for label in self.model.labels.samples[: 2 if self.model.labels.discrete else 1]:
             if all(math.isnan(value_at(loss, {**point, fn.y: label})) for point in points):
@@ -42,7 +42,7 @@ class RowCalculus:
 
     @cached_property
     def direct_gradient(self) -> Expr:
-        return refuse_if_large(self.model.row_loss.diff(fn.z), "loss")
+        return refuse_if_large(self.model.row_loss, "loss").diff(fn.z)
 
     @cached_property
     def loss(self) -> Expr:
@@ -163,8 +163,15 @@ def convexity_of(
     return verdict
 
 
+@lru_cache(maxsize=20_000)
+def _written_size(expression: Expr) -> int:
+    """The size once the functions whose definitions repeat their argument are written out."""
+    repeats = isinstance(expression, fn.Sinh | fn.Cosh | fn.Tanh)
+    return 1 + (1 + repeats) * sum(map(_written_size, expression.args))
+
+
 def refuse_if_large(expression: Expr, role: str) -> Expr:
-    if algebra.size(expression) > MAX_SIZE:
+    if _written_size(expression) > MAX_SIZE:
         raise InputError(
             f"the {role} is too intricate: it or a derivative has more than {MAX_SIZE:,} "
             "operations when written out."

@@ -137,7 +137,8 @@ class Branching(sp.Function):
 
     @classmethod
     def eval(cls, *args: Expr) -> Expr | None:
-        return cls(*args, evaluate=False).as_branch() if all(a.is_Number for a in args) else None
+        branch = cls(*args, evaluate=False).as_branch()
+        return None if isinstance(branch, Branch) and branch not in args else branch
 
     def as_branch(self) -> Expr:
         raise NotImplementedError

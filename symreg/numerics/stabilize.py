@@ -13,7 +13,7 @@ from symreg.calculus import algebra, branches, proof
 from symreg.calculus.intervals import Point, Undefined, value_at
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.tidy import in_residual
-from symreg.calculus.work import bounded
+from symreg.calculus.work import Allowance, bounded
 from symreg.model import functions as fn
 from symreg.numerics import program, regimes
 from symreg.numerics.primitives import ErfcFraction, Erfcx, Tail, expm1, log1p
@@ -24,6 +24,7 @@ Indices = NDArray[np.intp]
 
 SAFE = 0.2  # of the tolerance; the rest is room for the points between the probes
 MAX_ATTEMPTS = 60  # points to tailor a form to, for one model
+WORK = 1_500_000  # calls, for tailoring one kernel
 ARRAYS = {fn.z: "z", fn.y: "y"}
 margin = fn.symbol("_margin")
 
@@ -33,6 +34,7 @@ class Stabilizer:
     row: RowCalculus
     reference: Reference
     attempts: int = MAX_ATTEMPTS
+    work: Allowance = field(init=False)
     computed: set[Expr] = field(default_factory=set)  # by earlier kernels, and so free to share
     derived: dict[Expr, tuple[str, Expr]] = field(
         default_factory=lambda: {
@@ -51,7 +53,7 @@ class Stabilizer:
         return self.reference.errors(order, self.evaluate(expression, where), where)
 
     def kernel(self, expression: Expr, order: int) -> Expr:
-        where = self.reference.defined[order]
+        where, self.work = self.reference.defined[order], Allowance(WORK)
         result = self._stable(expression, order, where)
         self.computed.update(fn.nodes(result))
         return result
@@ -134,7 +136,7 @@ class _Search:
         while True:
             # First give every probe an accurate form; only then is it worth joining them.
             failing = np.min(list(self.forms.values()), axis=0) > SAFE
-            spent = not self.owner.attempts or fruitless > 4
+            spent = not self.owner.attempts or self.owner.work.calls <= 0 or fruitless > 4
             if spent or not (urgency * failing).any():
                 tree = self._best_tree()
                 errors = self.owner.errors(tree, self.order, self.where)
@@ -195,7 +197,7 @@ class _Search:
         # Exactly on the anchor nothing is small or large, so look from just beside it.
         tailor = Tailor({**point, variable: point[variable] or 1e-14}, variable, *options)
         try:
-            form = bounded(400_000, partial(tailor, expression), None)
+            form = self.owner.work.spend(400_000, partial(tailor, expression), None)
         except Undefined:
             return []
         if form is None or form.has(sp.nan, sp.zoo, sp.I) or algebra.size(form) > 1_500:

@@ -61,6 +61,16 @@ class Table:
             values["encoding"] = options.encoding
             values |= {"delimiter": options.delimiter} if options.delimiter else {}
         self._database.execute(f"CREATE TABLE raw AS FROM {reader}", values)
+        if not is_parquet and not options.delimiter and len(self._query("DESCRIBE raw")) == 1:
+            self._split_at_spaces()
+
+    def _split_at_spaces(self) -> None:
+        """Columns may be lined up with runs of spaces, which DuckDB's reader does not take."""
+        cells = r"regexp_split_to_array(trim(column0), '\s+')"
+        counts = self._query(f"SELECT DISTINCT len({cells}) FROM raw WHERE trim(column0) <> ''")
+        if len(counts) == 1 and counts[0][0] > 1:
+            columns = ", ".join(f"{cells}[{i + 1}] AS column{i}" for i in range(counts[0][0]))
+            self._database.execute(f"CREATE OR REPLACE TABLE raw AS SELECT {columns} FROM raw")
 
     def _query(self, query: str) -> list[tuple]:
         return self._database.execute(query).fetchall()

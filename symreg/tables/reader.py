@@ -42,11 +42,10 @@ class Table:
         except duckdb.Error as error:
             raise InputError(f"cannot read {path}: {_cause(error)}") from None
         self._types = {row[0]: row[1] for row in self._query("DESCRIBE raw")}
-        self._first = 0
-        given = list(self._types) if is_parquet else self._header() if options.header else None
+        given = list(self._types) if is_parquet else self._take_header() if options.header else None
+        self._drop_empty_rows()
         self._fields = self._name_fields(given)
-        self._filter = f"rowid >= {self._first} AND NOT ({self._all_empty()})"
-        self.rows = self._query(f"SELECT count(*) FROM raw WHERE {self._filter}")[0][0]
+        self.rows = self._query("SELECT count(*) FROM raw")[0][0]
         if not self.rows:
             raise InputError(f"{path} has no rows of data.")
 
@@ -75,7 +74,7 @@ class Table:
     def _query(self, query: str) -> list[tuple]:
         return self._database.execute(query).fetchall()
 
-    def _header(self) -> list[str]:
+    def _take_header(self) -> list[str]:
         """The first row that is about as full as any. A title above it is not."""
         rows = self._query(f"FROM raw LIMIT {_HEADER_SEARCH}")
         cells = [[" ".join((cell or "").split()) for cell in row] for row in rows]
@@ -83,8 +82,14 @@ class Table:
         if not any(counts):
             raise InputError(f"{self.path} is empty.")
         needed = max(max(counts) - 1, min(2, max(counts)))
-        self._first = 1 + next(i for i, count in enumerate(counts) if count >= needed)
-        return cells[self._first - 1]
+        position = next(i for i, count in enumerate(counts) if count >= needed)
+        self._database.execute(f"DELETE FROM raw WHERE rowid <= {position}")
+        return cells[position]
+
+    def _drop_empty_rows(self) -> None:
+        first, *rest = (f"coalesce(trim({_quoted(field)}::VARCHAR), '') = ''" for field in self._types)
+        # The CASE spares the other columns wherever the first is filled.
+        self._database.execute(f"DELETE FROM raw WHERE CASE WHEN {first} THEN {' AND '.join(['true', *rest])} END")
 
     def _name_fields(self, given: list[str] | None) -> dict[str, str]:
         names = given or [str(i) for i in range(1, len(self._types) + 1)]
@@ -95,7 +100,7 @@ class Table:
                 raise InputError(f"{self.path} has two columns called {name!r}. Is its first row a header?")
             if name:
                 fields[name] = field
-            elif self._query(f"SELECT count({self._text(field)}) FROM raw WHERE rowid >= {self._first}")[0][0]:
+            elif self._query(f"SELECT count({self._text(field)}) FROM raw")[0][0]:
                 self.unnamed.append(position)
         return fields
 
@@ -119,9 +124,6 @@ class Table:
         spaced = f"replace(replace({_quoted(field)}::VARCHAR, chr(160), ' '), chr(8239), ' ')"
         return f"nullif(trim({spaced}), '')"
 
-    def _all_empty(self) -> str:
-        return " AND ".join(f"coalesce(trim({_quoted(field)}::VARCHAR), '') = ''" for field in self._types)
-
     def numbers(self, name: str, decimal: str | None = None) -> NDArray[np.float64]:
         """The column, with NaN for each cell that is no number. `decimal` allows other spellings."""
         field = self._fields[name]
@@ -130,12 +132,12 @@ class Table:
             text = f"replace({self._text(field)}, '−', '-')"
             digits = f"replace(regexp_replace({text}, '[^-+0-9eE{decimal}]', '', 'g'), ',', '.')"
             value = f"CASE WHEN regexp_full_match({text}, $${_SPELLINGS[decimal]}$$) THEN {digits} END"
-        query = f"SELECT coalesce(TRY_CAST({value} AS DOUBLE), 'NaN') AS x FROM raw WHERE {self._filter}"
+        query = f"SELECT coalesce(TRY_CAST({value} AS DOUBLE), 'NaN') AS x FROM raw"
         return self._database.execute(query).fetchnumpy()["x"]
 
     def levels(self, name: str) -> tuple[list[str | None], NDArray[np.intp]]:
         """The column's distinct texts, and each row's position among them. None is a gap."""
-        column = f"SELECT rowid AS row, {self._text(self._fields[name])} AS text FROM raw WHERE {self._filter}"
+        column = f"SELECT rowid AS row, {self._text(self._fields[name])} AS text FROM raw"
         self._database.execute(
             f"CREATE OR REPLACE TABLE levels AS SELECT text, row_number() OVER (ORDER BY text) - 1 AS position FROM (SELECT DISTINCT text FROM ({column}))"
         )
@@ -144,7 +146,7 @@ class Table:
         return texts, self._database.execute(joined).fetchnumpy()["position"]
 
     def cell(self, name: str, index: int) -> str | None:
-        query = f"SELECT {self._text(self._fields[name])} FROM raw WHERE {self._filter}"
+        query = f"SELECT {self._text(self._fields[name])} FROM raw"
         return self._query(f"{query} LIMIT 1 OFFSET {int(index)}")[0][0]
 
     def error(self, name: str, index: int, problem: str) -> InputError:

@@ -16,8 +16,15 @@ def machine():
     from threadpoolctl import threadpool_info
 
     kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-    system = f"{os.cpu_count()} {platform.machine()} cores, OpenBLAS with {'/'.join(sorted(kernels))} kernels"
-    return ", ".join([system, f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)])
+    blas = f"OpenBLAS with {'/'.join(sorted(kernels))} kernels"
+    system = f"{os.cpu_count()} {platform.machine()} cores, {blas}"
+    return ", ".join(
+        [
+            system,
+            f"Python {platform.python_version()}",
+            *(f"{name} {version(name)}" for name in LIBRARIES),
+        ]
+    )
 
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -62,7 +62,11 @@ class Case:
             X, y = REAL[self.data]()
             return np.ascontiguousarray(X, float), np.asarray(y, float)
         rng = np.random.default_rng([self.seed, zlib.crc32((self.problem + self.setting).encode())])
-        X = _sparse(rng, *SPARSE_SHAPES[self.data]) if self.data in SPARSE_SHAPES else self._dense(rng)
+        X = (
+            _sparse(rng, *SPARSE_SHAPES[self.data])
+            if self.data in SPARSE_SHAPES
+            else self._dense(rng)
+        )
         m, n = X.shape
         coefficients = rng.normal(size=n) * (rng.random(n) < min(0.4, 50 / n if n > m else 1))
         z = X @ coefficients
@@ -90,7 +94,9 @@ class Case:
         if not (ratio := L1_RATIO[self.penalty]):
             top = 0.0 if self.penalty is None else (1 if m > n or sparse.issparse(X) else 1000) / m
             return top * np.logspace(5, 0, 100) if self.is_path else np.array([top])
-        pulls = y - y.mean() if self.loss != "quantile" else QUANTILE - (y < np.quantile(y, QUANTILE))
+        pulls = (
+            y - y.mean() if self.loss != "quantile" else QUANTILE - (y < np.quantile(y, QUANTILE))
+        )
         top = np.abs(X.T @ pulls).max() / m / ratio
         if self.is_path:
             return top * np.logspace(0, -3 if m > n else -2, 100)
@@ -160,7 +166,13 @@ def all_cases(seed):
     add("quantile", None, ["small", "long"], 2)
     add("quantile", "l1", ["small"])
     for shape in SPARSE_SHAPES:
-        pairs = [("logistic", "l2"), ("poisson", "l2"), ("linear", "l2"), ("linear", "l1"), ("logistic", "l1")]
+        pairs = [
+            ("logistic", "l2"),
+            ("poisson", "l2"),
+            ("linear", "l2"),
+            ("linear", "l1"),
+            ("logistic", "l1"),
+        ]
         cases += [Case(loss, penalty, shape) for loss, penalty in pairs]
     cases += [Case("logistic", "l2", name) for name in ("breast cancer", "digits")]
     cases += [Case("logistic", None, "affairs"), Case("logistic", "l1", "digits")]

@@ -45,7 +45,13 @@ def peers(case):
     def centred(path, **options):
         def solve(tol):
             mean = X.mean(axis=0)
-            coefficients = path(np.subtract(X, mean, order="F"), y - y.mean(), alphas=case.strengths, tol=tol, **options)[1].T
+            coefficients = path(
+                np.subtract(X, mean, order="F"),
+                y - y.mean(),
+                alphas=case.strengths,
+                tol=tol,
+                **options,
+            )[1].T
             return np.column_stack([y.mean() - coefficients @ mean, coefficients])
 
         return solve
@@ -53,29 +59,51 @@ def peers(case):
     found = {}
     if case.loss == "quantile":
         if not ratio:
-            found["statsmodels"] = lambda tol: sm.QuantReg(y, sm.add_constant(X)).fit(QUANTILE, p_tol=tol, max_iter=5_000).params
+            found["statsmodels"] = lambda tol: (
+                sm.QuantReg(y, sm.add_constant(X)).fit(QUANTILE, p_tol=tol, max_iter=5_000).params
+            )
         for solver in ("highs-ipm", "highs")[: 2 if is_small else 1]:
-            found[f"scikit-learn {solver}"] = estimator(lambda tol, solver=solver: lm.QuantileRegressor(quantile=QUANTILE, solver=solver))
+            found[f"scikit-learn {solver}"] = estimator(
+                lambda tol, solver=solver: lm.QuantileRegressor(quantile=QUANTILE, solver=solver)
+            )
         return found
     newton = ["newton-cholesky"] * (n <= 2_000)
     if case.loss == "logistic":
-        solvers = ["liblinear"] + ["saga"] * is_small if ratio else [*newton, "lbfgs", "newton-cg"] + ["liblinear"] * (bool(case.penalty) and (is_small or not is_dense))
+        solvers = (
+            ["liblinear"] + ["saga"] * is_small
+            if ratio
+            else [*newton, "lbfgs", "newton-cg"]
+            + ["liblinear"] * (bool(case.penalty) and (is_small or not is_dense))
+        )
         if ratio:
-            found["skglm"] = estimator(lambda tol: skglm.SparseLogisticRegression(tol=tol, max_iter=100))
+            found["skglm"] = estimator(
+                lambda tol: skglm.SparseLogisticRegression(tol=tol, max_iter=100)
+            )
         for solver in solvers:
             # liblinear penalizes the intercept; a large intercept_scaling all but undoes that.
             found[f"scikit-learn {solver}"] = estimator(
-                lambda tol, solver=solver: lm.LogisticRegression(solver=solver, l1_ratio=ratio, tol=tol, intercept_scaling=1e3, max_iter=200 if solver in ("liblinear", "saga") else 10_000),
+                lambda tol, solver=solver: lm.LogisticRegression(
+                    solver=solver,
+                    l1_ratio=ratio,
+                    tol=tol,
+                    intercept_scaling=1e3,
+                    max_iter=200 if solver in ("liblinear", "saga") else 10_000,
+                ),
                 "C",
                 lambda alpha: 1 / (m * alpha) if alpha else np.inf,
             )
     elif case.loss != "linear":
         regressor = {"poisson": lm.PoissonRegressor, "gamma": lm.GammaRegressor}[case.loss]
         for solver in [*newton, "lbfgs"]:
-            found[f"scikit-learn {solver}"] = estimator(lambda tol, solver=solver: regressor(solver=solver, tol=tol, max_iter=10_000))
+            found[f"scikit-learn {solver}"] = estimator(
+                lambda tol, solver=solver: regressor(solver=solver, tol=tol, max_iter=10_000)
+            )
     elif not ratio:
         for solver in ["cholesky"] * is_dense + ["lsqr", "sparse_cg"]:
-            found[f"scikit-learn {solver}"] = estimator(lambda tol, solver=solver: lm.Ridge(solver=solver, tol=tol), convert=lambda alpha: m * alpha)
+            found[f"scikit-learn {solver}"] = estimator(
+                lambda tol, solver=solver: lm.Ridge(solver=solver, tol=tol),
+                convert=lambda alpha: m * alpha,
+            )
         if case.is_path:
 
             def by_svd(tol):
@@ -91,12 +119,31 @@ def peers(case):
         found["skglm"] = estimator(lambda tol: skglm.ElasticNet(l1_ratio=ratio, tol=tol))
     else:
         for gram in [True, False] if is_dense and m > n else [False]:
-            found["scikit-learn" + " Gram" * gram] = estimator(lambda tol, gram=gram: lm.ElasticNet(l1_ratio=ratio, tol=tol, precompute=gram, max_iter=5_000 if gram or is_small else 300))
-        found["skglm"] = estimator(lambda tol: skglm.Lasso(tol=tol) if ratio == 1 else skglm.ElasticNet(l1_ratio=ratio, tol=tol))
+            found["scikit-learn" + " Gram" * gram] = estimator(
+                lambda tol, gram=gram: lm.ElasticNet(
+                    l1_ratio=ratio,
+                    tol=tol,
+                    precompute=gram,
+                    max_iter=5_000 if gram or is_small else 300,
+                )
+            )
+        found["skglm"] = estimator(
+            lambda tol: (
+                skglm.Lasso(tol=tol) if ratio == 1 else skglm.ElasticNet(l1_ratio=ratio, tol=tol)
+            )
+        )
         found["celer"] = estimator(lambda tol: celer.ElasticNet(l1_ratio=ratio, tol=tol))
     family = {"linear": "normal", "logistic": "binomial"}.get(case.loss, case.loss)
     if n <= 2_000:  # glum forms the whole Hessian
-        found["glum"] = estimator(lambda tol: glum.GeneralizedLinearRegressor(family=family, l1_ratio=ratio, gradient_tol=tol))
+        found["glum"] = estimator(
+            lambda tol: glum.GeneralizedLinearRegressor(
+                family=family, l1_ratio=ratio, gradient_tol=tol
+            )
+        )
     elif not ratio:
-        found["glum lbfgs"] = estimator(lambda tol: glum.GeneralizedLinearRegressor(family=family, l1_ratio=0, solver="lbfgs", gradient_tol=tol, max_iter=10_000))
+        found["glum lbfgs"] = estimator(
+            lambda tol: glum.GeneralizedLinearRegressor(
+                family=family, l1_ratio=0, solver="lbfgs", gradient_tol=tol, max_iter=10_000
+            )
+        )
     return found

@@ -74,7 +74,13 @@ def measure(case, known_peers=None):
     own = time_to_target(case, solve, optimum, 60)
     peer = min((name for name in times if times[name]), key=times.get, default=None)
     row = {"group": case.group, "problem": case.problem, "data": case.setting}
-    return {**row, "seconds": own, "peer": peer, "peer_seconds": times.get(peer, LONGEST), "peers": times}
+    return {
+        **row,
+        "seconds": own,
+        "peer": peer,
+        "peer_seconds": times.get(peer, LONGEST),
+        "peers": times,
+    }
 
 
 def run(only="", seed=0, earlier=()):
@@ -88,5 +94,8 @@ def run(only="", seed=0, earlier=()):
             rows.append(row := measure(case, known.get((case.problem, case.setting))))
             ratio = row["peer_seconds"] / (row["seconds"] or np.inf)
             own = 1e3 * (row["seconds"] or np.nan)
-            print(f"{row['problem']:24}{row['data']:26}{own:9.2f} ms {ratio:6.1f}x  {row['peer']}", file=sys.stderr)
+            print(
+                f"{row['problem']:24}{row['data']:26}{own:9.2f} ms {ratio:6.1f}x  {row['peer']}",
+                file=sys.stderr,
+            )
     return rows

@@ -510,7 +510,7 @@ class _Design:
 
     def root(self, weights: Array) -> Array:
         """An R with RᵀR = gram(weights), which keeps the digits that the Gram matrix loses."""
-        root = np.zeros((0, self.size))
+        root: Any = np.zeros((0, self.size))
         for part, block in self.blocks():
             root = np.vstack([root, block * np.sqrt(weights[part])[:, None]])
             if len(root) > 2 * self.size:
@@ -698,7 +698,7 @@ class _Streamed(_Design):
         return gram * np.outer(self.live, self.live)
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
         roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
         buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
         for part in self._parts(width, self.size - 1):
@@ -714,7 +714,7 @@ class _Streamed(_Design):
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+        if self.in_place and self.source.flags.f_contiguous:
             self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
         else:
             for part in self._parts(max(8, 2**18 // self.size)):
@@ -896,6 +896,10 @@ class _Problem:
         """Whether nothing but the data holds the coefficients."""
         return bool(self.lam == 0)
 
+    @property
+    def penalty_arguments(self) -> tuple[float, ...]:
+        return self.lam, self.m, *self.parameters.penalty
+
     def penalty(self, theta: Array) -> tuple[float, Array, Array]:
         """Its total, slopes and curvatures, which spare the intercept."""
         last = self._remembered
@@ -904,7 +908,7 @@ class _Problem:
         if self.is_free:
             terms = 0.0, np.zeros(len(theta)), np.zeros(len(theta))
         else:
-            values, slopes, curvatures = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
+            values, slopes, curvatures = _penalty_terms(theta, *self.penalty_arguments)
             slopes[0] = curvatures[0] = 0
             terms = float(values[1:].sum()), slopes, curvatures
         self._remembered = theta, self.lam, terms
@@ -1125,7 +1129,8 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
     else:
         grid = np.sort(_finite("lams", lams), axis=None)[::-1]
         _checked_lam(grid.min(initial=0))
-    solver, results = _Solver(problem, fits=len(grid)), []
+    solver = _Solver(problem, fits=len(grid))
+    results: list[Result] = []
     design = problem.design
     batch: list[Result | Array] = []
     if len(grid) > 4 and 1 < design.size <= min(design.rows, 128):
@@ -1147,13 +1152,14 @@ def _lam_grid(problem: _Problem, point: _Point, slopes: Array, count: int) -> Ar
     """From where the coefficients are all zero, or nearly so, to where the penalty barely acts."""
     design = problem.design
     pulls = design.correlate(slopes)[1:] / design.rows
-    _, (_, left, right), (_, _, bend) = problem.penalty(np.array([0, -1e-300, 1e-300]))
+    beside_zero = problem.penalty(np.array([0, -1e-300, 1e-300]))
+    bend = beside_zero[2][2]
+    _, left, right = beside_zero[1]
     if -np.inf < left < 0 < right < np.inf:
         top = np.max(np.maximum(pulls / -left, -pulls / right), initial=0) * (1 + 1e-9) or 1.0
         return top * np.logspace(0, -3 if design.rows > design.size else -2, count)
     variances = design.scale[1:][design.live[1:]] ** 2
-    spread = float(np.std(problem.y)) or 1.0
-    stiffness = max(point.stiffness, point.pull / spread * 1) or 1.0
+    stiffness = max(point.stiffness, point.pull / (np.std(problem.y) or 1.0)) or 1.0
     if not len(variances) or not pulls.any():
         return np.logspace(3, -3, count)
     if not 0 < bend < np.inf:  # no curvature to compare, so compare values at a likely theta
@@ -1194,6 +1200,10 @@ def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
         return scaled, np.inf
     condition = float(np.vdot(factor, factor)) / max(len(unit), 1) ** 0.5
     return factor * unit, condition if condition < np.inf else np.inf
+
+
+def _squared(factor: Array) -> _Operator:
+    return lambda vector: (factor @ vector) @ factor
 
 
 def _factor_cost(size: int) -> float:
@@ -1293,9 +1303,9 @@ def _advance(
     """
     design, rows, gradient = problem.design, problem.design.rows, None
     start, slack = problem.total(point), _slack(point)
-    if trusted and (following := _from_summary(problem, point.theta + direction)):
-        if problem.total(following) <= start + slack:
-            return following, 1.0
+    following = _from_summary(problem, point.theta + direction) if trusted else None
+    if following and problem.total(following) <= start + slack:
+        return following, 1.0
     if not len(point.z):
         point = problem.at(point.theta)
     length = 1.0
@@ -1469,12 +1479,13 @@ class _Solver:
             settled = self._choose_columns(point, imbalance, penalty, tol)
             self.part.lam = problem.lam
             goal = tol if settled else max(tol, 0.1 * optimality)
+            so_far = _Outcome(point, iteration, optimality)
             if len(self.columns) == size:
-                return self._descend(_Outcome(point, iteration, optimality), penalty, goal, max_iter)
+                return self._descend(so_far, penalty, tol, max_iter)
             start = point._replace(
                 theta=point.theta[self.columns], gradient=point.gradient[self.columns]
             )
-            outcome = self._descend(_Outcome(start, iteration, optimality), penalty, 0.9 * goal, max_iter)
+            outcome = self._descend(so_far._replace(point=start), penalty, 0.9 * goal, max_iter)
             iteration, trouble = outcome.iterations, outcome.trouble
             moved = outcome.optimality <= goal or not settled
             theta = np.zeros(size)
@@ -1503,20 +1514,21 @@ class _Solver:
             return True
         active = int(np.isinf(urgency).sum())
         urgency[self.columns] += 0.02 * penalty.threshold / design.scale[self.columns]
-        room = 1_000 if design.is_sparse else max(64, design.rows // 8 * (design.size > design.rows))
-        count = min(int(1.3 * needed) + 16, max(2 * active, active + room, int(1.2 * len(self.columns))))
+        # Each round reads all of X, so the set grows faster where that costs relatively more.
+        room = max(64, design.rows // 8) if design.size > design.rows else 64
+        room = max(active, 1_000 if design.is_sparse else room)
+        count = min(int(1.3 * needed) + 16, max(active + room, int(1.2 * len(self.columns))))
         count = max(count, len(self.columns) + 1)
+        self.curvature = self.model = None
         # A copy of many columns of tall data would cost more memory and time than it saves.
         is_tall = design.rows > 2 * design.size and design.size <= 2_000 and not design.is_sparse
         if count > 0.7 * design.size or (is_tall and (count > design.size / 6 or self.fits > 4)):
             self.columns, self.part = np.arange(design.size), problem
         else:
             self.columns = np.sort(np.argpartition(-urgency, count)[:count])
-            self.part = problem  # frees the old copy first
-            self.curvature = self.model = None
+            self.part = problem  # which frees the old copy first
             self.part = problem.on(design.select(self.columns))
-        self.curvature = self.model = None
-        return needed <= len(self.columns) and active > 1 or len(self.columns) == design.size
+        return needed <= len(self.columns) and active > 1
 
     def _descend(
         self, so_far: _Outcome, penalty: "_KinkedPenalty", tol: float, max_iter: int
@@ -1529,11 +1541,12 @@ class _Solver:
         while iteration < max_iter and failures < 8 and not trouble:
             if self.model is None or curvature.is_stale(point):
                 self.model = _Quadratic(curvature, point)
-            accuracy = 0.3 * tol if curvature.is_exact else max(0.3 * tol, 0.01 * min(1.0, optimality))
+            accuracy = max(0.3 * tol, 0 if curvature.is_exact else 0.01 * min(1.0, optimality))
             allowed = (accuracy * point.pull + part.noise(point) / 2) * part.design.scale
             theta = self.model.minimize(point, penalty, allowed)
             direction = theta - point.theta
-            expected = point.gradient @ direction + penalty.value(theta) - penalty.value(point.theta)
+            expected = point.gradient @ direction - penalty.value(point.theta)
+            expected += penalty.value(theta)
             previous, (point, length) = point, _advance(part, point, direction, min(expected, 0))
             iteration += 1
             curvature.record(length)
@@ -1552,7 +1565,7 @@ class _Solver:
 class _KinkedPenalty:
     def __init__(self, problem: _Problem) -> None:
         self.problem = problem
-        self.parameters = (problem.lam, problem.m, *problem.parameters.penalty)
+        self.parameters = problem.penalty_arguments
         places = np.concatenate(_penalty_kinks(np.zeros(1), *self.parameters))
         places = np.unique(places[np.isfinite(places)]) if len(places) > 1 else places
         nudge = 4 * _EPSILON * np.abs(places) + 1e-300
@@ -1688,7 +1701,8 @@ class _Quadratic:
                 break
             free &= ~stopped
             slopes = slopes + curvatures * step
-        if (trial - theta) @ (gradient + trial_gradient) / 2 + penalty.value(trial) <= value + 8 * _EPSILON * value:
+        change = (trial - theta) @ (gradient + trial_gradient) / 2 + penalty.value(trial) - value
+        if change <= 8 * _EPSILON * value:
             self.damping = self.damping / 5 if self.damping > 1e-14 else 0.0
             return trial, trial_gradient
         # Too many crossed at once, as dependent columns make them. Damping shortens such steps.
@@ -1769,18 +1783,19 @@ class _Quadratic:
 
 
 def _batch_path(problem: _Problem, point: _Point, lams: Array, tol: float) -> list[Result | Array]:
-    """For each λ, a Result if its optimality conditions hold, and otherwise a theta to start from."""
+    """For each λ, a Result if it is optimal, and otherwise a theta to start from."""
     design = problem.design
     hessian = problem.constant_hessian(point)
     parameters = (problem.m, *problem.parameters.penalty)
+    column: Any = lams[:, None]  # the penalty's kernels broadcast over it
     offset = point.gradient - hessian @ point.theta
-    thetas = _batch_solve(problem, hessian, offset, lams[:, None], tol * point.pull)
+    thetas = _batch_solve(problem, hessian, offset, column, tol * point.pull)
     gradients = thetas @ hessian + offset
     moves = thetas - point.theta
     changes = np.einsum("ij,ij->i", moves, gradients + point.gradient) / 2
     pulls = np.sqrt(point.pull**2 + 2 * point.stiffness * changes)
-    penalties, slopes, _ = _penalty_terms(thetas, lams[:, None], *parameters)
-    imbalances = _batch_imbalance(thetas, gradients, slopes, lams[:, None], parameters)
+    penalties, slopes, _ = _penalty_terms(thetas, column, *parameters)
+    imbalances = _batch_imbalance(thetas, gradients, slopes, column, parameters)
     optimalities = (imbalances / design.scale).max(axis=1) / pulls
     precise = _keeps_digits(point, np.abs(moves) @ design.scale, changes)
     solved = (optimalities <= tol) & precise & (lams > 0)
@@ -1797,7 +1812,7 @@ def _batch_path(problem: _Problem, point: _Point, lams: Array, tol: float) -> li
 
 
 def _batch_imbalance(
-    thetas: Array, gradients: Array, slopes: Array, lams: Array, parameters: tuple[float, ...]
+    thetas: Array, gradients: Array, slopes: Array, lams: Any, parameters: tuple[float, ...]
 ) -> Array:
     """The one kink is at zero, and the slopes there are the penalty's right slope and its left."""
     sides = np.array([-1e-300, 1e-300]) + np.zeros(lams.shape)
@@ -1808,7 +1823,9 @@ def _batch_imbalance(
     return result
 
 
-def _batch_solve(problem: _Problem, hessian: Array, offset: Array, lams: Array, allowed: float) -> Array:
+def _batch_solve(
+    problem: _Problem, hessian: Array, offset: Array, lams: Any, allowed: float
+) -> Array:
     """FISTA on all the λs that are still unsolved, with Newton steps too if they are cheap."""
     design, parameters = problem.design, (problem.m, *problem.parameters.penalty)
     is_small = design.size <= 48
@@ -1833,29 +1850,29 @@ def _batch_solve(problem: _Problem, hessian: Array, offset: Array, lams: Array, 
         for _ in range(3 if is_small else 1):
             gradients = trial @ hessian + offset
             _, slopes, curvatures = _penalty_terms(trial, lam, *parameters)
-            unsolved = (_batch_imbalance(trial, gradients, slopes, lam, parameters) > 0.7 * allowed * design.scale).any(axis=1)
-            thetas[pending] = np.where(unsolved[:, None], theta, trial)
-            pending, theta, lam, ahead, runs = (a[unsolved] for a in (pending, theta, lam, ahead, runs))
+            imbalances = _batch_imbalance(trial, gradients, slopes, lam, parameters)
+            left = (imbalances / design.scale).max(axis=1) > 0.7 * allowed
+            thetas[pending] = np.where(left[:, None], theta, trial)
+            pending, theta, lam = pending[left], theta[left], lam[left]
+            ahead, runs = ahead[left], runs[left]
             if not len(pending):
                 return thetas
             if is_small:
-                trial, gradients, slopes, curvatures = (a[unsolved] for a in (trial, gradients, slopes, curvatures))
-                trial = _batch_newton(hessian, trial, gradients, slopes, curvatures, diagonal)
+                imbalances = (gradients + slopes * (np.arange(design.size) > 0))[left]
+                trial = _batch_newton(hessian, trial[left], imbalances, curvatures[left])
                 target = trial - step * (trial @ hessian + offset)
                 trial = _prox(target, step, lam, *parameters)
                 trial[:, 0] = target[:, 0]
     return thetas
 
 
-def _batch_newton(
-    hessian: Array, thetas: Array, gradients: Array, slopes: Array, curvatures: Array, diagonal: Array
-) -> Array:
+def _batch_newton(hessian: Array, thetas: Array, slopes: Array, curvatures: Array) -> Array:
     """Solve for each row's nonzero coefficients; any that change sign stop at zero."""
     free = thetas != 0
-    free[:, 0], slopes[:, 0], curvatures[:, 0] = True, 0, 0
+    free[:, 0], curvatures[:, 0] = True, 0
     matrices = hessian * (free[:, :, None] & free[:, None, :])
     index = np.arange(len(hessian))
-    matrices[:, index, index] = diagonal * (1 + 1e-13) + curvatures
-    result = thetas - np.linalg.solve(matrices, ((gradients + slopes) * free)[..., None])[..., 0]
+    matrices[:, index, index] = hessian.diagonal() * (1 + 1e-13) + curvatures + 1e-300
+    result = thetas - np.linalg.solve(matrices, (slopes * free)[..., None])[..., 0]
     result[:, 1:] *= result[:, 1:] * thetas[:, 1:] > 0
     return result

@@ -450,7 +450,7 @@ class _Design:
 
     def root(self, weights: Array) -> Array:
         """An R with RᵀR = gram(weights), which keeps the digits that the Gram matrix loses."""
-        root = np.zeros((0, self.size))
+        root: Any = np.zeros((0, self.size))
         for part, block in self.blocks():
             root = np.vstack([root, block * np.sqrt(weights[part])[:, None]])
             if len(root) > 2 * self.size:
@@ -638,7 +638,7 @@ class _Streamed(_Design):
         return gram * np.outer(self.live, self.live)
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
         roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
         buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
         for part in self._parts(width, self.size - 1):
@@ -654,7 +654,7 @@ class _Streamed(_Design):
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+        if self.in_place and self.source.flags.f_contiguous:
             self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
         else:
             for part in self._parts(max(8, 2**18 // self.size)):
@@ -1074,6 +1074,10 @@ def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
     return factor * unit, condition if condition < np.inf else np.inf
 
 
+def _squared(factor: Array) -> _Operator:
+    return lambda vector: (factor @ vector) @ factor
+
+
 def _factor_cost(size: int) -> float:
     return 30_000 + size * (1_500 + 0.014 * size**2)
 
@@ -1148,9 +1152,9 @@ def _advance(
     """
     design, rows, gradient = problem.design, problem.design.rows, None
     start, slack = problem.total(point), _slack(point)
-    if trusted and (following := _from_summary(problem, point.theta + direction)):
-        if problem.total(following) <= start + slack:
-            return following, 1.0
+    following = _from_summary(problem, point.theta + direction) if trusted else None
+    if following and problem.total(following) <= start + slack:
+        return following, 1.0
     if not len(point.z):
         point = problem.at(point.theta)
     length = 1.0
@@ -1356,7 +1360,8 @@ class _Solver:
             pairs = [*pairs[1 - self.memory :], (move, turn, bend)] if bend > 0 else []
         full_rank = self.condition < 1e10 and bool(design.live[1:].all())
         cheap, needed = design.rows * design.size <= 4_000, self.condition * _EPSILON > tol
-        if (cheap or needed) and is_factored and not design.is_sparse and design.size <= design.rows + 1:
+        is_tall = design.size <= design.rows + 1 and not design.is_sparse
+        if (cheap or needed) and is_factored and is_tall:
             outcome = _Refinable(point, iteration, optimality, trouble, full_rank)
             outcome.solve = solve
             return outcome
@@ -1387,7 +1392,8 @@ class _Solver:
         is_wide = design.size > design.rows
         if not self._can_factor(curvature):
             weights = curvature.renew(point) / design.rows
-            diagonal = design.diagonal(weights) if design.is_sparse else point.stiffness * design.scale**2
+            diagonal = weights.sum() * design.scale**2
+            diagonal = design.diagonal(weights) if design.is_sparse else diagonal
             if is_wide and (problem.is_free or not design.is_sparse):
                 diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
             diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
@@ -1402,7 +1408,7 @@ class _Solver:
             if problem.is_free and not self.hessian.diagonal()[design.live].all():
                 self.condition = np.inf
             if self.condition < (1e11 if curvature.is_exact else 1e5):
-                return lambda vector: (factor @ vector) @ factor, True
+                return _squared(factor), True
             if curvature.is_exact:
                 break
             curvature.sample, renew = design.rows, True
@@ -1414,7 +1420,7 @@ class _Solver:
         lengths, values, vectors = _decompose(design, root)
         factor = vectors / values[:, None] / lengths * design.live
         problem.summary, self.hessian = None, np.zeros(0)
-        return lambda vector: (factor @ vector) @ factor, True
+        return _squared(factor), True
 
 
 def _two_loop(gradient: Array, pairs: list[tuple[Array, Array, float]], solve: _Operator) -> Array:

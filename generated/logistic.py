@@ -469,7 +469,7 @@ class _Design:
 
     def root(self, weights: Array) -> Array:
         """An R with RᵀR = gram(weights), which keeps the digits that the Gram matrix loses."""
-        root = np.zeros((0, self.size))
+        root: Any = np.zeros((0, self.size))
         for part, block in self.blocks():
             root = np.vstack([root, block * np.sqrt(weights[part])[:, None]])
             if len(root) > 2 * self.size:
@@ -657,7 +657,7 @@ class _Streamed(_Design):
         return gram * np.outer(self.live, self.live)
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
         roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
         buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
         for part in self._parts(width, self.size - 1):
@@ -673,7 +673,7 @@ class _Streamed(_Design):
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+        if self.in_place and self.source.flags.f_contiguous:
             self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
         else:
             for part in self._parts(max(8, 2**18 // self.size)):
@@ -1081,6 +1081,10 @@ def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
     return factor * unit, condition if condition < np.inf else np.inf
 
 
+def _squared(factor: Array) -> _Operator:
+    return lambda vector: (factor @ vector) @ factor
+
+
 def _factor_cost(size: int) -> float:
     return 30_000 + size * (1_500 + 0.014 * size**2)
 
@@ -1211,17 +1215,20 @@ def _runaway(problem: _Problem, point: _Point, direction: Array) -> str:
     )
 
 
-def _check_runaway(problem: _Problem, point: _Point, previous: _Point, iteration: float) -> str:
+def _check_runaway(
+    problem: _Problem, point: _Point, previous: _Point, iteration: int, is_level: bool
+) -> str:
     """Long steps late in a fit are the sign of an optimum at infinity."""
-    patience = 8 if problem.parameters.convex else 40
-    if iteration < patience or _is_short(point, previous):
+    if not is_level and iteration < (8 if problem.parameters.convex else 40):
+        return ""
+    if _is_short(point, previous):
         return ""
     last_step = point.theta - previous.theta
     return _runaway(problem, point, point.theta) or _runaway(problem, point, last_step)
 
 
 def _is_short(point: _Point, previous: _Point) -> bool:
-    return bool(np.abs(point.z - previous.z).max() < 0.02)
+    return bool(np.abs(point.z - previous.z).max() < 0.02 + 1e-9 * point.size)
 
 
 # ---- Estimates of the Hessian, as exact as is worth their cost ----
@@ -1279,7 +1286,7 @@ class _Curvature:
             self.damping = max(self.damping, 1e-3)
         if not self.damping:
             return weights
-        cautious = weights + point.pull / (1 + np.std(point.z))
+        cautious = weights + (point.pull or 1e-12) / (1 + np.std(point.z))
         cautious = cautious if problem.weights is None else cautious * (problem.weights + 1) / 2
         return weights + self.damping * (cautious - weights)
 
@@ -1390,8 +1397,8 @@ class _Solver:
             curvature.record(length if is_factored else min(1.0, 1e3 * length))
             if not length and not pairs and curvature.is_exact:
                 break
-            unsure = not (is_fresh and (_is_short(point, previous) or stalls > 60))
-            if trouble := _check_runaway(problem, point, previous, np.inf if is_fresh else iteration):
+            unsure = not (is_fresh and _is_short(point, previous))
+            if trouble := _check_runaway(problem, point, previous, iteration, is_fresh):
                 break
             following = problem.total_gradient(point)
             move, turn, gradient = point.theta - previous.theta, following - gradient, following
@@ -1429,7 +1436,8 @@ class _Solver:
         is_wide = design.size > design.rows
         if not self._can_factor(curvature):
             weights = curvature.renew(point) / design.rows
-            diagonal = design.diagonal(weights) if design.is_sparse else point.stiffness * design.scale**2
+            diagonal = weights.sum() * design.scale**2
+            diagonal = design.diagonal(weights) if design.is_sparse else diagonal
             if is_wide and (problem.is_free or not design.is_sparse):
                 diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
             diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
@@ -1444,7 +1452,7 @@ class _Solver:
             if problem.is_free and not self.hessian.diagonal()[design.live].all():
                 self.condition = np.inf
             if self.condition < (1e11 if curvature.is_exact else 1e5):
-                return lambda vector: (factor @ vector) @ factor, True
+                return _squared(factor), True
             if curvature.is_exact:
                 break
             curvature.sample, renew = design.rows, True
@@ -1455,7 +1463,7 @@ class _Solver:
             root = np.vstack([root, np.diag(np.sqrt(ridge))])
         lengths, values, vectors = _decompose(design, root)
         factor = vectors / values[:, None] / lengths * design.live
-        return lambda vector: (factor @ vector) @ factor, True
+        return _squared(factor), True
 
 
 def _two_loop(gradient: Array, pairs: list[tuple[Array, Array, float]], solve: _Operator) -> Array:

@@ -31,8 +31,8 @@ FACTS: dict[str, Any] = {
         "h = σ(z)\n"
         "ℓ = −[y log h + (1 − y) log(1 − h)]\n"
         "p(θ) = λθ²/(2m)\n"
-        "J(θ) = −(1/m) Σᵢ [y⁽ⁱ⁾ log h_θ(x⁽ⁱ⁾) + (1 − y⁽ⁱ⁾) log(1 − h_θ(x⁽ⁱ⁾))] + (λ/(2m))\n"
-        "       Σⱼ₌₁ⁿ θⱼ²"
+        "J(θ) = −(1/m) Σᵢ [y⁽ⁱ⁾ log h_θ(x⁽ⁱ⁾) + (1 − y⁽ⁱ⁾) log(1 − h_θ(x⁽ⁱ⁾))] + (λ/(2m)) Σⱼ₌₁ⁿ\n"
+        "       θⱼ²"
     ),
     "likelihood": "exact",
     "loss_parameters": [],
@@ -523,7 +523,7 @@ class _Design:
 
     def root(self, weights: Array) -> Array:
         """An R with RᵀR = gram(weights), which keeps the digits that the Gram matrix loses."""
-        root = np.zeros((0, self.size))
+        root: Any = np.zeros((0, self.size))
         for part, block in self.blocks():
             root = np.vstack([root, block * np.sqrt(weights[part])[:, None]])
             if len(root) > 2 * self.size:
@@ -711,7 +711,7 @@ class _Streamed(_Design):
         return gram * np.outer(self.live, self.live)
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
         roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
         buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
         for part in self._parts(width, self.size - 1):
@@ -727,7 +727,7 @@ class _Streamed(_Design):
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+        if self.in_place and self.source.flags.f_contiguous:
             self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
         else:
             for part in self._parts(max(8, 2**18 // self.size)):
@@ -908,6 +908,10 @@ class _Problem:
         """Whether nothing but the data holds the coefficients."""
         return bool(self.lam == 0)
 
+    @property
+    def penalty_arguments(self) -> tuple[float, ...]:
+        return self.lam, self.m, *self.parameters.penalty
+
     def penalty(self, theta: Array) -> tuple[float, Array, Array]:
         """Its total, slopes and curvatures, which spare the intercept."""
         last = self._remembered
@@ -916,7 +920,7 @@ class _Problem:
         if self.is_free:
             terms = 0.0, np.zeros(len(theta)), np.zeros(len(theta))
         else:
-            values, slopes, curvatures = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
+            values, slopes, curvatures = _penalty_terms(theta, *self.penalty_arguments)
             slopes[0] = curvatures[0] = 0
             terms = float(values[1:].sum()), slopes, curvatures
         self._remembered = theta, self.lam, terms
@@ -1153,7 +1157,8 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
     else:
         grid = np.sort(_finite("lams", lams), axis=None)[::-1]
         _checked_lam(grid.min(initial=0))
-    solver, results = _Solver(problem, fits=len(grid)), []
+    solver = _Solver(problem, fits=len(grid))
+    results: list[Result] = []
     for problem.lam in grid:
         outcome = solver.minimize(point, tol, max_iter)
         results.append(_report(problem, outcome, tol, max_iter))
@@ -1165,10 +1170,10 @@ def _lam_grid(problem: _Problem, point: _Point, slopes: Array, count: int) -> Ar
     """From where the coefficients are all zero, or nearly so, to where the penalty barely acts."""
     design = problem.design
     pulls = design.correlate(slopes)[1:] / design.rows
-    _, (_, left, right), (_, _, bend) = problem.penalty(np.array([0, -1e-300, 1e-300]))
+    beside_zero = problem.penalty(np.array([0, -1e-300, 1e-300]))
+    bend = beside_zero[2][2]
     variances = design.scale[1:][design.live[1:]] ** 2
-    spread = float(np.std(problem.y)) or 1.0
-    stiffness = max(point.stiffness, point.pull / spread * 0) or 1.0
+    stiffness = point.stiffness or 1.0
     if not len(variances) or not pulls.any():
         return np.logspace(3, -3, count)
     if not 0 < bend < np.inf:  # no curvature to compare, so compare values at a likely theta
@@ -1209,6 +1214,10 @@ def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
         return scaled, np.inf
     condition = float(np.vdot(factor, factor)) / max(len(unit), 1) ** 0.5
     return factor * unit, condition if condition < np.inf else np.inf
+
+
+def _squared(factor: Array) -> _Operator:
+    return lambda vector: (factor @ vector) @ factor
 
 
 def _factor_cost(size: int) -> float:
@@ -1367,19 +1376,22 @@ def _runaway(problem: _Problem, point: _Point, direction: Array) -> str:
     )
 
 
-def _check_runaway(problem: _Problem, point: _Point, previous: _Point, iteration: float) -> str:
+def _check_runaway(
+    problem: _Problem, point: _Point, previous: _Point, iteration: int, is_level: bool
+) -> str:
     """Long steps late in a fit are the sign of an optimum at infinity."""
-    patience = 8 if problem.parameters.convex else 40
-    if iteration >= patience and not problem.is_free and point.slopes.min() < 0 < point.slopes.max():
+    if not is_level and iteration < (8 if problem.parameters.convex else 40):
+        return ""
+    if not problem.is_free and point.slopes.min() < 0 < point.slopes.max():
         return ""  # only the intercept could run away, and rows pull it both ways
-    if iteration < patience or _is_short(point, previous):
+    if _is_short(point, previous):
         return ""
     last_step = point.theta - previous.theta
     return _runaway(problem, point, point.theta) or _runaway(problem, point, last_step)
 
 
 def _is_short(point: _Point, previous: _Point) -> bool:
-    return bool(np.abs(point.z - previous.z).max() < 0.02)
+    return bool(np.abs(point.z - previous.z).max() < 0.02 + 1e-9 * point.size)
 
 
 # ---- Estimates of the Hessian, as exact as is worth their cost ----
@@ -1437,7 +1449,7 @@ class _Curvature:
             self.damping = max(self.damping, 1e-3)
         if not self.damping:
             return weights
-        cautious = weights + point.pull / (1 + np.std(point.z))
+        cautious = weights + (point.pull or 1e-12) / (1 + np.std(point.z))
         cautious = cautious if problem.weights is None else cautious * (problem.weights + 1) / 2
         return weights + self.damping * (cautious - weights)
 
@@ -1548,8 +1560,8 @@ class _Solver:
             curvature.record(length if is_factored else min(1.0, 1e3 * length))
             if not length and not pairs and curvature.is_exact:
                 break
-            unsure = not (is_fresh and (_is_short(point, previous) or stalls > 60))
-            if trouble := _check_runaway(problem, point, previous, np.inf if is_fresh else iteration):
+            unsure = not (is_fresh and _is_short(point, previous))
+            if trouble := _check_runaway(problem, point, previous, iteration, is_fresh):
                 break
             following = problem.total_gradient(point)
             move, turn, gradient = point.theta - previous.theta, following - gradient, following
@@ -1587,7 +1599,8 @@ class _Solver:
         is_wide = design.size > design.rows
         if not self._can_factor(curvature):
             weights = curvature.renew(point) / design.rows
-            diagonal = design.diagonal(weights) if design.is_sparse else point.stiffness * design.scale**2
+            diagonal = weights.sum() * design.scale**2
+            diagonal = design.diagonal(weights) if design.is_sparse else diagonal
             if is_wide and (problem.is_free or not design.is_sparse):
                 diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
             diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
@@ -1611,7 +1624,7 @@ class _Solver:
             if problem.is_free and not self.hessian.diagonal()[design.live].all():
                 self.condition = np.inf
             if self.condition < (1e11 if curvature.is_exact else 1e5):
-                return lambda vector: (factor @ vector) @ factor, True
+                return _squared(factor), True
             if curvature.is_exact:
                 break
             curvature.sample, renew = design.rows, True
@@ -1622,7 +1635,7 @@ class _Solver:
             root = np.vstack([root, np.diag(np.sqrt(ridge))])
         lengths, values, vectors = _decompose(design, root)
         factor = vectors / values[:, None] / lengths * design.live
-        return lambda vector: (factor @ vector) @ factor, True
+        return _squared(factor), True
 
 
 def _spectral_inverse(design: _Design, weights: Array, ridge: Array) -> _Operator:

@@ -504,7 +504,7 @@ class _Design:
 
     def root(self, weights: Array) -> Array:
         """An R with RᵀR = gram(weights), which keeps the digits that the Gram matrix loses."""
-        root = np.zeros((0, self.size))
+        root: Any = np.zeros((0, self.size))
         for part, block in self.blocks():
             root = np.vstack([root, block * np.sqrt(weights[part])[:, None]])
             if len(root) > 2 * self.size:
@@ -692,7 +692,7 @@ class _Streamed(_Design):
         return gram * np.outer(self.live, self.live)
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        total = np.full((self.rows, self.rows), self.one * weights[0], dtype)
+        total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
         roots, width = np.sqrt(weights[1:]), max(256, 2**21 // self.rows)
         buffer: Array = np.empty((self.rows, width), dtype, order="F" if self.by_column else "C")
         for part in self._parts(width, self.size - 1):
@@ -708,7 +708,7 @@ class _Streamed(_Design):
         matrix = np.empty((self.rows, len(columns)), order="F")
         matrix[:, 0] = self.one
         picked = columns[1:] - 1
-        if self.by_column and self.kept is None and self.source.dtype == np.float64 and self.source.flags.f_contiguous:
+        if self.in_place and self.source.flags.f_contiguous:
             self.source.T.take(picked, axis=0, out=matrix.T[1:], mode="clip")
         else:
             for part in self._parts(max(8, 2**18 // self.size)):
@@ -890,6 +890,10 @@ class _Problem:
         """Whether nothing but the data holds the coefficients."""
         return bool(self.lam == 0)
 
+    @property
+    def penalty_arguments(self) -> tuple[float, ...]:
+        return self.lam, self.m, *self.parameters.penalty
+
     def penalty(self, theta: Array) -> tuple[float, Array, Array]:
         """Its total, slopes and curvatures, which spare the intercept."""
         last = self._remembered
@@ -898,7 +902,7 @@ class _Problem:
         if self.is_free:
             terms = 0.0, np.zeros(len(theta)), np.zeros(len(theta))
         else:
-            values, slopes, curvatures = _penalty_terms(theta, self.lam, self.m, *self.parameters.penalty)
+            values, slopes, curvatures = _penalty_terms(theta, *self.penalty_arguments)
             slopes[0] = curvatures[0] = 0
             terms = float(values[1:].sum()), slopes, curvatures
         self._remembered = theta, self.lam, terms
@@ -1146,7 +1150,8 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
     else:
         grid = np.sort(_finite("lams", lams), axis=None)[::-1]
         _checked_lam(grid.min(initial=0))
-    solver, results = _Solver(problem, fits=len(grid)), []
+    solver = _Solver(problem, fits=len(grid))
+    results: list[Result] = []
     design = problem.design
     batch: list[Result | Array] = []
     if len(grid) > 4 and 1 < design.size <= min(design.rows, 2_000):
@@ -1168,10 +1173,10 @@ def _lam_grid(problem: _Problem, point: _Point, slopes: Array, count: int) -> Ar
     """From where the coefficients are all zero, or nearly so, to where the penalty barely acts."""
     design = problem.design
     pulls = design.correlate(slopes)[1:] / design.rows
-    _, (_, left, right), (_, _, bend) = problem.penalty(np.array([0, -1e-300, 1e-300]))
+    beside_zero = problem.penalty(np.array([0, -1e-300, 1e-300]))
+    bend = beside_zero[2][2]
     variances = design.scale[1:][design.live[1:]] ** 2
-    spread = float(np.std(problem.y)) or 1.0
-    stiffness = max(point.stiffness, point.pull / spread * 1) or 1.0
+    stiffness = max(point.stiffness, point.pull / (np.std(problem.y) or 1.0)) or 1.0
     if not len(variances) or not pulls.any():
         return np.logspace(3, -3, count)
     if not 0 < bend < np.inf:  # no curvature to compare, so compare values at a likely theta
@@ -1212,6 +1217,10 @@ def _factor(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
         return scaled, np.inf
     condition = float(np.vdot(factor, factor)) / max(len(unit), 1) ** 0.5
     return factor * unit, condition if condition < np.inf else np.inf
+
+
+def _squared(factor: Array) -> _Operator:
+    return lambda vector: (factor @ vector) @ factor
 
 
 def _factor_cost(size: int) -> float:
@@ -1314,9 +1323,9 @@ def _advance(
     """
     design, rows, gradient = problem.design, problem.design.rows, None
     start, slack = problem.total(point), _slack(point)
-    if trusted and (following := _from_summary(problem, point.theta + direction)):
-        if problem.total(following) <= start + slack:
-            return following, 1.0
+    following = _from_summary(problem, point.theta + direction) if trusted else None
+    if following and problem.total(following) <= start + slack:
+        return following, 1.0
     if not len(point.z):
         point = problem.at(point.theta)
     length = 1.0
@@ -1522,7 +1531,8 @@ class _Solver:
             pairs = [*pairs[1 - self.memory :], (move, turn, bend)] if bend > 0 else []
         full_rank = self.condition < 1e10 and bool(design.live[1:].all())
         cheap, needed = design.rows * design.size <= 4_000, self.condition * _EPSILON > tol
-        if (cheap or needed) and is_factored and not design.is_sparse and design.size <= design.rows + 1:
+        is_tall = design.size <= design.rows + 1 and not design.is_sparse
+        if (cheap or needed) and is_factored and is_tall:
             outcome = _Refinable(point, iteration, optimality, trouble, full_rank)
             outcome.solve = solve
             return outcome
@@ -1553,7 +1563,8 @@ class _Solver:
         is_wide = design.size > design.rows
         if not self._can_factor(curvature):
             weights = curvature.renew(point) / design.rows
-            diagonal = design.diagonal(weights) if design.is_sparse else point.stiffness * design.scale**2
+            diagonal = weights.sum() * design.scale**2
+            diagonal = design.diagonal(weights) if design.is_sparse else diagonal
             if is_wide and (problem.is_free or not design.is_sparse):
                 diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
             diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
@@ -1577,7 +1588,7 @@ class _Solver:
             if problem.is_free and not self.hessian.diagonal()[design.live].all():
                 self.condition = np.inf
             if self.condition < (1e11 if curvature.is_exact else 1e5):
-                return lambda vector: (factor @ vector) @ factor, True
+                return _squared(factor), True
             if curvature.is_exact:
                 break
             curvature.sample, renew = design.rows, True
@@ -1589,7 +1600,7 @@ class _Solver:
         lengths, values, vectors = _decompose(design, root)
         factor = vectors / values[:, None] / lengths * design.live
         problem.summary, self.hessian = None, np.zeros(0)
-        return lambda vector: (factor @ vector) @ factor, True
+        return _squared(factor), True
 
 
 def _spectral_inverse(design: _Design, weights: Array, ridge: Array) -> _Operator:
@@ -1682,17 +1693,18 @@ def _exact_sum(terms: Array) -> tuple[Array, Array]:
 
 
 def _batch_path(problem: _Problem, point: _Point, lams: Array, tol: float) -> list[Result | Array]:
-    """For each λ, a Result if its optimality conditions hold, and otherwise a theta to start from."""
+    """For each λ, a Result if it is optimal, and otherwise a theta to start from."""
     design = problem.design
     hessian = problem.constant_hessian(point)
     parameters = (problem.m, *problem.parameters.penalty)
+    column: Any = lams[:, None]  # the penalty's kernels broadcast over it
     offset = point.gradient - hessian @ point.theta
-    thetas = _batch_solve(problem, hessian, offset, lams[:, None], tol * point.pull)
+    thetas = _batch_solve(problem, hessian, offset, column, tol * point.pull)
     gradients = thetas @ hessian + offset
     moves = thetas - point.theta
     changes = np.einsum("ij,ij->i", moves, gradients + point.gradient) / 2
     pulls = np.sqrt(point.pull**2 + 2 * point.stiffness * changes)
-    penalties, slopes, _ = _penalty_terms(thetas, lams[:, None], *parameters)
+    penalties, slopes, _ = _penalty_terms(thetas, column, *parameters)
     slopes[:, 0] = 0
     imbalances = np.abs(gradients + slopes)
     optimalities = (imbalances / design.scale).max(axis=1) / pulls
@@ -1710,7 +1722,7 @@ def _batch_path(problem: _Problem, point: _Point, lams: Array, tol: float) -> li
     ]
 
 
-def _batch_solve(problem: _Problem, hessian: Array, offset: Array, lams: Array, _: float) -> Array:
+def _batch_solve(problem: _Problem, hessian: Array, offset: Array, lams: Any, _: float) -> Array:
     """One eigendecomposition serves every λ, once the intercept is eliminated."""
     cross = hessian[0, 1:] / (hessian[0, 0] or 1.0)
     reduced = hessian[1:, 1:] - np.outer(cross, hessian[0, 1:])

@@ -45,7 +45,9 @@ def generate(model: ModelName = None, *, target: str = "numpy", **choices: Unpac
     return loading.source(resolve(model, **choices), one_of("target", target, TARGETS))
 
 
-def solver(model: ModelName = None, *, target: str = "numpy", **choices: Unpack[Choices]) -> ModuleType:
+def solver(
+    model: ModelName = None, *, target: str = "numpy", **choices: Unpack[Choices]
+) -> ModuleType:
     """Return the module that `generate` writes, loaded."""
     return loading.load(resolve(model, **choices), one_of("target", target, TARGETS))
 

@@ -20,7 +20,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def one_of(what: str, value: str, known: Collection[str]) -> str:
     if value not in known:
         choices = ", ".join(known)
-        raise InputError(f"unknown {what} {value!r}.{suggestion(value, known)} Choose from {choices}.")
+        raise InputError(
+            f"unknown {what} {value!r}.{suggestion(value, known)} Choose from {choices}."
+        )
     return value
 
 

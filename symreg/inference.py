@@ -71,7 +71,9 @@ def infer(
     module = solver(model, **choices)
     _require_suitable(module)
     data = {"sample_weight": sample_weight, "offset": offset, "fit_intercept": fit_intercept}
-    return inference_for(module, module.fit(X, y, **data), X, y, sample_weight, offset, fit_intercept)
+    return inference_for(
+        module, module.fit(X, y, **data), X, y, sample_weight, offset, fit_intercept
+    )
 
 
 def _require_suitable(module: ModuleType) -> None:

@@ -54,7 +54,9 @@ class _Estimator(BaseEstimator):
     def _spec(self) -> Spec:
         """Values of declared parameters go to the solver, so a search over them derives once."""
         model = self._default_model if self.model is None and self.loss is None else self.model
-        choices: dict[str, Any] = {key: getattr(self, key) for key in ("loss", "hypothesis", "labels", "penalty")}
+        choices: dict[str, Any] = {
+            key: getattr(self, key) for key in ("loss", "hypothesis", "labels", "penalty")
+        }
         spec = resolve(model, **choices)
         declared = {parameter.name for parameter in spec.parameters}
         new = {name: value for name, value in (self.params or {}).items() if name not in declared}
@@ -91,10 +93,13 @@ class _Estimator(BaseEstimator):
             self, X, *y, accept_sparse=("csr", "csc"), ensure_all_finite=False, **options
         )
 
-    def _predictions(self, X: Any, offset: Any = None) -> Any:
+    @property
+    def _loss_parameters(self) -> dict[str, float]:
         names = self._module.FACTS["loss_parameters"]
-        options = {name: value for name, value in (self.params or {}).items() if name in names}
-        return self._module.predict(self.theta_, X, offset=offset, **options)
+        return {name: value for name, value in (self.params or {}).items() if name in names}
+
+    def _predictions(self, X: Any, offset: Any = None) -> Any:
+        return self._module.predict(self.theta_, X, offset=offset, **self._loss_parameters)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -112,7 +117,8 @@ class Regressor(RegressorMixin, _Estimator):
     _default_model = "linear"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        self._fit(*self._checked(X, y, y_numeric=True), sample_weight, offset)
+        X, y = self._checked(X, y, y_numeric=True)
+        self._fit(X, y, sample_weight, offset)
         self.intercept_, self.coef_ = float(self.theta_[0]), self.theta_[1:]
         return self
 
@@ -143,14 +149,14 @@ class Classifier(ClassifierMixin, _Estimator):
         self.classes_ = np.unique(y)
         multiclass.check_classification_targets(self.classes_ if len(self.classes_) <= 2 else y)
         if len(self.classes_) > 2:
-            raise ValueError(f"Only binary classification is supported. y has {len(self.classes_)} classes.")
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(self.classes_)} classes."
+            )
         if len(self.classes_) < 2:
             raise ValueError("A classifier needs two classes, but y has only one class.")
         self._fit(X, (y == self.classes_[1]).astype(float), sample_weight, None)
         self.intercept_, self.coef_ = self.theta_[:1], self.theta_[None, 1:]
-        names = self._module.FACTS["loss_parameters"]
-        options = {name: value for name, value in (self.params or {}).items() if name in names}
-        self.threshold_ = decision_threshold(self._module, **options)
+        self.threshold_ = decision_threshold(self._module, **self._loss_parameters)
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -164,7 +170,9 @@ class Classifier(ClassifierMixin, _Estimator):
         is_second = self.decision_function(X) > 0
         return self.classes_[is_second.astype(int)]
 
-    @available_if(lambda self: load(getattr(self, "spec_", None) or self._spec()).FACTS["probability"])
+    @available_if(
+        lambda self: load(getattr(self, "spec_", None) or self._spec()).FACTS["probability"]
+    )
     def predict_proba(self, X: Any) -> Any:
         validation.check_is_fitted(self)
         probability = self._predictions(self._checked(X, reset=False))
@@ -184,7 +192,12 @@ def _canonical(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     """
     table = np.column_stack([X.toarray() if hasattr(X, "toarray") else X, y]).astype(float)
     weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
-    if len(weights) != len(y) or not np.isfinite(table).all() or not (weights >= 0).all() or not weights.any():
+    if (
+        len(weights) != len(y)
+        or not np.isfinite(table).all()
+        or not (weights >= 0).all()
+        or not weights.any()
+    ):
         return X, y, sample_weight  # the solver names what is wrong
     rows, positions = np.unique(table[weights > 0], axis=0, return_inverse=True)
     return rows[:, :-1], rows[:, -1], np.bincount(positions.ravel(), weights[weights > 0])

@@ -5,7 +5,8 @@ import re
 import mpmath as mp
 
 FUNCTIONS = {
-    **{name: getattr(mp, name) for name in "exp log sqrt sign sinh cosh tanh atan erf erfc pi".split()},
+    **{name: getattr(mp, name) for name in ("exp", "log", "sqrt", "sign", "erf", "erfc", "pi")},
+    **{name: getattr(mp, name) for name in ("sinh", "cosh", "tanh", "atan")},
     "log1p": lambda x: mp.log(1 + x),
     "expm1": lambda x: mp.exp(x) - 1,
     "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
@@ -21,7 +22,9 @@ def evaluate(formula, **values):
 
 
 def row_loss(spec, z, y, parameters):
-    return evaluate(spec.loss, z=z, y=y, h=evaluate(spec.hypothesis, z=z, **parameters), **parameters)
+    return evaluate(
+        spec.loss, z=z, y=y, h=evaluate(spec.hypothesis, z=z, **parameters), **parameters
+    )
 
 
 def derivatives(spec, z, y, parameters, digits=60):
@@ -29,11 +32,16 @@ def derivatives(spec, z, y, parameters, digits=60):
     with mp.workdps(digits + 100):
         step = mp.mpf(10) ** -30
         a, b, c, d, e = (row_loss(spec, z + k * step, y, parameters) for k in (-2, -1, 0, 1, 2))
-        return [c, (d - b) / (2 * step), (d - 2 * c + b) / step**2, (e - 2 * d + 2 * b - a) / (2 * step**3)]
+        return [
+            c,
+            (d - b) / (2 * step),
+            (d - 2 * c + b) / step**2,
+            (e - 2 * d + 2 * b - a) / (2 * step**3),
+        ]
 
 
 def truth_and_tolerance(spec, z, y, parameters):
-    """Each of ℓ, ℓ′, ℓ″ with the error that it may have; None where digits run out or it has none."""
+    """Each of ℓ, ℓ′, ℓ″ with its tolerance; None where digits run out or it has no value."""
     digits = 400 + int(min(abs(z) + abs(z - y), 800))
     with mp.workdps(digits + 100):
         try:
@@ -48,8 +56,15 @@ def truth_and_tolerance(spec, z, y, parameters):
         if y and not (spec.labels in ("binary", "unit") and y == 1):
             moved = derivatives(spec, z, y * (1 - mp.mpf(10) ** -25), parameters, digits + 150)
         return [
-            (f, 1e-13 * (abs(f) + abs(z * slope) + abs(other - f) * 1e25) + mp.mpf(1e-300) + step_error)
-            for f, slope, other, step_error in zip(values, values[1:], moved, _truncation(values), strict=False)
+            (
+                f,
+                1e-13 * (abs(f) + abs(z * slope) + abs(other - f) * 1e25)
+                + mp.mpf(1e-300)
+                + step_error,
+            )
+            for f, slope, other, step_error in zip(
+                values, values[1:], moved, _truncation(values), strict=False
+            )
         ]
 
 

@@ -28,7 +28,11 @@ def test_sympy_is_not_loaded(code):
 
 
 def test_piped_output_is_plain_utf8_in_any_locale():
-    run = subprocess.run([sys.executable, "-m", "symreg", "derive", "linear"], capture_output=True, env={"PYTHONIOENCODING": "ascii"})
+    run = subprocess.run(
+        [sys.executable, "-m", "symreg", "derive", "linear"],
+        capture_output=True,
+        env={"PYTHONIOENCODING": "ascii"},
+    )
     assert "θⱼ" in run.stdout.decode()
     assert b"\033" not in run.stdout
 

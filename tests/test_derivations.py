@@ -14,7 +14,9 @@ from symreg.model.functions import h, y, z
 from symreg.model.spec import resolve
 from symreg.pipeline import calculus_of
 
-EVERYTHING = [(name, None) for name in catalog.MODELS] + [("logistic", name) for name in catalog.PENALTIES]
+EVERYTHING = [(name, None) for name in catalog.MODELS] + [
+    ("logistic", name) for name in catalog.PENALTIES
+]
 
 
 def facts(model=None, **choices):
@@ -70,7 +72,9 @@ def test_what_algebra_cannot_settle_is_only_checked():
     scope = calculus_of(resolve("linear")).row.scope
     doubled = sp.atan(2 * z / (1 + z**2) / (1 - z**2 / (1 + z**2) ** 2))
     assert proof.verify(2 * sp.atan(z / (1 + z**2)), doubled, scope) == "checked"
-    assert isinstance(proof.verify(doubled, doubled + sp.Rational(1, 10**40), scope), proof.Counterexample)
+    assert isinstance(
+        proof.verify(doubled, doubled + sp.Rational(1, 10**40), scope), proof.Counterexample
+    )
 
 
 @pytest.mark.parametrize("model", [name for name in catalog.MODELS if not resolve(name).penalty])
@@ -100,24 +104,43 @@ def test_other_derived_facts():
     assert facts("hinge")["Kinks"] == "z = 1, z = −1"
     assert facts("huber")["Kinks"] == "none"
     assert facts(loss="abs(y - h)", hypothesis="exp(z)", labels="positive")["Kinks"] == "z = log y"
-    assert facts(loss="softplus(z) - y*z", hypothesis="sigmoid(z)")["Canonical link"].startswith("yes")
+    assert facts(loss="softplus(z) - y*z", hypothesis="sigmoid(z)")["Canonical link"].startswith(
+        "yes"
+    )
 
 
 def test_a_derivation_typesets_itself_and_exposes_sympy():
     derivation = symreg.derive("logistic", penalty="l2")
     assert derivation is symreg.derive("logistic", penalty="l2")
-    assert r"\frac{\partial J}{\partial\theta_{j}}" in derivation._repr_markdown_().replace(r"\partial \theta", r"\partial\theta")
+    assert r"\frac{\partial J}{\partial\theta_{j}}" in derivation._repr_markdown_().replace(
+        r"\partial \theta", r"\partial\theta"
+    )
     assert sp.simplify(derivation.loss.diff(z) - derivation.gradient) == 0
-    assert sp.lambdify([z, y], symreg.derive("huber").gradient.subs(sp.Symbol("delta", real=True), 1))(5, 0) == 1
+    assert (
+        sp.lambdify([z, y], symreg.derive("huber").gradient.subs(sp.Symbol("delta", real=True), 1))(
+            5, 0
+        )
+        == 1
+    )
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles_with_amsmath_alone(tmp_path, cli):
-    (odd := tmp_path / "odd.toml").write_text("name = 'Déjà 50% & λ_1 漢'\nloss = 'my_k*(z-y)^2'\n[parameters]\nmy_k = 1", "utf-8")
+    (odd := tmp_path / "odd.toml").write_text(
+        "name = 'Déjà 50% & λ_1 漢'\nloss = 'my_k*(z-y)^2'\n[parameters]\nmy_k = 1", "utf-8"
+    )
     documents = [symreg.derive(m, penalty=p).render("latex") for m, p in [*EVERYTHING, (odd, "l1")]]
     documents.append(cli("compare", "linear", "probit", "--format", "latex")[1])
     assert all(document.count(r"\usepackage") == 1 for document in documents)
-    bodies = [document.split(r"\begin{document}")[1].split(r"\end{document}")[0] for document in documents]
+    bodies = [
+        document.split(r"\begin{document}")[1].split(r"\end{document}")[0] for document in documents
+    ]
     (tmp_path / "all.tex").write_text(documents[0].replace(bodies[0], "".join(bodies)))
-    run = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    run = subprocess.run(
+        ["pdflatex", "-halt-on-error", "all.tex"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+    )
     assert run.returncode == 0, run.stdout[-1500:]

@@ -50,7 +50,11 @@ def test_the_lasso_gives_an_exact_zero():
 @pytest.mark.parametrize("model", ["logistic", "probit", "cloglog", "focal"])
 @pytest.mark.parametrize(
     ("X", "y", "kind"),
-    [(x, [0, 0, 1, 1], "of complete"), ([0, 0, 2, 2], [0, 1, 1, 1], "of partial"), (x, [1, 1, 1, 1], "")],
+    [
+        (x, [0, 0, 1, 1], "of complete"),
+        ([0, 0, 2, 2], [0, 1, 1, 1], "of partial"),
+        (x, [1, 1, 1, 1], ""),
+    ],
 )
 def test_separation_is_named(model, X, y, kind, tol):
     module = symreg.solver(model)
@@ -59,7 +63,9 @@ def test_separation_is_named(model, X, y, kind, tol):
 
 
 @pytest.mark.parametrize("rows", [300, 40_000])
-@pytest.mark.parametrize(("model", "penalty"), [("logistic", None), ("poisson", None), ("logistic", "l1")])
+@pytest.mark.parametrize(
+    ("model", "penalty"), [("logistic", None), ("poisson", None), ("logistic", "l1")]
+)
 def test_one_rare_indicator_can_separate(model, penalty, rows):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(rows, 12)), rng.integers(2, size=rows)
@@ -100,7 +106,9 @@ def test_rank_deficiency_is_named(model):
         np.testing.assert_allclose(result.theta, (-2.6, 0.7, 0.7))
 
 
-@pytest.mark.parametrize(("model", "penalty"), [("logistic", None), ("logistic", "l1"), ("hinge", "l2")])
+@pytest.mark.parametrize(
+    ("model", "penalty"), [("logistic", None), ("logistic", "l1"), ("hinge", "l2")]
+)
 def test_the_iteration_limit_is_named(model, penalty):
     module = symreg.solver(model, penalty=penalty)
     with pytest.warns(module.FitWarning, match="iteration limit") as caught:

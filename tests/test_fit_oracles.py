@@ -36,7 +36,9 @@ NEWTON = {"solver": "newton-cholesky", "tol": 1e-12}
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
 def test_six_digits_on_unscaled_real_data(model, penalty, lam, peer, kind):
     labels = y > 140 if model == "logistic" else y
-    result = symreg.solver(model, penalty=penalty).fit(kind(X), labels, **({"lam": lam} if lam else {}))
+    result = symreg.solver(model, penalty=penalty).fit(
+        kind(X), labels, **({"lam": lam} if lam else {})
+    )
     expected = np.append(peer.fit(X, labels).intercept_, peer.coef_)
     np.testing.assert_allclose(result.theta, expected, rtol=1e-6)
 
@@ -85,7 +87,9 @@ def test_no_nearby_point_is_lower_for_a_custom_loss(choices, labels):
     module, few = symreg.solver(**choices), X[:, 2:4]
     result = module.fit(few, labels)
     assert result.converged
-    search = optimize.minimize(module.objective, result.theta, (few, labels), method="Nelder-Mead", tol=1e-12)
+    search = optimize.minimize(
+        module.objective, result.theta, (few, labels), method="Nelder-Mead", tol=1e-12
+    )
     assert result.objective <= search.fun + 1e-10 * abs(search.fun)
 
 
@@ -98,7 +102,11 @@ def exact_least_squares(X, y):
 
 @pytest.mark.parametrize(
     ("x", "degree", "noise", "digits"),
-    [(np.arange(21.0), 5, 1e7, 14), (np.linspace(1.5e5, 3e6, 40), 2, 1, 14), (np.linspace(-8.8, -3.1, 82), 10, 1, 11)],
+    [
+        (np.arange(21.0), 5, 1e7, 14),
+        (np.linspace(1.5e5, 3e6, 40), 2, 1, 14),
+        (np.linspace(-8.8, -3.1, 82), 10, 1, 11),
+    ],
 )
 def test_ill_conditioned_polynomials_are_solved_exactly(x, degree, noise, digits):
     powers = np.vander(x, degree + 1, increasing=True)[:, 1:]
@@ -117,13 +125,21 @@ def test_more_columns_than_rows_give_the_smallest_solution(shape, kind):
     with pytest.warns(module.FitWarning, match="rank deficient"):
         result = module.fit(kind(X), y)
     assert result.converged
-    np.testing.assert_allclose(result.coef, np.linalg.lstsq(X - X.mean(0), y - y.mean())[0], atol=1e-9)
+    np.testing.assert_allclose(
+        result.coef, np.linalg.lstsq(X - X.mean(0), y - y.mean())[0], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("shape", [(100, 8), (400, 90), (500, 300), (40, 200)])
 @pytest.mark.parametrize(
     ("model", "penalty"),
-    [("linear", "l1"), ("linear", "elasticnet"), ("linear", "ridge"), ("logistic", "l1"), ("poisson", "l2")],
+    [
+        ("linear", "l1"),
+        ("linear", "elasticnet"),
+        ("linear", "ridge"),
+        ("logistic", "l1"),
+        ("poisson", "l2"),
+    ],
 )
 def test_a_path_agrees_with_single_fits(model, penalty, shape):
     rng = np.random.default_rng(2)
@@ -142,7 +158,10 @@ def test_a_path_agrees_with_single_fits(model, penalty, shape):
         np.testing.assert_allclose(fit.theta, single.theta, atol=1e-6)
 
 
-@pytest.mark.parametrize(("model", "penalty"), [("linear", None), ("linear", "l1"), ("logistic", "l2"), ("logistic", "l1")])
+@pytest.mark.parametrize(
+    ("model", "penalty"),
+    [("linear", None), ("linear", "l1"), ("logistic", "l2"), ("logistic", "l1")],
+)
 def test_a_memory_mapped_x_is_never_copied(model, penalty, tmp_path):
     rng = np.random.default_rng(0)
     np.save(tmp_path / "X.npy", rng.normal(size=(50_000, 120)))

@@ -14,7 +14,16 @@ from symreg.model.spec import resolve
 
 SMOOTH = [name for name in catalog.MODELS if name not in ("ridge", "lasso", "hinge", "quantile")]
 QUIRKS = ["scales", "timestamp", "constant", "duplicate", "indicator", "sorted", "rare class"]
-QUIRKS += ["float32", "integer", "fortran", "strided", "sparse", "weights", "offset", "no intercept"]
+QUIRKS += [
+    "float32",
+    "integer",
+    "fortran",
+    "strided",
+    "sparse",
+    "weights",
+    "offset",
+    "no intercept",
+]
 
 
 def awkward_data(labels, shape, quirks, seed):
@@ -63,8 +72,14 @@ def violation(module, result, X, y, options, lam):
     if lam:
         nothing = sparse.csr_array((1, X.shape[1])), y[:1]
         sides = (np.nextafter(result.theta, end) for end in (-np.inf, np.inf))
-        sides = (np.where(result.theta == 0, 1e-200 * np.sign(side), side) * (np.arange(len(side)) > 0) for side in sides)
-        left, right = (module.gradient(side, *nothing, lam=lam, sample_weight=[weights.sum()])[1:] for side in sides)
+        sides = (
+            np.where(result.theta == 0, 1e-200 * np.sign(side), side) * (np.arange(len(side)) > 0)
+            for side in sides
+        )
+        left, right = (
+            module.gradient(side, *nothing, lam=lam, sample_weight=[weights.sum()])[1:]
+            for side in sides
+        )
         gradient = np.maximum(np.maximum(gradient + left, -gradient - right), 0)
     spreads = np.sqrt((centred**2).mean(axis=0)).astype(float)
     worst = np.max(np.abs(gradient)[spreads > 1e-12] / spreads[spreads > 1e-12], initial=0)
@@ -119,7 +134,10 @@ def test_large_fits_meet_the_optimality_conditions(model, penalty, shape, quirk)
     check_fit(model, penalty, shape, {quirk}, 0)
 
 
-@pytest.mark.parametrize(("model", "penalty"), [("logistic", "l2"), ("poisson", "l1"), ("quantile", "l2"), ("huber", "scad")])
+@pytest.mark.parametrize(
+    ("model", "penalty"),
+    [("logistic", "l2"), ("poisson", "l1"), ("quantile", "l2"), ("huber", "scad")],
+)
 def test_a_weight_of_two_is_a_repeated_row(model, penalty):
     X, y, options = awkward_data(resolve(model).labels, (80, 5), {"weights"}, 3)
     module, weights = symreg.solver(model, penalty=penalty), options["sample_weight"]
@@ -136,7 +154,10 @@ def test_a_warm_start_at_the_optimum_has_nothing_to_do():
     assert module.fit(X + 7, y, lam=0.01, start=first.theta).iterations == 0
 
 
-@pytest.mark.parametrize(("model", "penalty"), [("logistic", "l2"), ("linear", "l1"), ("poisson", "elasticnet"), ("hinge", "l2")])
+@pytest.mark.parametrize(
+    ("model", "penalty"),
+    [("logistic", "l2"), ("linear", "l1"), ("poisson", "elasticnet"), ("hinge", "l2")],
+)
 def test_a_huge_sparse_matrix_is_neither_densified_nor_changed(model, penalty):
     rng = np.random.default_rng(0)
     m, n = 6_000, 200_000
@@ -144,6 +165,10 @@ def test_a_huge_sparse_matrix_is_neither_densified_nor_changed(model, penalty):
     X = sparse.csr_array((rng.normal(size=5 * m), columns, np.arange(0, 5 * m + 1, 5)), (m, n))
     before = X.data.copy(), X.indices.copy()
     y = X @ rng.normal(size=n) + rng.normal(size=m) > 0
-    assert symreg.solver(model, penalty=penalty).fit(X, y, lam=30 if penalty == "l2" else 3e-4, tol=1e-6).converged
+    assert (
+        symreg.solver(model, penalty=penalty)
+        .fit(X, y, lam=30 if penalty == "l2" else 3e-4, tol=1e-6)
+        .converged
+    )
     assert np.array_equal(X.data, before[0])
     assert np.array_equal(X.indices, before[1])

@@ -89,7 +89,23 @@ def test_a_name_with_another_meaning_is_refused(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["beta", "gamma", "E", "I", "S", "N", "r", "alpha", "residual", "loss", "float", "self", "Result", "fit"]
+    "name",
+    [
+        "beta",
+        "gamma",
+        "E",
+        "I",
+        "S",
+        "N",
+        "r",
+        "alpha",
+        "residual",
+        "loss",
+        "float",
+        "self",
+        "Result",
+        "fit",
+    ],
 )
 def test_any_other_name_is_just_a_parameter(name):
     choices = {"loss": f"{name}*(z - y)^2", "params": {name: 2}, "penalty": "l1"}
@@ -120,13 +136,18 @@ def test_a_bad_model_file_is_refused_by_its_cause(tmp_path, content, words):
 
 
 def test_a_model_file_as_windows_saves_it(tmp_path):
-    (path := tmp_path / "mine.toml").write_bytes('\ufeffloss = """\r\n(z - y)\r\n^2"""\r\n'.encode())
+    (path := tmp_path / "mine.toml").write_bytes(
+        '\ufeffloss = """\r\n(z - y)\r\n^2"""\r\n'.encode()
+    )
     assert symreg.solver(path).row_loss(3, 1) == 4
 
 
 def test_names_and_descriptions_stay_text(tmp_path):
-    hostile = r'''""" + __import__("os").abort() + """ \N \input{x} <script>alert(1)</script> $x$ [a](b) {{ 1/0 }} coding: rot13'''
-    (path := tmp_path / "m.toml").write_text(f"name = '''{hostile}'''\ndescription = '''{hostile}'''\nloss = '(z-y)^2'")
+    hostile = r'''""" + __import__("os").abort() + """ \N \input{x} '''
+    hostile += r"""<script>alert(1)</script> $x$ [a](b) {{ 1/0 }} coding: rot13"""
+    (path := tmp_path / "m.toml").write_text(
+        f"name = '''{hostile}'''\ndescription = '''{hostile}'''\nloss = '(z-y)^2'"
+    )
     assert symreg.solver(path).row_loss(3, 1) == 4
     assert symreg.solver(path, target="lightgbm").initial_score([1, 3]) == 2
     compile(symreg.generate(path).encode(), "solver.py", "exec")
@@ -175,4 +196,6 @@ def test_any_formula_is_derived_or_refused(formula):
     assert max(map(len, derivation.render().split("\n"))) <= 100
     low, middle, high = module.row_loss(0.731 + np.array([-1e-6, 0, 1e-6]), 1.9)
     if abs(middle) < 1e4:
-        assert module.row_gradient(0.731, 1.9) == pytest.approx((high - low) / 2e-6, rel=1e-4, abs=1e-5)
+        assert module.row_gradient(0.731, 1.9) == pytest.approx(
+            (high - low) / 2e-6, rel=1e-4, abs=1e-5
+        )

@@ -32,7 +32,9 @@ def typed_objective(name, theta, lam):
     for x, y in zip(X, Y, strict=True):
         z = theta[0] + sum(sp.Rational(v) * t for v, t in zip(x, theta[1:], strict=True))
         h = 1 / (1 + sp.exp(-z))
-        total += -(y * sp.log(h) + (1 - y) * sp.log(1 - h)) if "logistic" in name else (z - y) ** 2 / 2
+        total += (
+            -(y * sp.log(h) + (1 - y) * sp.log(1 - h)) if "logistic" in name else (z - y) ** 2 / 2
+        )
     each = {"ridge": lambda t: t**2, "lasso": sp.Abs, "logistic_l2": lambda t: t**2 / (2 * len(Y))}
     return total / len(Y) + lam * sum(map(each.get(name, lambda t: 0), theta[1:]))
 
@@ -41,9 +43,16 @@ def derived_objective(name, theta, lam):
     model, penalty = catalog.DOCUMENTED[name]
     derivation = symreg.derive(model, penalty=penalty)
     z, y, one, strength, m = sp.symbols("z y theta lam m", real=True)
-    scores = (theta[0] + sum(sp.Rational(v) * t for v, t in zip(x, theta[1:], strict=True)) for x in X)
-    total = sum(derivation.loss.subs({z: s, y: label}) for s, label in zip(scores, Y, strict=True)) / len(Y)
-    return total + sum((derivation.penalty or sp.S.Zero).subs({one: t, strength: lam, m: len(Y)}) for t in theta[1:])
+    scores = (
+        theta[0] + sum(sp.Rational(v) * t for v, t in zip(x, theta[1:], strict=True)) for x in X
+    )
+    total = sum(
+        derivation.loss.subs({z: s, y: label}) for s, label in zip(scores, Y, strict=True)
+    ) / len(Y)
+    return total + sum(
+        (derivation.penalty or sp.S.Zero).subs({one: t, strength: lam, m: len(Y)})
+        for t in theta[1:]
+    )
 
 
 @pytest.mark.parametrize("objective", [typed_objective, derived_objective])
@@ -54,7 +63,11 @@ def test_objective_gradient_and_hessian_match_sympy(name, objective):
     J = objective(name, theta, sp.Rational(3, 8))
     options = {"lam": 0.375} if module.FACTS["penalized"] else {}
     at = dict(zip(theta, map(sp.Rational, THETA), strict=True))
-    exact = {module.objective: sp.Matrix([J]), module.gradient: sp.Matrix([J]).jacobian(theta), module.hessian: sp.hessian(J, theta)}
+    exact = {
+        module.objective: sp.Matrix([J]),
+        module.gradient: sp.Matrix([J]).jacobian(theta),
+        module.hessian: sp.hessian(J, theta),
+    }
     for function, expression in exact.items():
         truth = np.array(expression.subs(at).evalf(50), float).squeeze()
         np.testing.assert_allclose(function(THETA, X, Y, **options), truth, rtol=1e-14)
@@ -81,8 +94,18 @@ def test_gradient_descent_stops_when_its_rate_is_too_large(model):
     assert np.isfinite([*result.theta, *result.history]).all()
 
 
-PENALTIES = [*catalog.PENALTIES, "lam*log(1 + abs(theta))", "lam*sqrt(abs(theta))", "lam*abs(theta)^1.5"]
-PENALTIES += ["lam*min(abs(theta), 1)", "lam*abs(theta - 1)", "lam*max(theta, -3*theta)", "lam*theta^4"]
+PENALTIES = [
+    *catalog.PENALTIES,
+    "lam*log(1 + abs(theta))",
+    "lam*sqrt(abs(theta))",
+    "lam*abs(theta)^1.5",
+]
+PENALTIES += [
+    "lam*min(abs(theta), 1)",
+    "lam*abs(theta - 1)",
+    "lam*max(theta, -3*theta)",
+    "lam*theta^4",
+]
 
 
 @pytest.mark.parametrize("step", [0.4, 5.0])
@@ -113,14 +136,33 @@ def test_modules_import_only_numpy_and_the_standard_library():
 
 
 def test_modules_of_every_kind_pass_ruff_and_mypy(tmp_path):
-    kinds = [("focal", "mcp"), ("quantile", "elasticnet"), ("hinge", None), ("tobit", "l2"), ("cauchy", None), ("fair", "lam*log(1 + abs(theta))"), ("linear", "lam*theta^4")]
+    kinds = [
+        ("focal", "mcp"),
+        ("quantile", "elasticnet"),
+        ("hinge", None),
+        ("tobit", "l2"),
+        ("cauchy", None),
+        ("fair", "lam*log(1 + abs(theta))"),
+        ("linear", "lam*theta^4"),
+    ]
     sources = [symreg.generate(model, penalty=penalty) for model, penalty in kinds]
-    sources += [symreg.generate("focal", target="xgboost"), symreg.generate("quantile", target="lightgbm")]
+    sources += [
+        symreg.generate("focal", target="xgboost"),
+        symreg.generate("quantile", target="lightgbm"),
+    ]
     for i, source in enumerate(sources):
         (tmp_path / f"module{i}.py").write_text(source, "utf-8")
-    for tool in (["ruff", "check", "--select", "E,F,W,I,B,UP,SIM"], ["mypy", "--disallow-untyped-defs", "--ignore-missing-imports"]):
+    for tool in (
+        ["ruff", "check", "--select", "E,F,W,I,B,UP,SIM"],
+        ["mypy", "--disallow-untyped-defs", "--ignore-missing-imports"],
+    ):
         options = ["--line-length", "100"] * (tool[0] == "ruff")
-        run = subprocess.run([sys.executable, "-m", *tool, *options, "."], cwd=tmp_path, capture_output=True, text=True)
+        run = subprocess.run(
+            [sys.executable, "-m", *tool, *options, "."],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
         assert run.returncode == 0, run.stdout
 
 

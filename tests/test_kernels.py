@@ -28,7 +28,9 @@ def random_points(spec, rng, count):
             "nonnegative": rng.choice([0, 1, size]),
             "positive": rng.choice([1, size]),
         }[spec.labels]
-        distance = rng.choice([10 ** rng.uniform(-12, 0), 10 ** rng.uniform(-1, 2), rng.uniform(0, 750)])
+        distance = rng.choice(
+            [10 ** rng.uniform(-12, 0), 10 ** rng.uniform(-1, 2), rng.uniform(0, 750)]
+        )
         z = rng.choice([-1, 1]) * distance + y * (spec.labels == "real")
         parameters = {}
         for p in spec.parameters:
@@ -44,9 +46,15 @@ def wrong_values(choices, count, seed):
     for z, y, parameters in random_points(spec, np.random.default_rng(seed), count):
         doubly_exponential = "exp(-exp" in spec.hypothesis or "exp(-h" in spec.loss
         z = z if not doubly_exponential or abs(z) < 6 else z % 12 - 6
-        z = y + (z - y) % 25 if abs(z - y) > 25 and ("erf" in str(spec) or "cdf" in str(spec)) else z
+        z = (
+            y + (z - y) % 25
+            if abs(z - y) > 25 and ("erf" in str(spec) or "cdf" in str(spec))
+            else z
+        )
         fused = module.row_terms([z], [y], **parameters)
-        for order, (truth, tolerance) in enumerate(oracle.truth_and_tolerance(spec, z, y, parameters) or []):
+        for order, (truth, tolerance) in enumerate(
+            oracle.truth_and_tolerance(spec, z, y, parameters) or []
+        ):
             compared += 1
             for value in (kernels[order]([z], [y], **parameters)[0], fused[order][0]):
                 if not (value == float(truth) or abs(value - truth) <= tolerance):
@@ -95,7 +103,9 @@ def test_kernels_are_accurate(name):
     ],
 )
 def test_known_values(model, y, z, parameters, expected):
-    for value, truth in zip(symreg.solver(model).row_terms(z, y, **parameters), expected, strict=True):
+    for value, truth in zip(
+        symreg.solver(model).row_terms(z, y, **parameters), expected, strict=True
+    ):
         assert truth is None or value == pytest.approx(truth, rel=1e-10, abs=0)
 
 

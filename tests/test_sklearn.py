@@ -30,7 +30,9 @@ from symreg.sklearn import Classifier, Regressor
 )
 def test_check_estimator(estimator):
     results = check_estimator(estimator, on_fail=None)
-    assert not [(each["check_name"], each["exception"]) for each in results if each["status"] == "failed"]
+    assert not [
+        (each["check_name"], each["exception"]) for each in results if each["status"] == "failed"
+    ]
 
 
 def test_frames_and_string_labels_through_pickle():

@@ -15,8 +15,12 @@ SEMICOLONS = CLEAN.replace(",", ";")
 @pytest.fixture
 def fit(cli, tmp_path):
     def run(content, *options, name="data.csv", model="linear"):
-        (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        status, output, errors = cli("fit", model, "--data", path, "--response", "price", "--format", "json", *options)
+        (path := tmp_path / name).write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        status, output, errors = cli(
+            "fit", model, "--data", path, "--response", "price", "--format", "json", *options
+        )
         return errors if status == 2 else json.loads(output)
 
     return run
@@ -100,9 +104,21 @@ def test_labels_outside_the_domain_are_named_by_row(fit):
 
 def test_weights_offset_and_standardizing(fit):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(50, 4)) * [1, 100, 1, 1], columns=["a", "b", "shift", "price"])
+    frame = pd.DataFrame(
+        rng.normal(size=(50, 4)) * [1, 100, 1, 1], columns=["a", "b", "shift", "price"]
+    )
     frame["w"] = rng.integers(1, 4, 50)
-    result = fit(frame.to_csv(index=False), "--lam", 0.02, "--standardize", "--weights", "w", "--offset", "shift", model="lasso")
+    result = fit(
+        frame.to_csv(index=False),
+        "--lam",
+        0.02,
+        "--standardize",
+        "--weights",
+        "w",
+        "--offset",
+        "shift",
+        model="lasso",
+    )
     rows = frame.loc[frame.index.repeat(frame.w)]
     spread = rows[["a", "b"]].std(ddof=0)
     peer = Lasso(0.02, tol=1e-12).fit(rows[["a", "b"]] / spread, rows.price - rows["shift"])
@@ -111,7 +127,9 @@ def test_weights_offset_and_standardizing(fit):
 
 def test_no_optimum_gives_status_1_and_saves_nothing(cli, tmp_path):
     (data := tmp_path / "d.csv").write_text("x,y\n0,0\n1,0\n2,1\n3,1\n")
-    status, output, errors = cli("fit", "logistic", "--data", data, "--response", "y", "-o", tmp_path / "fit.json")
+    status, output, errors = cli(
+        "fit", "logistic", "--data", data, "--response", "y", "-o", tmp_path / "fit.json"
+    )
     assert status == 1
     assert "NOT converged" in output
     assert "separation" in errors
@@ -120,16 +138,34 @@ def test_no_optimum_gives_status_1_and_saves_nothing(cli, tmp_path):
 
 def test_cross_validation_picks_the_lowest_loss_and_draws_it(cli, tmp_path):
     options = ["--penalty", "l1", "--cv", 4, "--plot", tmp_path / "path.png", "--format", "json"]
-    result = json.loads(cli("fit", "logistic", "--data", EXAMS, "--response", "passed", *options)[1])
+    result = json.loads(
+        cli("fit", "logistic", "--data", EXAMS, "--response", "passed", *options)[1]
+    )
     assert result["lam"] == result["validation"]["lams"][np.argmin(result["validation"]["losses"])]
     assert result["levels"]["passed"] == ["no", "yes"]
     assert (tmp_path / "path.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_saved_fit_stands_alone_and_matches_columns_by_name(cli, tmp_path):
-    (model := tmp_path / "m.toml").write_text('hypothesis = "exp(k*z)"\nloss = "(h - y)^2"\n[parameters]\nk = 2')
+    (model := tmp_path / "m.toml").write_text(
+        'hypothesis = "exp(k*z)"\nloss = "(h - y)^2"\n[parameters]\nk = 2'
+    )
     saved = tmp_path / "fit.json"
-    assert cli("fit", model, "--data", EXAMS, "--response", "sleep", "--features", "hours,tutor", "-o", saved)[0] == 0
+    assert (
+        cli(
+            "fit",
+            model,
+            "--data",
+            EXAMS,
+            "--response",
+            "sleep",
+            "--features",
+            "hours,tutor",
+            "-o",
+            saved,
+        )[0]
+        == 0
+    )
     model.unlink()
     (new := tmp_path / "new.csv").write_text("Tutor;extra;hours\nYES;x;2\n")
     intercept, hours, tutor = theta(json.loads(saved.read_text()))
@@ -142,7 +178,17 @@ def test_a_saved_fit_stands_alone_and_matches_columns_by_name(cli, tmp_path):
 def test_format_version_1_opens(cli, tmp_path):
     saved = Path(__file__).with_name("saved_fit_v1.json")
     (new := tmp_path / "new.csv").write_text("x,kind\n1,a\n1,b\n")
-    assert cli("predict", saved, "--data", new)[1].split() == ["prediction,class", "0.5,'=no", "0.8807970779778823,yes"]
-    for change, words in (({"version": 99}, "Upgrade"), ({"coefficients": {}}, "damaged"), ({"format": 1}, "not a saved fit")):
-        (broken := tmp_path / "broken.json").write_text(json.dumps(json.loads(saved.read_text()) | change))
+    assert cli("predict", saved, "--data", new)[1].split() == [
+        "prediction,class",
+        "0.5,'=no",
+        "0.8807970779778823,yes",
+    ]
+    for change, words in (
+        ({"version": 99}, "Upgrade"),
+        ({"coefficients": {}}, "damaged"),
+        ({"format": 1}, "not a saved fit"),
+    ):
+        (broken := tmp_path / "broken.json").write_text(
+            json.dumps(json.loads(saved.read_text()) | change)
+        )
         assert words in cli("predict", broken, "--data", new)[2]

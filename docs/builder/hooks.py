@@ -21,7 +21,9 @@ _PAGES = jinja2.Environment(
     comment_start_string="<!--#",
     undefined=jinja2.StrictUndefined,
 )
-_PAGES.globals.update(show=site_macros, figure=site_figures, table=site_tables, catalog=site_catalog)
+_PAGES.globals.update(
+    show=site_macros, figure=site_figures, table=site_tables, catalog=site_catalog
+)
 
 
 def on_config(config):
@@ -40,7 +42,9 @@ def on_page_markdown(markdown, **_):
 
 
 def on_page_content(html, **_):
-    return typeset.MATHS.sub(lambda found: site_bulk.hold(typeset.element(*found.groups()), found[1]), html)
+    return typeset.MATHS.sub(
+        lambda found: site_bulk.hold(typeset.element(*found.groups()), found[1]), html
+    )
 
 
 def on_post_page(output, **_):

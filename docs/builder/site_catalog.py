@@ -37,13 +37,18 @@ def files():
         entry = load_penalty(name)
         description = f"{entry.description} {entry.usage} Here it is added to least squares."
         document = calculus_of(spec).penalty_document(f"The {name} penalty", description)
-        contents[f"catalog/penalties/{name}.md"] = model_markdown(spec, f"../{name}.py", hold, document)
+        contents[f"catalog/penalties/{name}.md"] = model_markdown(
+            spec, f"../{name}.py", hold, document
+        )
         contents[f"catalog/penalties/{name}.py"] = symreg.generate("linear", penalty=name)
     return contents
 
 
 def _cards(pictures, folder):
-    cards = (f'<a href="{folder}{name}/"><strong>{name}</strong>{svg}</a>' for name, svg in pictures.items())
+    cards = (
+        f'<a href="{folder}{name}/"><strong>{name}</strong>{svg}</a>'
+        for name, svg in pictures.items()
+    )
     return hold(f'<div class="gallery">{"".join(cards)}</div>')
 
 
@@ -52,7 +57,9 @@ def loss_gallery():
 
 
 def penalty_gallery():
-    return _cards({name: plots.penalty_pictures(spec)[1] for name, spec in PENALTIES.items()}, "penalties/")
+    return _cards(
+        {name: plots.penalty_pictures(spec)[1] for name, spec in PENALTIES.items()}, "penalties/"
+    )
 
 
 def loss_facts():
@@ -81,6 +88,9 @@ def link_factors():
     for name, spec in LOSSES.items():
         calculus = calculus_of(spec)
         if (factor := calculus.row.link_factor) is not None and calculus.row.loss.has(fn.h):
-            cells = (markdown.inline((calculus.notation.plain(value),)) for value in (calculus.model.hypothesis, factor))
+            cells = (
+                markdown.inline((calculus.notation.plain(value),))
+                for value in (calculus.model.hypothesis, factor)
+            )
             rows.append((factor != 1, [f"[{name}](../catalog/{name}.md)", *cells]))
     return markdown.table(["Model", "$h$", "Factor $w$"], [row for _, row in sorted(rows)])

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 from site_bulk import hold
-
 from symreg.generated import lasso, logistic, logistic_l2, ridge
+
 from symreg.pages import plots
 
 
@@ -26,7 +26,9 @@ def descent():
                 history = logistic.gradient_descent(X, y, alpha=alpha, iterations=40).history
             axes.plot([logistic.objective(np.zeros(3), X, y), *history], label=f"α = {alpha}")
         axes.axhline(logistic.fit(X, y).objective, color=plots.COLORS[-1], linestyle=":")
-        axes.set(xlabel="step", ylabel="J", title="Gradient descent on the logistic loss", ylim=(0.4, 1))
+        axes.set(
+            xlabel="step", ylabel="J", title="Gradient descent on the logistic loss", ylim=(0.4, 1)
+        )
         axes.legend(ncols=2, loc="upper right")
 
     return hold(plots.row(plots.picture("J at each step, for four rates", draw, (5, 3.2))))
@@ -34,7 +36,9 @@ def descent():
 
 def _powers(points, degree=6):
     a, b = points.T
-    return np.column_stack([a ** (i - j) * b**j for i in range(1, degree + 1) for j in range(i + 1)])
+    return np.column_stack(
+        [a ** (i - j) * b**j for i in range(1, degree + 1) for j in range(i + 1)]
+    )
 
 
 @cache

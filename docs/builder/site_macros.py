@@ -9,11 +9,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from symreg.generated import lasso
+
 import symreg
 from symreg.calculus.compare import compare
 from symreg.cli.main import main
 from symreg.cli.parser import build_parser
-from symreg.generated import lasso
 from symreg.model.spec import resolve
 from symreg.pages.typeset import step_html
 from symreg.pipeline import calculus_of
@@ -53,9 +54,16 @@ def commands():
     for name, parser in group.choices.items():
         rows = []
         for action in parser._actions[1:]:
-            value = action.metavar or (action.choices and "{" + ",".join(action.choices) + "}") or ""
+            value = (
+                action.metavar or (action.choices and "{" + ",".join(action.choices) + "}") or ""
+            )
             spelled = f"{', '.join(action.option_strings)} {value}".strip()
-            rows.append([f"`{spelled}`", action.help + " (required)" * (action.required and bool(action.option_strings))])
+            rows.append(
+                [
+                    f"`{spelled}`",
+                    action.help + " (required)" * (action.required and bool(action.option_strings)),
+                ]
+            )
         blocks += [f"## symreg {name}", parser.description]
         blocks += [markdown.table(["Argument", "Meaning"], rows)] * bool(rows)
     return "\n\n".join(blocks)
@@ -65,7 +73,9 @@ def _entry(name, thing):
     if isinstance(thing, property):
         return f"`{name}`: {inspect.getdoc(thing)}" if thing.__doc__ else f"`{name}`"
     signature = inspect.signature(thing)
-    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
+    parameters = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+    ]
     plain = signature.replace(parameters=parameters, return_annotation=signature.empty)
     return f"**`{name}{plain}`**\n\n{inspect.getdoc(thing)}"
 
@@ -78,14 +88,33 @@ def members(name):
     thing = getattr(symreg, name)
     public = {key: value for key, value in vars(thing).items() if not key.startswith("_")}
     entries = [_entry(key, value) for key, value in public.items()]
-    return "\n\n".join([inspect.getdoc(thing), *(e if e.startswith("**") else f"- {e}" for e in entries)])
+    return "\n\n".join(
+        [inspect.getdoc(thing), *(e if e.startswith("**") else f"- {e}" for e in entries)]
+    )
 
 
 def estimators():
-    return "\n\n".join(_entry(f"symreg.sklearn.{n}", getattr(symreg.sklearn, n)) for n in ("Regressor", "Classifier"))
+    return "\n\n".join(
+        _entry(f"symreg.sklearn.{n}", getattr(symreg.sklearn, n))
+        for n in ("Regressor", "Classifier")
+    )
 
 
 def solver_functions():
-    own = {name: value for name, value in vars(lasso).items() if inspect.isfunction(value) and value.__module__ == lasso.__name__}
-    entries = (_entry(name, value).partition("\n\nθ")[0] for name, value in own.items() if not name.startswith("_"))
-    return "\n\n".join([*entries, f"```python\n{inspect.getsource(lasso.Result).partition('    @property')[0].rstrip()}\n```"])
+    fields = inspect.getsource(lasso.Result).partition("    @property")[0].rstrip()
+    own = {
+        name: value
+        for name, value in vars(lasso).items()
+        if inspect.isfunction(value) and value.__module__ == lasso.__name__
+    }
+    entries = (
+        _entry(name, value).partition("\n\nθ")[0]
+        for name, value in own.items()
+        if not name.startswith("_")
+    )
+    return "\n\n".join(
+        [
+            *entries,
+            f"```python\n{fields}\n```",
+        ]
+    )

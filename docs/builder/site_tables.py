@@ -26,9 +26,18 @@ def accuracy():
     for name, model in LOSSES.items():
         kernels = kernels_of(model)
         worst = max(kernels.accuracy, key=lambda each: each.worst)
-        counts = [sum(each.failures for each in kind) for kind in (kernels.textbook_accuracy, kernels.accuracy)]
+        counts = [
+            sum(each.failures for each in kind)
+            for kind in (kernels.textbook_accuracy, kernels.accuracy)
+        ]
         values = sum(each.points for each in kernels.accuracy)
-        rows.append([f"[{name}](../catalog/{name}.md#stable-form)", *(f"{n:,}" for n in (values, *counts)), error_cells(worst)[1]])
+        rows.append(
+            [
+                f"[{name}](../catalog/{name}.md#stable-form)",
+                *(f"{n:,}" for n in (values, *counts)),
+                error_cells(worst)[1],
+            ]
+        )
     return table(["Loss", "Values", "Wrong as derived", "Wrong as generated", "Worst error"], rows)
 
 
@@ -64,20 +73,43 @@ def solver_summary():
     for group in dict.fromkeys(case["group"] for case in cases):
         ratios = [_ratio(case) for case in cases if case["group"] == group]
         slower = sum(ratio < 1 for ratio in ratios)
-        rows.append([group, str(len(ratios)), f"{geometric_mean(ratios):.1f}×", f"{min(ratios):.2f}×", str(slower)])
+        rows.append(
+            [
+                group,
+                str(len(ratios)),
+                f"{geometric_mean(ratios):.1f}×",
+                f"{min(ratios):.2f}×",
+                str(slower),
+            ]
+        )
     return table(["Problems", "Cases", "Geometric mean", "Worst", "Cases slower"], rows)
 
 
 def solver_cases():
     rows = []
     for case in _results("solvers")["rows"]:
-        ratio = f"{'' if case['peer'] else 'over '}{_ratio(case):.{2 if _ratio(case) < 1.1 else 1}f}×"
-        times = [f"{1e3 * case[key]:,.{2 if case[key] < 0.01 else 0}f}" for key in ("seconds", "peer_seconds")]
+        ratio = (
+            f"{'' if case['peer'] else 'over '}{_ratio(case):.{2 if _ratio(case) < 1.1 else 1}f}×"
+        )
+        times = [
+            f"{1e3 * case[key]:,.{2 if case[key] < 0.01 else 0}f}"
+            for key in ("seconds", "peer_seconds")
+        ]
         peer = case["peer"] or "none in time"
-        rows.append([case["problem"], case["data"], *times, peer, ratio if _ratio(case) >= 1 else f"**{ratio}**"])
+        rows.append(
+            [
+                case["problem"],
+                case["data"],
+                *times,
+                peer,
+                ratio if _ratio(case) >= 1 else f"**{ratio}**",
+            ]
+        )
     return table(["Problem", "Data", "symreg, ms", "Peer, ms", "Fastest peer", "Speed-up"], rows)
 
 
 def ratios(name):
-    rows = [[each["what"], each["against"], f"{each['ratio']:.2f}"] for each in _results(name)["rows"]]
+    rows = [
+        [each["what"], each["against"], f"{each['ratio']:.2f}"] for each in _results(name)["rows"]
+    ]
     return table(["Measured", "Divided by", "Ratio"], rows)

@@ -185,7 +185,9 @@ def _multiply_out(terms: list[tuple[Fraction, Monomial]], powers_too: bool = Tru
             sums = [
                 atom
                 for atom, power in monomial
-                if atom[0].is_Add and atom[1] is S.One and (power >= 1 if powers_too else power == 1)
+                if atom[0].is_Add
+                and atom[1] is S.One
+                and (power >= 1 if powers_too else power == 1)
             ]
             if not sums:
                 done[monomial] += coefficient

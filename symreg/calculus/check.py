@@ -39,10 +39,14 @@ def check(calculus: Calculus, formula: str, order: int) -> Verdict:
     point = {fn.z: 1.0, fn.y: calculus.model.labels.samples[0], **outcome.point}
     lines = [
         prose(f"The {role} is wrong."),
-        prose("At ") + n.at(point) + prose(f", yours is {yours} and the right value is {outcome.right:.12g}."),
+        prose("At ")
+        + n.at(point)
+        + prose(f", yours is {yours} and the right value is {outcome.right:.12g}."),
     ]
     for repaired, slip in _repairs(claimed, truth, calculus):
-        if not _missing_value(repaired, truth, calculus) and not proof.counterexample(repaired, truth, row.scope):
+        if not _missing_value(repaired, truth, calculus) and not proof.counterexample(
+            repaired, truth, row.scope
+        ):
             lines.append(prose("Likely slip: ") + slip)
             break
     lines.append(prose(f"The right {role} is {{}}", n.plain(fn.without_residual(truth))))
@@ -67,7 +71,10 @@ def _repairs(claimed: Expr, truth: Expr, calculus: Calculus) -> Iterator[tuple[E
         missing = prose("the chain-rule factor $g′(z) =$ {} is missing.", link)
         yield claimed * row.link_slope, missing
         yield -claimed * row.link_slope, missing + prose(" The sign is flipped too.")
-        yield claimed / row.link_slope, prose("the chain-rule factor {} is there once too often.", link)
+        yield (
+            claimed / row.link_slope,
+            prose("the chain-rule factor {} is there once too often.", link),
+        )
     ratios = [tidy(row.scope.in_z(claimed / truth), row.scope)] if truth != 0 else []
     point = next(row.scope.points((fn.y, fn.z, *row.scope.samples)))
     measured = value_at(ratios[0], point) if ratios else math.nan
@@ -75,7 +82,10 @@ def _repairs(claimed: Expr, truth: Expr, calculus: Calculus) -> Iterator[tuple[E
         ratios.append(sp.Rational(measured).limit_denominator(1000))
     for ratio in ratios:
         if ratio != 0 and not ratio.has(fn.z, fn.y, fn.Branch):
-            yield claimed / ratio, prose("a constant factor: yours is {} times the right one.", n.plain(ratio))
+            yield (
+                claimed / ratio,
+                prose("a constant factor: yours is {} times the right one.", n.plain(ratio)),
+            )
     sums = [node for node in fn.nodes(claimed) if node.is_Add]
     for total in reversed(sums[-12:]):
         for term in total.args:

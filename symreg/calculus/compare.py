@@ -23,48 +23,63 @@ class Comparison:
 
 def compare(first: Calculus, second: Calculus) -> Comparison:
     n = _shared_notation(first, second)
-    slopes = [_in_h(calculus) for calculus in (first, second)]
-    outcome = proof.verify(*slopes, scope=n.scope)
-    pairs = [(slopes[0], slopes[1])]
+    slopes = _in_h(first), _in_h(second)
+    outcome = proof.verify(*slopes, n.scope)
+    pairs = [slopes]
     reason = "Both give the same $∂ℓ/∂z$ in terms of $h$; only $h$ itself may differ."
-    if isinstance(outcome, proof.Counterexample):
-        in_z = [calculus.row.direct_gradient for calculus in (first, second)]
-        if not isinstance(proof.verify(*in_z, scope=n.scope), proof.Counterexample):
-            outcome, pairs = proof.Status.PROVED, [(in_z[0], in_z[1])]
-            reason = "Written out in $z$, both give the same $∂ℓ/∂z$."
-    penalties = [c.penalty.gradient if c.penalty else sp.S.Zero for c in (first, second)]
-    same_penalty = not isinstance(proof.verify(*penalties, scope=n.scope), proof.Counterexample)
+    in_z = first.row.direct_gradient, second.row.direct_gradient
+    if isinstance(outcome, proof.Counterexample) and not proof.counterexample(*in_z, n.scope):
+        outcome, pairs = proof.verify(*in_z, n.scope), [in_z]
+        reason = "Written out in $z$, both give the same $∂ℓ/∂z$."
+    penalties = _penalty_slope(first), _penalty_slope(second)
+    same_penalty = not proof.counterexample(*penalties, n.scope)
     same_loss = not isinstance(outcome, proof.Counterexample)
     steps = [_own_slope(first, "First"), _own_slope(second, "Second")]
     if isinstance(outcome, proof.Counterexample):
         steps.append(_difference(slopes[0], slopes[1], outcome, n))
     if not same_penalty:
-        lines = (equation(Name(label), n.plain(p)) for label, p in zip(("p₁′", "p₂′"), penalties, strict=True))
-        steps.append(n.claim("The penalties differ", prose("Each adds its own slope to the gradient."), *lines))
+        lines = (
+            equation(Name(label), n.plain(p))
+            for label, p in zip(("p₁′", "p₂′"), penalties, strict=True)
+        )
+        steps.append(
+            n.claim(
+                "The penalties differ", prose("Each adds its own slope to the gradient."), *lines
+            )
+        )
     if same_loss and same_penalty:
         if first.row.is_canonical and second.row.is_canonical:
             reason = "Both links are canonical: $(∂ℓ/∂h)·g′ = h − y$ for each. Only $h$ differs."
-        shared = [*pairs, (penalties[0], penalties[1])]
+        shared = [*pairs, penalties]
         gradient = replace(first.lifted.gradient_equation, holds_always=False)
         steps += [
             n.claim("The gradients coincide", prose(reason), gradient, because=shared),
-            n.claim("So do the updates", prose("The update uses nothing but the gradient."), *first.lifted.update_equations, because=shared),
+            n.claim(
+                "So do the updates",
+                prose("The update uses nothing but the gradient."),
+                *first.lifted.update_equations,
+                because=shared,
+            ),
         ]
     coincide = same_loss and same_penalty
-    verdict = "The gradients and updates coincide in terms of h." if coincide else "The gradients differ."
+    verdict = (
+        "The gradients and updates coincide in terms of h." if coincide else "The gradients differ."
+    )
     title = f"{first.model.title} and {second.model.title}"
     sections = (Section("Why" if coincide else "How they differ", tuple(steps)),)
     return Comparison(Document(title, verdict, sections, _table(first, second)), coincide)
 
 
 def _shared_notation(first: Calculus, second: Calculus) -> Notation:
-    """A scope where h is a free symbol, unless both models define it alike."""
+    """A scope where h is a free symbol, unless it is shared or a slope also mentions z."""
     one, other = first.row.scope, second.row.scope
     alike = first.model.hypothesis == second.model.hypothesis
+    tied = [calculus.row.scope for calculus in (first, second) if _in_h(calculus).has(z)]
+    definitions = one.definitions if alike else tied[0].definitions if len(tied) == 1 else {}
     samples = {**other.samples, **one.samples, h: (0.3, 0.8, 0.55, 2.5, 7.0, -1.5)}
     labels = min(one.labels, other.labels, key=lambda labels: len(labels.samples))
     samples[y] = labels.samples[:5]
-    scope = Scope(labels, {**other.ranges, **one.ranges}, samples, one.definitions if alike else {})
+    scope = Scope(labels, {**other.ranges, **one.ranges}, samples, definitions)
     return Notation(first.model, scope)
 
 
@@ -73,10 +88,18 @@ def _in_h(calculus: Calculus) -> Expr:
     return fn.substitute(calculus.row.gradient, {fn.residual: h - y, z: h} if identity else {})
 
 
+def _penalty_slope(calculus: Calculus) -> Expr:
+    return calculus.penalty.gradient if calculus.penalty else sp.S.Zero
+
+
 def _own_slope(calculus: Calculus, position: str) -> Step:
     n = calculus.notation
     slope = equation(Partial("ℓ", "z", calculus.row.direct_gradient), n.plain(_in_h(calculus)))
-    return n.claim(f"{position} model", prose("Canonical link: ") + calculus.link_verdict + (".",), slope)
+    return n.claim(
+        f"{position} model",
+        prose("Is its link canonical? In short, ") + calculus.link_verdict + (".",),
+        slope,
+    )
 
 
 def _difference(first: Expr, second: Expr, found: proof.Counterexample, n: Notation) -> Step:
@@ -85,7 +108,11 @@ def _difference(first: Expr, second: Expr, found: proof.Counterexample, n: Notat
     if first.has(fn.Branch) or second.has(fn.Branch):
         gap = equation(Name("ℓ₂′ − ℓ₁′", second - first), n.plain(tidy(second - first, n.scope)))
         return n.claim("The gradients differ", values, gap)
-    ratio = equation(Name("ℓ₂′/ℓ₁′", second / first), n.plain(tidy(second / first, n.scope)), note=prose("the extra factor"))
+    ratio = equation(
+        Name("ℓ₂′/ℓ₁′", second / first),
+        n.plain(tidy(second / first, n.scope)),
+        note=prose("the extra factor"),
+    )
     return n.claim("The gradients differ", values, ratio)
 
 

@@ -70,10 +70,15 @@ class Calculus:
                 lifted.hessian_step(),
                 *shape_steps.convexity_step(self.row, penalty, lifted.letter, n),
             ),
-            "In the update": (*lifted.update_steps(), *shape_steps.proximal_steps(penalty, lifted.letter, n)),
+            "In the update": (
+                *lifted.update_steps(),
+                *shape_steps.proximal_steps(penalty, lifted.letter, n),
+            ),
         }
         facts = tuple(fact for fact in self.facts if "enalty" in fact[0] or fact[0] == "Parameters")
-        return Document(title, description, tuple(Section(*item) for item in sections.items()), facts=facts)
+        return Document(
+            title, description, tuple(Section(*item) for item in sections.items()), facts=facts
+        )
 
     @cached_property
     def facts(self) -> tuple[tuple[str, Prose], ...]:
@@ -83,7 +88,9 @@ class Calculus:
             "Labels": prose(f"$y$ must be {self.model.labels.wanted}"),
             "Convex loss": shape_steps.describe_convexity(row.convexity, n),
             "Kinks": shape_steps.describe_kinks(row.kinks, fn.z, n),
-            "Curvature bound": prose("none found") if bound is None else prose("$ℓ″ ≤$ {}", n.plain(bound)),
+            "Curvature bound": prose("none found")
+            if bound is None
+            else prose("$ℓ″ ≤$ {}", n.plain(bound)),
             "Canonical link": self.link_verdict,
         }
         if self.penalty:
@@ -99,7 +106,11 @@ class Calculus:
     def link_verdict(self) -> Prose:
         factor = self.row.link_factor
         if self.row.is_canonical:
-            return prose("yes: $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's")
+            return prose(
+                "yes: $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's"
+            )
         if factor is None:
             return prose("no")
-        return prose("no: $∂ℓ/∂z$ is $h − y$ times the extra factor {}", self.notation.plain(factor))
+        return prose(
+            "no: $∂ℓ/∂z$ is $h − y$ times the extra factor {}", self.notation.plain(factor)
+        )

@@ -76,7 +76,11 @@ class Enclosure:
         if base == _ZERO:
             if mp.mpf_sign(low) < 0:
                 raise Undefined
-            return _ZERO if mp.mpf_sign(low) > 0 else (mp.fone if power == _ZERO else mp.fzero, mp.fone)
+            return (
+                _ZERO
+                if mp.mpf_sign(low) > 0
+                else (mp.fone if power == _ZERO else mp.fzero, mp.fone)
+            )
         if low == high and abs(mp.to_float(low)) < 1e4 and low == mp.mpf_floor(low):
             whole = mp.to_int(low)
             result = mp.libmpi.mpi_pow_int(base, abs(whole), self.bits)

@@ -85,7 +85,9 @@ class Notation:
         return Minus(total) if negative else total
 
     def at(self, point: Point) -> Prose:
-        order = sorted(point, key=lambda name: (name not in (fn.z, fn.theta), name != fn.y, name.name))
+        order = sorted(
+            point, key=lambda name: (name not in (fn.z, fn.theta), name != fn.y, name.name)
+        )
         template = ", ".join(f"{{}} = ${point[name]:.6g}$".replace("-", "−") for name in order)
         return prose(template, *map(self.plain, order))
 

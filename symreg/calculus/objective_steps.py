@@ -60,7 +60,9 @@ class ObjectiveSteps:
         return self.derivative(self.objective)
 
     def data_slope(self, *more: Term, scale: Expr = sp.S.One) -> Term:
-        return self.n.mean(self.n.short(self.n.indexed(self.row.gradient), SLOPE), *more, scale=scale)
+        return self.n.mean(
+            self.n.short(self.n.indexed(self.row.gradient), SLOPE), *more, scale=scale
+        )
 
     def in_theta(self, value: Expr, name: str) -> Term:
         """A function of θⱼ, with any constant factor in front."""
@@ -72,7 +74,9 @@ class ObjectiveSteps:
 
     @cached_property
     def penalty_slope(self) -> Term | None:
-        return self.penalty and self.in_theta(self.penalty.gradient, f"{self.letter}′(θⱼ)")
+        if self.penalty is None:
+            return None
+        return self.in_theta(self.penalty.gradient, f"{self.letter}′(θⱼ)")
 
     @cached_property
     def penalty_sum(self) -> Term | None:
@@ -138,8 +142,12 @@ class ObjectiveSteps:
         rest = fn.symbol("_rest")
         score_slope = Partial("z⁽ⁱ⁾", "θⱼ", (theta * feature + rest).diff(theta))
         chain = Times((Partial("ℓ", "z⁽ⁱ⁾", self.row.along_z(self.row.loss)), score_slope), True)
-        data = Partial("J₀" if self.penalty else "J", "θⱼ", self.derivative(self.objective, own=sp.S.Zero))
-        reason = "The score is linear in $θⱼ$, and the derivative of a sum is the sum of derivatives."
+        data = Partial(
+            "J₀" if self.penalty else "J", "θⱼ", self.derivative(self.objective, own=sp.S.Zero)
+        )
+        reason = (
+            "The score is linear in $θⱼ$, and the derivative of a sum is the sum of derivatives."
+        )
         if self.penalty:
             reason = "Take the average loss, $J₀$, first. The score is linear in $θⱼ$."
         yield n.claim(
@@ -186,7 +194,9 @@ class ObjectiveSteps:
 
     def hessian_step(self) -> Step:
         n = self.n
-        first = SUM * self.row.gradient * feature / m + (self.penalty.gradient if self.penalty else 0)
+        first = SUM * self.row.gradient * feature / m + (
+            self.penalty.gradient if self.penalty else 0
+        )
         hessian = Name("∇²J", self.derivative(first, other_feature, same_index))
         weight = self.row.hessian
         lines = []
@@ -194,7 +204,9 @@ class ObjectiveSteps:
         if weight.has(y, z, fn.h, fn.residual):
             data = times(n.plain(1 / m), Name("XᵀWX", SUM * feature * weight * other_feature))
             lines.append(equation(Name("Wᵢᵢ"), n.short(n.indexed(weight), "ℓ″(z⁽ⁱ⁾, y⁽ⁱ⁾)")))
-            reason = "Differentiate the gradient. The diagonal matrix $W$ holds each row's curvature."
+            reason = (
+                "Differentiate the gradient. The diagonal matrix $W$ holds each row's curvature."
+            )
         else:
             data = times(n.plain(weight / m), Name("XᵀX", SUM * feature * other_feature))
         penalty = None
@@ -204,7 +216,11 @@ class ObjectiveSteps:
             lines.append(equation(Name(f"{self.letter}″(θ)"), n.plain(curvature)))
         elif self.penalty:
             penalty = self._spared(self.penalty.hessian, f"{self.letter}″", same_index)
-        note = prose("away from kinks") if self.row.kinks or (self.penalty and self.penalty.kinks) else ()
+        note = (
+            prose("away from kinks")
+            if self.row.kinks or (self.penalty and self.penalty.kinks)
+            else ()
+        )
         whole = equation(hessian, plus(data, penalty), note=note)
         return n.claim("Hessian", prose(reason), whole, *lines)
 
@@ -230,7 +246,10 @@ class ObjectiveSteps:
         for_intercept = theta - rate * self.derivative(self.objective, sp.S.One, sp.S.Zero)
         yield n.claim(
             "Gradient descent",
-            prose("Step against the gradient at the rate {}, updating every $θⱼ$ at once.", n.plain(rate)),
+            prose(
+                "Step against the gradient at the rate {}, updating every $θⱼ$ at once.",
+                n.plain(rate),
+            ),
             intercept,
             rest,
             because=[(intercept.sides[1].value, for_intercept), (rest.sides[1].value, descended)],
@@ -241,14 +260,21 @@ class ObjectiveSteps:
             regrouped = _subtract(shrunk, self.data_slope(n.indexed(feature), scale=rate))
             yield n.claim(
                 "Weight decay",
-                prose("Collect $θⱼ$: each step first shrinks it, provided that $0 <$ {} $< 2$.", n.plain(decay)),
+                prose(
+                    "Collect $θⱼ$: each step first shrinks it, provided that $0 <$ {} $< 2$.",
+                    n.plain(decay),
+                ),
                 equation(Name("θⱼ"), regrouped, relation=":="),
                 because=[(regrouped.value, descended)],
             )
 
     def normal_equation_steps(self) -> Iterator[Step]:
         n, row = self.n, self.row
-        if not row.is_quadratic or row.hessian.has(y) or (self.penalty and not self.penalty.is_ridge):
+        if (
+            not row.is_quadratic
+            or row.hessian.has(y)
+            or (self.penalty and not self.penalty.is_ridge)
+        ):
             return
         response = algebra.factored(-row.scope.in_z(row.gradient).subs(z, 0) / row.hessian)
         right = times(Name("Xᵀ", SUM * feature), n.plain(response))

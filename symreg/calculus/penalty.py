@@ -88,7 +88,7 @@ class PenaltyCalculus:
         if not all(map(math.isfinite, places)):
             return None
         marks = sorted(places)
-        ends = [None, *(places[mark] for mark in marks), None]
+        ends: list[Expr] = [None, *(places[mark] for mark in marks), None]
         others = {joint.location for joint in self.joints} - set(ends)
         if others or any(self.scope.sign(b - a) <= 0 for a, b in pairwise(ends[1:-1])):
             return None  # their order may change with lam or a parameter

@@ -70,7 +70,9 @@ class RowCalculus:
         inverse = roots(self.model.hypothesis - fn.h, fn.z)
         if not inverse:
             return None
-        candidate = tidy(fn.substitute(algebra.elementary(expression), {fn.z: inverse[-1]}), self.scope)
+        candidate = tidy(
+            fn.substitute(algebra.elementary(expression), {fn.z: inverse[-1]}), self.scope
+        )
         return candidate if proof.is_zero(candidate - expression, self.scope) else None
 
     def along_z(self, expression: Expr) -> Expr:

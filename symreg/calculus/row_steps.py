@@ -21,7 +21,9 @@ def model_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
         spelled.append(n.plain(hypothesis.definition()))
     yield n.define(
         "Hypothesis",
-        prose("The score $z$ is linear in the features, with $x₀ = 1$; the prediction is $h = g(z)$."),
+        prose(
+            "The score $z$ is linear in the features, with $x₀ = 1$; the prediction is $h = g(z)$."
+        ),
         equation(Name("z"), Name("θᵀx")),
         equation(Name("h_θ(x)"), Name("g(z)"), *spelled),
     )
@@ -59,7 +61,9 @@ def _likelihood_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
     yield n.claim(
         "Loss of one row",
         prose("The log turns the product into a sum; negate it, so that smaller is better."),
-        equation(Name("ℓ", row.loss), Name("−log P(y | x)", -sp.log(probability)), n.plain(-logarithm)),
+        equation(
+            Name("ℓ", row.loss), Name("−log P(y | x)", -sp.log(probability)), n.plain(-logarithm)
+        ),
     )
 
 
@@ -102,13 +106,16 @@ def derivative_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
 def _working(raw: sp.Expr, result: sp.Expr, n: Notation) -> list[Term]:
     """The derivative as it first comes out, if that helps the reader, and then tidied."""
     helpful = algebra.size(result) + 3 < algebra.size(raw) < 45 and not raw.has(fn.Branch)
-    return [n.plain(raw)] * helpful + [n.plain(result)]
+    return [n.plain(raw), n.plain(result)] if helpful else [n.plain(result)]
 
 
 def _link_step(row: RowCalculus, n: Notation) -> Step:
     hypothesis = row.model.hypothesis
     written = hypothesis.definition() if isinstance(hypothesis, fn.Sigmoid) else hypothesis
-    sides: list[Term] = [Name("g′(z)", hypothesis.diff(z)), n.plain(tidy(written.diff(z), row.scope))]
+    sides: list[Term] = [
+        Name("g′(z)", hypothesis.diff(z)),
+        n.plain(tidy(written.diff(z), row.scope)),
+    ]
     reason = "Differentiate the hypothesis."
     if row.link_slope.has(h):
         reason = "Differentiate the hypothesis, and write the result in terms of $g(z) = h$."
@@ -141,7 +148,9 @@ def _slope_in_h_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
         reason = prose("Mind the sign: the inner derivative of {} is $−1$.", n.plain(inner[0]))
     yield n.claim("Each term", reason, *lines)
     total = plus(*map(n.plain, slopes))
-    merged = total.value != row.slope_in_h and proof.is_zero(total.value - row.slope_in_h, row.scope)
+    merged = total.value != row.slope_in_h and proof.is_zero(
+        total.value - row.slope_in_h, row.scope
+    )
     yield n.claim(
         "Slope in the prediction",
         prose("Add the terms with their signs" + (", and simplify." if merged else ".")),

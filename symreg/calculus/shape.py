@@ -83,7 +83,10 @@ def _joints_of(
 
         for (first, above), (second, below) in product(*map(branches.pieces, (then, otherwise))):
             others = {(at(other), closed) for other, closed in (*outer, *first, *second)}
-            if any(_is_negative(g, scope) or (g != 0 and (-g, not closed) in others) for g, closed in others):
+            if any(
+                _is_negative(g, scope) or (g != 0 and (-g, not closed) in others)
+                for g, closed in others
+            ):
                 continue
             step = at(above - below)
             continuous = not proof.counterexample(step, sp.S.Zero, scope)
@@ -115,13 +118,21 @@ def convexity(function: Expr, curvature: Expr, variable: Expr, scope: Scope) -> 
         if (value := value_at(written, point)) < 0:
             return Convexity("refuted", point, value)
     meeting = joints(function, variable, scope)
-    for location in dict.fromkeys(j.location for j in meeting if j.is_kink and j.location is not None):
+    for location in dict.fromkeys(
+        j.location for j in meeting if j.is_kink and j.location is not None
+    ):
         for point in scope.points(function.free_symbols, count=4):
             place = value_at(location, point)
             if not math.isfinite(place):
                 continue
-            near = [value_at(function, {**point, variable: place + k * 1e-5 * (1 + abs(place))}) for k in range(-2, 3)]
-            if any(a + c - 2 * b < -1e-12 * (1 + abs(b)) for a, b, c in zip(near, near[1:], near[2:], strict=False)):
+            near = [
+                value_at(function, {**point, variable: place + k * 1e-5 * (1 + abs(place))})
+                for k in range(-2, 3)
+            ]
+            if any(
+                a + c - 2 * b < -1e-12 * (1 + abs(b))
+                for a, b, c in zip(near, near[1:], near[2:], strict=False)
+            ):
                 return Convexity("refuted", {**point, variable: place})
     joined = all(joint.continuous and scope.sign(joint.jump) > 0 for joint in meeting)
     return Convexity("proved" if joined and nonnegative(curvature, variable, scope) else "unknown")
@@ -193,7 +204,7 @@ def curvature_bound(curvature: Expr, scope: Scope) -> Expr | None:
 def _largest(curvature: Expr, scope: Scope) -> Expr | None:
     leaves = [leaf for _, leaf in branches.pieces(curvature)]
     candidates = []
-    for leaf in (case for leaf in leaves for case in scope.label_cases(leaf)):
+    for leaf in (case for piece in leaves for case in scope.label_cases(piece)):
         names = [name for name in branches.VARIABLES if leaf.has(name)]
         if not names:
             candidates.append(leaf)

@@ -32,7 +32,9 @@ def kink_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
         yield n.claim("Kinks", prose(reason), *lines)
 
 
-def convexity_step(row: RowCalculus, penalty: PenaltyCalculus | None, letter: str, n: Notation) -> Iterator[Step]:
+def convexity_step(
+    row: RowCalculus, penalty: PenaltyCalculus | None, letter: str, n: Notation
+) -> Iterator[Step]:
     verdicts = [("loss", row.convexity)]
     verdicts += [("penalty", penalty.convexity)] if penalty else []
     if all(verdict.verdict == "proved" for _, verdict in verdicts):
@@ -89,13 +91,23 @@ def proximal_steps(penalty: PenaltyCalculus, letter: str, n: Notation) -> Iterat
             left, right = (n.plain(tidy(slope, penalty.scope)) for slope in slopes)
             yield n.claim(
                 "Subgradient",
-                prose("There is no derivative at $θ =$ {}: any slope between the two sides will do.", n.plain(kink.location)),
-                Equation((left, Times((Name(f"∂{letter}"), n.plain(kink.location)), called=True), right), "≤", last_relation="≤", holds_always=False),
+                prose(
+                    "There is no derivative at $θ =$ {}: any slope between the two sides will do.",
+                    n.plain(kink.location),
+                ),
+                Equation(
+                    (left, Times((Name(f"∂{letter}"), n.plain(kink.location)), called=True), right),
+                    "≤",
+                    last_relation="≤",
+                    holds_always=False,
+                ),
                 because=[(slopes[1] - slopes[0], kink.jump)],
             )
     yield n.define(
         "Proximal step",
-        prose(f"Step along the loss alone to reach ${v}$; then trade distance from ${v}$ against the penalty."),
+        prose(
+            f"Step along the loss alone to ${v}$, then weigh nearness to ${v}$ against the penalty."
+        ),
         equation(Name(v), Name(f"θⱼ − {t} ∂J₀/∂θⱼ"), note=prose(f"with the rate ${t}$")),
         equation(Name("θⱼ"), Name(f"prox({v})"), _minimizer(penalty, letter, n), relation=":="),
     )
@@ -103,7 +115,13 @@ def proximal_steps(penalty: PenaltyCalculus, letter: str, n: Notation) -> Iterat
         yield n.define(
             "Optimality condition",
             prose("It has no closed solution here, so the generated code solves it numerically."),
-            equation(plus(n.plain((theta - target) / step), n.short(n.plain(penalty.gradient), f"{letter}′(θ)")), Name("0")),
+            equation(
+                plus(
+                    n.plain((theta - target) / step),
+                    n.short(n.plain(penalty.gradient), f"{letter}′(θ)"),
+                ),
+                Name("0"),
+            ),
         )
         return
     yield _branch_solutions(penalty.pieces, letter, n)
@@ -113,7 +131,9 @@ def proximal_steps(penalty: PenaltyCalculus, letter: str, n: Notation) -> Iterat
 
 def _minimizer(penalty: PenaltyCalculus, letter: str, n: Notation) -> Term:
     distance = n.plain((theta - target) ** 2 / (2 * step))
-    return Times((Name("argmin_θ"), plus(distance, n.short(n.plain(penalty.value), f"{letter}(θ)"))))
+    return Times(
+        (Name("argmin_θ"), plus(distance, n.short(n.plain(penalty.value), f"{letter}(θ)")))
+    )
 
 
 def _between(low: Expr | None, name: Expr, high: Expr | None, n: Notation, sign: str) -> Prose:
@@ -126,7 +146,9 @@ def _between(low: Expr | None, name: Expr, high: Expr | None, n: Notation, sign:
 def _branch_solutions(pieces: list[Piece], letter: str, n: Notation) -> Step:
     v, t = n.names[target], n.names[step]
     lines = [
-        equation(Name("θ"), n.plain(piece.solution), note=_between(piece.low, theta, piece.high, n, "<"))
+        equation(
+            Name("θ"), n.plain(piece.solution), note=_between(piece.low, theta, piece.high, n, "<")
+        )
         for piece in pieces
     ]
     each = " on each branch" * (len(pieces) > 1)

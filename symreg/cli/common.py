@@ -22,7 +22,13 @@ def chosen_spec(options: Namespace) -> Spec:
 
 def protect_inputs(output: str | None, *inputs: str | None) -> None:
     for path in inputs:
-        if output and path and os.path.isfile(output) and os.path.isfile(path) and os.path.samefile(output, path):
+        if (
+            output
+            and path
+            and os.path.isfile(output)
+            and os.path.isfile(path)
+            and os.path.samefile(output, path)
+        ):
             raise InputError(f"{output} is an input of this command; write to another file.")
 
 

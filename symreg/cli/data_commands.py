@@ -26,10 +26,24 @@ def fit_command(options: Namespace) -> int:
         plot.plot_format(options.plot)
     for output in (options.output, options.plot):
         protect_inputs(output, options.data, options.model)
-    roles = Roles(options.response, options.features, options.exclude or (), options.categorical or (), options.weights, options.offset)
+    roles = Roles(
+        options.response,
+        options.features,
+        options.exclude or (),
+        options.categorical or (),
+        options.weights,
+        options.offset,
+    )
     data = read_dataset(_table(options), roles, LABELS[spec.labels])
     module = load(spec)
-    settings = FitOptions(options.lam, options.cv, options.standardize, not options.no_intercept, options.tol, options.max_iter)
+    settings = FitOptions(
+        options.lam,
+        options.cv,
+        options.standardize,
+        not options.no_intercept,
+        options.tol,
+        options.max_iter,
+    )
     fitted = fit_dataset(module, data, settings)
     result = fitted.result
     if options.format == "json":
@@ -39,7 +53,9 @@ def fit_command(options: Namespace) -> int:
     if fitted.warning:
         print(f"warning: {fitted.warning}", file=sys.stderr)
     if options.output and result.converged:
-        saved = SavedFit(spec, result.lam, data.response, data.features, data.offset_name, result.theta.tolist())
+        saved = SavedFit(
+            spec, result.lam, data.response, data.features, data.offset_name, result.theta.tolist()
+        )
         emit(saved.to_json(), options.output)
     elif options.output:
         print(f"{options.output} was not written, since the fit did not converge.", file=sys.stderr)
@@ -56,4 +72,7 @@ def predict_command(options: Namespace) -> int:
 
 
 def _table(options: Namespace) -> Table:
-    return Table(options.data, FileOptions(not options.no_header, options.delimiter, options.decimal, options.encoding))
+    return Table(
+        options.data,
+        FileOptions(not options.no_header, options.delimiter, options.decimal, options.encoding),
+    )

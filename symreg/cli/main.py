@@ -21,7 +21,9 @@ def main(arguments: list[str]) -> int:
     try:
         commands = importlib.import_module(f"symreg.cli.{group}")
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"warning: {message}", file=sys.stderr
+            )
             return int(getattr(commands, f"{options.command}_command")(options))
     except BrokenPipeError:
         return 0

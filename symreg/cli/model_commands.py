@@ -3,22 +3,28 @@
 import re
 import textwrap
 from argparse import Namespace
+from collections.abc import Iterable
 
 from symreg import catalog
 from symreg.cli.common import chosen_spec, emit, protect_inputs, wants_color
 from symreg.errors import InputError
-from symreg.model.spec import load_penalty, resolve
+from symreg.model.spec import PenaltySpec, Spec, load_penalty, resolve
 
 
 def list_command(options: Namespace) -> int:
-    groups = {"Models": map(resolve, catalog.MODELS), "Penalties": map(load_penalty, catalog.PENALTIES)}
+    groups: dict[str, Iterable[Spec | PenaltySpec]] = {
+        "Models": map(resolve, catalog.MODELS),
+        "Penalties": map(load_penalty, catalog.PENALTIES),
+    }
     blocks = []
     for title, entries in groups.items():
         lines = [title]
         for entry in entries:
             defaults = ", ".join(f"{p.name}={p.default:g}" for p in entry.parameters)
             summary = entry.description + f" [{defaults}]" * bool(defaults)
-            lines += textwrap.wrap(summary, 100, initial_indent=f"  {entry.name:19}", subsequent_indent=" " * 21)
+            lines += textwrap.wrap(
+                summary, 100, initial_indent=f"  {entry.name:19}", subsequent_indent=" " * 21
+            )
         blocks.append("\n".join(lines))
     emit("\n\n".join(blocks) + "\n")
     return 0
@@ -62,7 +68,11 @@ def check_command(options: Namespace) -> int:
     from symreg.pipeline import calculus_of
     from symreg.render.text import TEXT
 
-    verdicts = [check(calculus_of(spec), formula, order) for order, formula in claims.items() if formula is not None]
+    verdicts = [
+        check(calculus_of(spec), formula, order)
+        for order, formula in claims.items()
+        if formula is not None
+    ]
     emit("".join("\n  ".join(map(TEXT.words, verdict.lines)) + "\n" for verdict in verdicts))
     return 0 if all(verdict.right for verdict in verdicts) else 1
 

@@ -16,7 +16,9 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        return commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
 
     command("list", "show the catalog of models and penalties")
 
@@ -29,7 +31,12 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("first", metavar="NAME_OR_FILE", help="a catalog name or a model file")
     compare.add_argument("second", metavar="NAME_OR_FILE", help="another")
     _add_adjustments(compare)
-    compare.add_argument("--format", choices=[f for f in FORMATS if f != "html"], default="text", help="default: text")
+    compare.add_argument(
+        "--format",
+        choices=[f for f in FORMATS if f != "html"],
+        default="text",
+        help="default: text",
+    )
     _add_output(compare)
 
     check = command("check", "prove a hand-derived gradient or Hessian right, or find the slip")
@@ -56,27 +63,57 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", metavar="MODEL", help="a catalog name or a model file")
-    parser.add_argument("--loss", metavar="FORMULA", help="in place of MODEL: a formula in y, z and h")
+    parser.add_argument(
+        "--loss", metavar="FORMULA", help="in place of MODEL: a formula in y, z and h"
+    )
     parser.add_argument("--hypothesis", metavar="FORMULA", help="h as a formula in z (default: z)")
-    parser.add_argument("--labels", metavar="DOMAIN", help="what y may be: real (the default), binary, unit, nonnegative or positive")
+    parser.add_argument(
+        "--labels",
+        metavar="DOMAIN",
+        help="what y may be: real (the default), binary, unit, nonnegative or positive",
+    )
     _add_adjustments(parser)
 
 
 def _add_adjustments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--penalty", metavar="NAME_OR_FORMULA", help="a catalog name, none, or a formula in theta, lam and m")
-    parser.add_argument("--param", action="append", type=_assignment, default=[], metavar="NAME=VALUE", help="declare a parameter, or set its default; may be repeated")
+    parser.add_argument(
+        "--penalty",
+        metavar="NAME_OR_FORMULA",
+        help="a catalog name, none, or a formula in theta, lam and m",
+    )
+    parser.add_argument(
+        "--param",
+        action="append",
+        type=_assignment,
+        default=[],
+        metavar="NAME=VALUE",
+        help="declare a parameter, or set its default; may be repeated",
+    )
 
 
-def _add_output(parser: argparse.ArgumentParser, summary: str = "write here, not to standard output") -> None:
+def _add_output(
+    parser: argparse.ArgumentParser, summary: str = "write here, not to standard output"
+) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help=summary)
 
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", required=True, metavar="FILE", help="CSV, TSV or Parquet")
-    parser.add_argument("--no-header", action="store_true", help="the columns are called 1, 2, 3, …")
-    parser.add_argument("--delimiter", metavar="CHARACTER", help="between fields (default: detected)")
-    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma, where the file leaves it in doubt")
-    parser.add_argument("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="default: utf-8")
+    parser.add_argument(
+        "--no-header", action="store_true", help="the columns are called 1, 2, 3, …"
+    )
+    parser.add_argument(
+        "--delimiter", metavar="CHARACTER", help="between fields (default: detected)"
+    )
+    parser.add_argument(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="a point or a comma, where the file leaves it in doubt",
+    )
+    parser.add_argument(
+        "--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="default: utf-8"
+    )
 
 
 def _add_fit_options(parser: argparse.ArgumentParser) -> None:
@@ -87,14 +124,26 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
         "--categorical": "columns whose numbers are categories",
     }.items():
         parser.add_argument(option, action="extend", type=_names, metavar="A,B,…", help=summary)
-    parser.add_argument("--weights", metavar="COLUMN", help="a weight of 2 counts as a repeated row")
+    parser.add_argument(
+        "--weights", metavar="COLUMN", help="a weight of 2 counts as a repeated row"
+    )
     parser.add_argument("--offset", metavar="COLUMN", help="added to the score")
-    parser.add_argument("--standardize", action="store_true", help="penalize columns as if each had a standard deviation of 1")
+    parser.add_argument(
+        "--standardize",
+        action="store_true",
+        help="penalize columns as if each had a standard deviation of 1",
+    )
     parser.add_argument("--no-intercept", action="store_true", help="hold the intercept at 0")
     strength = parser.add_mutually_exclusive_group()
     strength.add_argument("--lam", type=float, metavar="X", help="the penalty's strength")
-    strength.add_argument("--cv", type=int, metavar="K", help="choose it by K-fold cross-validation")
-    parser.add_argument("--plot", metavar="FILE", help="with --cv: draw the path and the validation curve (.png, .svg or .pdf)")
+    strength.add_argument(
+        "--cv", type=int, metavar="K", help="choose it by K-fold cross-validation"
+    )
+    parser.add_argument(
+        "--plot",
+        metavar="FILE",
+        help="with --cv: draw the path and the validation curve (.png, .svg or .pdf)",
+    )
     parser.add_argument("--tol", type=float, default=1e-9, metavar="X", help="default: 1e-9")
     parser.add_argument("--max-iter", type=int, default=2000, metavar="N", help="default: 2000")
     parser.add_argument("--format", choices=["text", "json"], default="text", help="default: text")

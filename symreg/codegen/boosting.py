@@ -15,8 +15,8 @@ _NOTES = {
     "exact": "The Hessian is the derived one, which is positive.",
     "secant": (
         "The Hessian is a SUBSTITUTE, since the true one can be zero, negative or vanishingly "
-        "small. It is the curvature of a parabola with the row's slope that is lowest at its label, "
-        "as in reweighted least squares. If it is small, gradients and Hessians are scaled up alike."
+        "small. It is the slope over the residual, as in reweighted least squares. If it is small, "
+        "gradients and Hessians are scaled up alike."
     ),
     "bounded": (
         "The Hessian is a SUBSTITUTE, since the true one can be zero, negative or vanishingly "
@@ -35,14 +35,17 @@ def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
     hessian = _hessian_kind(calculus)
     name = "".join(c if c.isascii() and c.isalnum() else "_" for c in calculus.model.spec.name)
     return {
-        "header": header(calculus, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]),
+        "header": header(
+            calculus, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]
+        ),
         "target": target,
         "solver": None,
         "loss": writer.loss(separately=("loss", "gradient"), for_solver=False),
         "hessian": hessian,
         "names": {p.name: p.default for p in calculus.model.loss_parameters},
         "may_run_away": Plan.of(calculus).may_run_away,
-        "score_is_label": calculus.model.hypothesis == fn.z and not calculus.model.labels.is_probability,
+        "score_is_label": calculus.model.hypothesis == fn.z
+        and not calculus.model.labels.is_probability,
         "metric_name": f"{name[:40]}_loss",
     }
 

@@ -95,11 +95,17 @@ class Writer:
         row = self.calculus.row
         summaries = {"loss": "ℓ.", "gradient": "∂ℓ/∂z.", "hessian": "∂²ℓ/∂z²."}
         kernels = [
-            Function(f"_row_{name}", summaries[name], "Array", self._keep(self.kernels.program(name)))
+            Function(
+                f"_row_{name}", summaries[name], "Array", self._keep(self.kernels.program(name))
+            )
             for name in separately
         ]
         fused = self._keep(self.kernels.program())
-        kernels.append(Function("_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused))
+        kernels.append(
+            Function(
+                "_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused
+            )
+        )
         inverse = bounded(100_000, self._inverse_link, None) if for_solver else None
         signature = self._signature(self.model.loss_parameters, self.model.row_loss)
         return LossCode(
@@ -138,7 +144,9 @@ class Writer:
 
     def _prox(self, pieces: list[Piece] | None, method: str) -> Statements:
         arrays = {target: "_target", step: "_step"}
-        names = ", ".join(["_target, _step, lam, m", *(p.name for p in self.model.penalty_parameters)])
+        names = ", ".join(
+            ["_target, _step, lam, m", *(p.name for p in self.model.penalty_parameters)]
+        )
         if pieces is None:
             return (f"return _search_prox({names})",)
         within = [_clipped(piece) for piece in pieces]
@@ -149,7 +157,13 @@ class Writer:
         options |= {f"branch_{i}": value for i, value in enumerate(within, 1)}
         *body, last = self._print(options, arrays)
         listed = (f"    {name}," for name in last.removeprefix("return ").split(", "))
-        return (*body, "_candidates = (", *listed, ")", f"return _best_candidate(np.array(_candidates), {names})")
+        return (
+            *body,
+            "_candidates = (",
+            *listed,
+            ")",
+            f"return _best_candidate(np.array(_candidates), {names})",
+        )
 
     def _signature(self, parameters: tuple[Parameter, ...], formula: Expr) -> Signature:
         return Signature(
@@ -160,11 +174,16 @@ class Writer:
 
     def _check(self, parameter: Parameter, formula: Expr) -> str:
         limits, name = parameter.range, fn.symbol(parameter.name)
-        divisors = [n.base for n in fn.nodes(formula) if n.is_Pow and n.exp.is_negative and n.base.free_symbols == {name}]
+        divisors = [
+            n.base
+            for n in fn.nodes(formula)
+            if n.is_Pow and n.exp.is_negative and n.base.free_symbols == {name}
+        ]
         zeros = {value_at(root, {}) for divisor in divisors for root in roots(divisor, name) or []}
         holes = "".join(f", {zero!r}" for zero in sorted(z for z in zeros if z in limits))
         ends = f"{str(limits)[0]}{str(limits)[-1]}"
-        return f'_number("{name}", {name}, {_literal(limits.low)}, {_literal(limits.high)}, "{ends}"{holes})'
+        low, high = _literal(limits.low), _literal(limits.high)
+        return f'_number("{name}", {name}, {low}, {high}, "{ends}"{holes})'
 
 
 def keyword(parameter: Parameter, name: str | None = None) -> str:
@@ -177,7 +196,11 @@ def _literal(value: float) -> str:
 
 def _clipped(piece: Piece) -> Expr:
     limits = [(fn.Maximum, piece.low), (fn.Minimum, piece.high)]
-    return reduce(lambda value, limit: value if limit[1] is None else limit[0](value, limit[1]), limits, piece.solution)
+    return reduce(
+        lambda value, limit: value if limit[1] is None else limit[0](value, limit[1]),
+        limits,
+        piece.solution,
+    )
 
 
 def wrong_labels(labels: Labels) -> str:
@@ -186,5 +209,7 @@ def wrong_labels(labels: Labels) -> str:
         return " & ".join(f"(y != {value:g})" for value in sorted(labels.samples))
     limits = labels.range
     tests = [f"y {'<' if limits.includes_low else '<='} {limits.low:g}"] * math.isfinite(limits.low)
-    tests += [f"y {'>' if limits.includes_high else '>='} {limits.high:g}"] * math.isfinite(limits.high)
+    tests += [f"y {'>' if limits.includes_high else '>='} {limits.high:g}"] * math.isfinite(
+        limits.high
+    )
     return " | ".join(f"({test})" for test in tests) if len(tests) > 1 else "".join(tests)

@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-from symreg import templates
 from symreg.calculus.derivation import Calculus
 from symreg.codegen import boosting, layout
 from symreg.codegen.context import Writer, keyword, wrong_labels
@@ -21,7 +20,7 @@ _DESCENT_ARGUMENTS = ("alpha", "iterations")
 @cache
 def environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(templates.__path__),
+        loader=jinja2.PackageLoader("symreg.templates", "."),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -38,11 +37,15 @@ def module_source(calculus: Calculus, kernels: Kernels, target: str) -> str:
         template, context = "numpy.py.jinja", _solver_context(calculus, writer)
     else:
         template, context = "boosting.py.jinja", boosting.context(calculus, writer, target)
-    return environment().get_template(template).render(
-        **context,
-        labels={"wrong": wrong_labels(labels), "wanted": labels.wanted},
-        helpers=writer.helpers,
-        needs_scipy=writer.needs_scipy,
+    return (
+        environment()
+        .get_template(template)
+        .render(
+            **context,
+            labels={"wrong": wrong_labels(labels), "wanted": labels.wanted},
+            helpers=writer.helpers,
+            needs_scipy=writer.needs_scipy,
+        )
     )
 
 
@@ -61,7 +64,12 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
     return {
         "header": header(calculus, writer.kernels, "Solver"),
         "solver": plan,
-        "objective": [line[4:] for line in indented(definitions(calculus) + [calculus.lifted.objective_equation], 84).split("\n")],
+        "objective": [
+            line[4:]
+            for line in indented(
+                [*definitions(calculus), calculus.lifted.objective_equation], 92
+            ).split("\n")
+        ],
         "facts": {
             "likelihood": f'"{row.likelihood}"',
             "loss_parameters": json.dumps([p.name for p in model.loss_parameters]),
@@ -79,6 +87,8 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
         "descent": {
             "keywords": list(map(keyword, parameters, in_descent)),
             "names": lam + in_descent,
-            "rule": [line[4:] for line in indented(list(calculus.lifted.update_equations)).split("\n")],
+            "rule": [
+                line[4:] for line in indented(list(calculus.lifted.update_equations)).split("\n")
+            ],
         },
     }

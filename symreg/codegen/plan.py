@@ -41,9 +41,12 @@ class Plan:
             is_branched=branches.is_branched(row.model.row_loss, fn.z),
             is_convex=row.convexity.always and (penalty is None or penalty.convexity.always),
             is_penalized=penalty is not None,
-            is_held_by_penalty=penalty is None or (penalty.convexity.always and row.convexity.always and _grows(calculus)),
+            is_held_by_penalty=penalty is None
+            or (penalty.convexity.always and row.convexity.always and _grows(calculus)),
             knows_penalty_kinks=penalty_kinks,
-            batches_path=row.is_quadratic and penalty is not None and (penalty.is_ridge or _is_lasso_like(penalty)),
+            batches_path=row.is_quadratic
+            and penalty is not None
+            and (penalty.is_ridge or _is_lasso_like(penalty)),
             refines=row.is_quadratic and (penalty is None or penalty.is_ridge),
         )
 
@@ -84,7 +87,9 @@ def _is_lowest_at_zero_residual(calculus: Calculus) -> bool:
     points = list(calculus.row.scope.points(loss.free_symbols, count=26))[:13]
     lowest = value_at(loss, {**points[0], fn.residual: 0.0})
     far = ({**points[0], fn.residual: side * 1e6} for side in (1, -1))
-    return all(value_at(loss, p) >= lowest for p in points) and all(value_at(loss, p) > lowest for p in far)
+    return all(value_at(loss, p) >= lowest for p in points) and all(
+        value_at(loss, p) > lowest for p in far
+    )
 
 
 def _is_lasso_like(penalty: PenaltyCalculus) -> bool:

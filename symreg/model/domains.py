@@ -50,7 +50,11 @@ class Labels:
         """Whether a label, or each of an array of them, is not allowed."""
         if self.discrete:
             return (y != self.range.low) & (y != self.range.high)
-        return (y < self.range.low) | (y > self.range.high) | ((y == self.range.low) & (not self.range.includes_low))
+        return (
+            (y < self.range.low)
+            | (y > self.range.high)
+            | ((y == self.range.low) & (not self.range.includes_low))
+        )
 
     @property
     def is_probability(self) -> bool:

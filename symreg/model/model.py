@@ -46,7 +46,9 @@ class Model:
     @property
     def title(self) -> str:
         name = " ".join(self.spec.name.split())
-        return name if self.penalty is None else f"{name}, with the {self.spec.penalty_name} penalty"
+        return (
+            name if self.penalty is None else f"{name}, with the {self.spec.penalty_name} penalty"
+        )
 
     @cached_property
     def row_loss(self) -> Expr:

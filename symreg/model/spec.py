@@ -123,7 +123,8 @@ def from_table(table: Mapping[str, Any]) -> Spec:
     keys = ("name", "description", "usage", "hypothesis", "loss", "labels", "likelihood", "penalty")
     fields = _fields(table, keys, required="loss")
     if fields.setdefault("penalty", "none") == "none":
-        return Spec(**{**fields, "penalty": None})
+        del fields["penalty"]
+        return Spec(**fields)
     penalty = load_penalty(fields["penalty"])
     own = {parameter.name for parameter in fields["parameters"]}
     fields["parameters"] += tuple(p for p in penalty.parameters if p.name not in own)

@@ -37,12 +37,19 @@ class Accuracy:
         if not len(errors):
             return cls(name, 0, 0, 0.0, {})
         worst = int(np.argmax(errors))
-        return cls(name, len(errors), int((errors > 1).sum()), float(errors[worst]) * TOLERANCE, points[worst])
+        return cls(
+            name,
+            len(errors),
+            int((errors > 1).sum()),
+            float(errors[worst]) * TOLERANCE,
+            points[worst],
+        )
 
     def complaint(self) -> str:
         place = ", ".join(f"{k} = {v:.6g}" for k, v in sorted(self.worst_point.items(), key=str))
         size = "wholly wrong" if math.isinf(self.worst) else f"off by {self.worst:.1e}"
-        return f"row_{self.name} is inaccurate at {self.failures} of {self.points} test points; at worst it is {size}, at {place}."
+        count = f"{self.failures} of {self.points} test points"
+        return f"row_{self.name} is inaccurate at {count}; at worst it is {size}, at {place}."
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Functions that stay accurate where their definitions cancel, with the NumPy code for each.
 
 Each can be `peeled`: written exactly as its leading term plus a smaller remainder, which is
-another of these functions. Peeling lets the leading terms of a sum cancel in algebra, not in floats.
+another of these functions. Peeling lets a sum's leading terms cancel in algebra, not in floats.
 """
 
 import textwrap
@@ -69,7 +69,9 @@ class Tail(fn.Defined):
 
     def near_zero(self) -> Expr:
         x, series, order = self.parts
-        return sum(series.coefficient(k) * x ** (k - order) for k in range(max(order, 1), order + 4))
+        return sum(
+            series.coefficient(k) * x ** (k - order) for k in range(max(order, 1), order + 4)
+        )
 
     def peeled(self) -> Expr:
         x, series, order = self.parts
@@ -88,20 +90,22 @@ class Tail(fn.Defined):
         coefficients = []
         for k in count(order):
             coefficient = series.coefficient(k)
-            size = abs(float(coefficient / series.coefficient(order))) * SERIES_RADIUS ** (k - order)
+            size = abs(float(coefficient / series.coefficient(order))) * SERIES_RADIUS ** (
+                k - order
+            )
             if 0 < size < 1e-17:
                 break
-            coefficients.append(str(coefficient).replace("/", " / "))
+            coefficients.append(str(coefficient).replace("/", "\0/\0"))
         direct = series.code
         for k in (k for k in range(1, order) if series.coefficient(k)):
             scale = series.coefficient(k)
             term = ("x" if k == 1 else f"x**{k}") + f" / {scale.q}" * (scale.q != 1)
             direct += f" {'+' if scale < 0 else '-'} {term}"
         direct = f"({direct}) / x**{order}" if order > 1 else f"{direct} / x"
-        listed = ", ".join(reversed(coefficients)).replace(" / ", "\0")
-        rows = textwrap.fill(listed + ",", 80, initial_indent=" " * 8, subsequent_indent=" " * 8)
+        listed = ", ".join(reversed(coefficients))
+        rows = textwrap.fill(listed + ",", 96, initial_indent=" " * 8, subsequent_indent=" " * 8)
         return _TAIL.format(
-            name=self.helper, direct=direct, rows=rows.replace("\0", " / "), radius=SERIES_RADIUS
+            name=self.helper, direct=direct, rows=rows.replace("\0", " "), radius=SERIES_RADIUS
         )
 
 
@@ -132,7 +136,11 @@ class ErfcFraction(fn.Defined):
 
     def definition(self) -> Expr:
         x, level = self.args
-        above = sp.sqrt(sp.pi) * Erfcx(x) if level == 1 else ErfcFraction(x, level - 1) * 2 / (level - 1)
+        above = (
+            sp.sqrt(sp.pi) * Erfcx(x)
+            if level == 1
+            else ErfcFraction(x, level - 1) * 2 / (level - 1)
+        )
         return 1 / above - x
 
     def peeled(self) -> Expr:

@@ -22,7 +22,10 @@ _NEAR = (1e-12, 1e-8, 1e-5, 1e-3, 0.01, 0.04, 0.11, 0.23, 0.4, 0.7)
 _FAR = (1.2, 1.9, 3.1, 5.0, 7.7, 12.0, 19.0, 29.0, 40.0, 70.0, 150.0, 370.0, 700.0, 711.0, 750.0)
 SCORES = (0.0, *(sign * size for size in (*_NEAR, *_FAR) for sign in (1, -1)))
 RESIDUALS = (*SCORES, *(sign * size for size in (3e3, 4e4, 1e6) for sign in (1, -1)))
-_OFFSETS = (0.0, *(sign * size for size in (1e-12, 1e-7, 1e-4, 0.01, 0.15, 0.6) for sign in (1, -1)))
+_OFFSETS = (
+    0.0,
+    *(sign * size for size in (1e-12, 1e-7, 1e-4, 0.01, 0.15, 0.6) for sign in (1, -1)),
+)
 _EXPONENTS = tuple(sign * size for size in (0.3, 1.5, 9.0, 360.0, 709.9, 730.0) for sign in (1, -1))
 
 
@@ -36,11 +39,15 @@ class Probes:
 def probes_for(row: RowCalculus, budget: int) -> Probes:
     """About `budget` points at most; those at the default parameters come first."""
     loss = row.model.row_loss
-    anchors = bounded(300_000, lambda: _anchors(row), [])
-    exponents = [node.args[0] for node in fn.nodes(algebra.elementary(loss)) if isinstance(node, sp.exp)]
+    anchors: list[Expr] = bounded(300_000, lambda: _anchors(row), [])
+    exponents = [
+        node.args[0] for node in fn.nodes(algebra.elementary(loss)) if isinstance(node, sp.exp)
+    ]
     level = fn.symbol("_level")
     scaled = [e for e in exponents if e.has(fn.z) and e not in (fn.z, -fn.z)][:3]
-    landmarks = [root for e in scaled if algebra.size(e) < 30 for root in roots(e - level, fn.z) or []]
+    landmarks = [
+        root for e in scaled if algebra.size(e) < 30 for root in roots(e - level, fn.z) or []
+    ]
     labels = row.model.labels.samples if loss.has(fn.y) else row.model.labels.samples[:1]
     by_residual = in_residual(loss) is not None
     if by_residual:  # its size alone matters, and the tolerance is tightest at the smallest y
@@ -48,7 +55,9 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
 
     def scores(given: Point) -> Iterator[float]:
         yield from (given[fn.y] + r for r in RESIDUALS) if by_residual else SCORES
-        places = (value_at(anchor, given) for anchor in anchors if anchor != fn.y or not by_residual)
+        places = (
+            value_at(anchor, given) for anchor in anchors if anchor != fn.y or not by_residual
+        )
         near = [place + offset for place in places for offset in _OFFSETS]
         near += [value_at(mark, {**given, level: u}) for mark in landmarks[:2] for u in _EXPONENTS]
         yield from (score for score in near if abs(score) <= (1e6 if by_residual else 750))
@@ -61,7 +70,10 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
             chosen, stride = (labels, 1) if i == 0 else (labels, len(labels) // 2 | 1)
         for j, label in enumerate(chosen):
             given = {**setting, fn.y: label}
-            rows += [{**given, fn.z: z} for z in list(dict.fromkeys(scores(given)))[(i + j) % stride :: stride]]
+            rows += [
+                {**given, fn.z: z}
+                for z in list(dict.fromkeys(scores(given)))[(i + j) % stride :: stride]
+            ]
     if len(rows) > budget:
         rows = [rows[i] for i in sorted(np.random.default_rng(0).permutation(len(rows))[:budget])]
     columns = {name: np.array([point[name] for point in rows]) for name in rows[0]}
@@ -70,7 +82,10 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
 
 def _settings(row: RowCalculus) -> Iterator[dict[Expr, float]]:
     """The defaults, each parameter varied alone, and the first two varied together."""
-    samples = {name: row.scope.samples[name] for name in (fn.symbol(p.name) for p in row.model.loss_parameters)}
+    samples = {
+        name: row.scope.samples[name]
+        for name in (fn.symbol(p.name) for p in row.model.loss_parameters)
+    }
     defaults = {name: values[0] for name, values in samples.items()}
     yield defaults
     for name, values in samples.items():
@@ -85,7 +100,9 @@ def _anchors(row: RowCalculus) -> list[Expr]:
     """Where the slope, a branch's gap or an exponent is zero."""
     gradient = row.scope.in_z(row.gradient)
     found = [joint.location for joint in row.joints if joint.location is not None]
-    exponents = [node.args[0] for node in fn.nodes(algebra.elementary(gradient)) if isinstance(node, sp.exp)]
+    exponents = [
+        node.args[0] for node in fn.nodes(algebra.elementary(gradient)) if isinstance(node, sp.exp)
+    ]
     for value in (gradient, *exponents):
         for case in row.scope.label_cases(value) if algebra.size(value) < 150 else []:
             for _, piece in branches.pieces(branches.lift(case, row.scope)):

@@ -88,14 +88,18 @@ def build(
     for name, value in outputs.items():
         roots[name] = graph.lower(value)
         if not value.has(first, *(derived or ())):
-            roots[name] = graph.call("np.full", graph.text(f"{arrays[first]}.shape"), roots[name], dtype=True)
+            roots[name] = graph.call(
+                "np.full", graph.text(f"{arrays[first]}.shape"), roots[name], dtype=True
+            )
     return Program(tuple(_Printer(graph, roots, taken).statements()), graph.helpers)
 
 
 class _Graph:
     """Lowers expressions to single operations, in the order that they will be rounded."""
 
-    def __init__(self, arrays: Mapping[Expr, str], derived: Mapping[Expr, tuple[str, Expr]]) -> None:
+    def __init__(
+        self, arrays: Mapping[Expr, str], derived: Mapping[Expr, tuple[str, Expr]]
+    ) -> None:
         self.arrays, self.derived = arrays, derived
         self.scores = (next(iter(arrays)), *derived)
         self.operations: list[_Operation] = []
@@ -107,7 +111,9 @@ class _Graph:
     def add(self, *fields: Any) -> int:
         operation = _Operation(*fields)
         parts = [self.operations[index] for index in operation.operands]
-        if all(part.is_constant for part in parts) and (parts or not operation.template.isidentifier()):
+        if all(part.is_constant for part in parts) and (
+            parts or not operation.template.isidentifier()
+        ):
             operation = operation._replace(is_constant=True)
         if operation not in self._indices:
             self._indices[operation] = len(self.operations)
@@ -127,7 +133,13 @@ class _Graph:
     def binary(self, sign: str, left: int, right: int) -> int:
         binding = SUM if sign in "+-" else PRODUCT
         word = {"+": "plus", "-": "minus", "*": "times", "/": "over"}[sign]
-        return self.add(f"{{}} {sign} {{}}", (left, right), binding, (binding, binding + 1), f"{{0}}_{word}_{{1}}")
+        return self.add(
+            f"{{}} {sign} {{}}",
+            (left, right),
+            binding,
+            (binding, binding + 1),
+            f"{{0}}_{word}_{{1}}",
+        )
 
     def negated(self, operand: int) -> int:
         return self.add("-{}", (operand,), UNARY, (POWER,), "minus_{0}")
@@ -145,9 +157,15 @@ class _Graph:
         if node.is_Symbol:
             return self.text(self.arrays.get(node, node.name))
         if node.is_Rational:
-            return self.text(str(node) if node.is_Integer and abs(node) < 2**31 else repr(float(node)))
+            return self.text(
+                str(node) if node.is_Integer and abs(node) < 2**31 else repr(float(node))
+            )
         if not node.args:
-            return self.text({sp.pi: "np.pi", sp.E: "np.e", sp.oo: "np.inf", -sp.oo: "-np.inf"}.get(node, "np.nan"))
+            return self.text(
+                {sp.pi: "np.pi", sp.E: "np.e", sp.oo: "np.inf", -sp.oo: "-np.inf"}.get(
+                    node, "np.nan"
+                )
+            )
         if node.is_Add:
             return self._sum(node)
         if node.is_Mul or (node.is_Pow and node.exp.is_Rational and node.exp < 0):
@@ -170,10 +188,15 @@ class _Graph:
 
     def _product(self, node: Expr) -> int:
         coefficient, rest = node.as_coeff_Mul()
-        factors = sorted(sp.Mul.make_args(rest), key=lambda f: (f.has(*self.scores), f.has(*self.arrays), f.sort_key()))
+        factors = sorted(
+            sp.Mul.make_args(rest),
+            key=lambda f: (f.has(*self.scores), f.has(*self.arrays), f.sort_key()),
+        )
         below = [f for f in factors if f.is_Pow and f.exp.is_Rational and f.exp < 0]
         # c·exp(u) can be finite where exp(u) is not, so the factor goes in as two halves.
-        growing = [f for f in factors if isinstance(f, sp.exp) and f.has(*self.scores) and not decays(f)]
+        growing = [
+            f for f in factors if isinstance(f, sp.exp) and f.has(*self.scores) and not decays(f)
+        ]
         halved = growing if len(factors) > 1 or abs(coefficient) < 1 else []
         top = [self.lower(f) for f in factors if f not in below and f not in halved]
         if abs(coefficient) != 1 or not top:
@@ -194,7 +217,9 @@ class _Graph:
         if exponent is sp.S.Half:
             return self.call("np.sqrt", self.lower(base))
         if not base.free_symbols or not exponent.is_Integer:
-            return self.call("np.power", self.lower(base), self.lower(exponent), name="power_of_{0}")
+            return self.call(
+                "np.power", self.lower(base), self.lower(exponent), name="power_of_{0}"
+            )
         name = {2: "{0}_squared", 3: "{0}_cubed"}.get(int(exponent), "power_of_{0}")
         return self.add(f"{{}} ** {exponent}", (self.lower(base),), POWER, (ATOM,), name)
 
@@ -213,11 +238,15 @@ class _Graph:
             operand = self.binary("+", self.lower(node.args[0]), self.text("0.0"))
             return self.call("np.copysign", self.text("1.0"), operand, name="sign")
         if isinstance(node, fn.Softplus):
-            return self.call("np.logaddexp", self.lower(node.args[0]), self.text("0"), name="softplus_{0}")
+            return self.call(
+                "np.logaddexp", self.lower(node.args[0]), self.text("0"), name="softplus_{0}"
+            )
         if node.func in _CALLS:
             return self.call(_CALLS[node.func], *map(self.lower, node.args))
         index = self.lower(node.definition())
-        self.operations[index] = self.operations[index]._replace(name=_SHORTHANDS.get(node.func, ""))
+        self.operations[index] = self.operations[index]._replace(
+            name=_SHORTHANDS.get(node.func, "")
+        )
         return index
 
     def _branch(self, gap: Expr, inclusive: Expr, then: Expr, otherwise: Expr) -> int:
@@ -229,7 +258,11 @@ class _Graph:
         if not left.has(*self.arrays, *self.scores) and right.has(*self.arrays, *self.scores):
             left, right, relation = right, left, relation.replace(">", "<")
         word = {">": "above", "<": "below", "=": "is"}[relation[0]]
-        name = f"{{0}}_{word}_{{1}}" if right != 0 else "{0}_" + {"above": "positive", "below": "negative", "is": "zero"}[word]
+        name = (
+            f"{{0}}_{word}_{{1}}"
+            if right != 0
+            else "{0}_" + {"above": "positive", "below": "negative", "is": "zero"}[word]
+        )
         sides = (self.lower(left), self.lower(right))
         test = self.add(f"{{}} {relation} {{}}", sides, COMPARISON, (SUM, SUM), name)
         values = self.lower(then), self.lower(otherwise)
@@ -239,7 +272,9 @@ class _Graph:
         weight = self.add("1.0 * {}", (test,), PRODUCT, (ATOM,), "if_{0}")
         other = self.add("1 - {}", (weight,), SUM, (ATOM,), "otherwise")
         choices = zip((weight, other), values, (then, otherwise), strict=True)
-        parts = [w if exact == 1 else self.binary("*", w, v) for w, v, exact in choices if exact != 0]
+        parts = [
+            w if exact == 1 else self.binary("*", w, v) for w, v, exact in choices if exact != 0
+        ]
         return reduce(lambda a, b: self.binary("+", a, b), parts)
 
 
@@ -247,7 +282,8 @@ def decays(exponential: Expr) -> bool:
     """Whether exp's argument is plainly never positive, as -|z| and -z²/2 are."""
     coefficient, rest = exponential.args[0].as_coeff_Mul()
     return bool(coefficient < 0) and all(
-        isinstance(f, fn.Magnitude | sp.exp) or (f.is_Pow and f.exp.is_even) for f in sp.Mul.make_args(rest)
+        isinstance(f, fn.Magnitude | sp.exp) or (f.is_Pow and f.exp.is_even)
+        for f in sp.Mul.make_args(rest)
     )
 
 
@@ -257,7 +293,11 @@ def _is_bounded(value: Expr) -> bool:
         return all(map(_is_bounded, value.args))
     if isinstance(value, sp.exp):
         return decays(value)
-    return bool(value.is_Rational or value == fn.y or (value.is_Symbol and not value.name.startswith(("_", "z", "theta"))))
+    return bool(
+        value.is_Rational
+        or value == fn.y
+        or (value.is_Symbol and not value.name.startswith(("_", "z", "theta")))
+    )
 
 
 def _is_negative(term: Expr) -> bool:
@@ -276,7 +316,8 @@ class _Printer:
 
     def statements(self) -> list[str]:
         results = []
-        for self.output, root in self.roots.items():
+        for output, root in self.roots.items():
+            self.output = output
             text, _ = self.print(root, self.output if len(self.roots) > 1 else "")
             results.append(text)
         return [*self.lines, f"return {', '.join(results)}"]
@@ -289,13 +330,19 @@ class _Printer:
             return operation.template, operation.binding
         parts = [self.print(operand) for operand in operation.operands]
         while len(text := self._filled(operation, parts)) > LONGEST:
-            longest = max(range(len(parts)), key=lambda i: len(parts[i][0]) * (not parts[i][0].isidentifier()))
+            longest = max(
+                range(len(parts)), key=lambda i: len(parts[i][0]) * (not parts[i][0].isidentifier())
+            )
             if parts[longest][0].isidentifier() or len(parts[longest][0]) < 8:
                 break
             is_case = operation.template.startswith("np.where") and longest > 0
             name = f"{self.output}_{('if', 'else')[longest - 1]}" if is_case else ""
             parts[longest] = self.bind(operation.operands[longest], parts[longest][0], name), ATOM
-        if wanted or (self.uses[index] > 1 and not operation.is_constant) or index in self.graph.given_names:
+        if (
+            wanted
+            or (self.uses[index] > 1 and not operation.is_constant)
+            or index in self.graph.given_names
+        ):
             return self.bind(index, text, wanted if self.uses[index] == 1 else ""), ATOM
         return text, operation.binding
 
@@ -309,7 +356,9 @@ class _Printer:
             return known
         if not depth and operation.operands:
             return "?"
-        return operation.name.format(*(self.describe(i, depth - 1) for i in operation.operands)) or "?"
+        return (
+            operation.name.format(*(self.describe(i, depth - 1) for i in operation.operands)) or "?"
+        )
 
     def bind(self, index: int, text: str, wanted: str = "") -> str:
         stem = wanted or self.describe(index)
@@ -317,7 +366,11 @@ class _Printer:
             operation = self.graph.operations[index]
             kinds = {SUM: "sum", PRODUCT: "term", COMPARISON: "case"}
             call = re.match(r"(?:\w+\.|_)?([a-z]\w*)\(", operation.template)
-            kind = call[1].replace("where", "cases") if call else kinds.get(operation.binding, "factor")
+            kind = (
+                call[1].replace("where", "cases")
+                if call
+                else kinds.get(operation.binding, "factor")
+            )
             stem = f"{self.output}_{kind}"
         options = (stem if k == 1 else f"{stem}_{k}" for k in range(1, len(self.taken) + 3))
         name = self.names[index] = next(option for option in options if option not in self.taken)

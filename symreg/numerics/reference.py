@@ -32,7 +32,9 @@ class Reference:
         self.class_labels = row.model.labels.is_probability
         self.has_branches = branches.is_branched(row.model.row_loss, fn.z)
         curvature = refuse_if_large(row.direct_gradient.diff(fn.z), "loss")
-        self.formulas = [fn.rewrite(f, _one_power) for f in (row.model.row_loss, row.direct_gradient, curvature)]
+        self.formulas = [
+            fn.rewrite(f, _one_power) for f in (row.model.row_loss, row.direct_gradient, curvature)
+        ]
         self._rearranged: dict[tuple[int, tuple[bool, ...]], Expr] = {}
         self._exact = [self._values(Enclosure.at(point).known) for point in probes.points]
         self.values = np.array([[_rounded(v) for v in values] for values in self._exact]).T
@@ -47,7 +49,11 @@ class Reference:
         """
         truth = self.values[order, where]
         with np.errstate(all="ignore"):
-            distance = np.where((computed == truth) | (np.isnan(truth) & ~np.isnan(computed)), 0.0, np.abs(computed - truth))
+            distance = np.where(
+                (computed == truth) | (np.isnan(truth) & ~np.isnan(computed)),
+                0.0,
+                np.abs(computed - truth),
+            )
             # The allowance can only grow, so it is measured only where it could change the verdict.
             doubtful = np.isfinite(distance) & (distance > 0.05 * self._allowed[order, where])
             for index in where[doubtful & ~self._nudged[where]]:

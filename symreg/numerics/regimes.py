@@ -39,7 +39,14 @@ def tests_on(feature: Expr, values: NDArray[np.float64], merit: float) -> Iterat
             if (values < 0).any() and (values > 0).any():  # and not merely underflowing to zero
                 yield Test(gap, inclusive, exact, exact, merit)
         size = fn.Magnitude(feature)
-        for limit, worth in ((1, 0.8), (sp.Rational(1, 4), 0.6), (4, 0.6), (16, 0.5), (sp.Rational(1, 32), 0.4), (100, 0.4)):
+        for limit, worth in (
+            (1, 0.8),
+            (sp.Rational(1, 4), 0.6),
+            (4, 0.6),
+            (16, 0.5),
+            (sp.Rational(1, 32), 0.4),
+            (100, 0.4),
+        ):
             ratios = {feature - limit: values, -feature - limit: -values, size - limit: abs(values)}
             for gap, sided in ratios.items():
                 beyond, wide, narrow = (mask_of(sided > float(limit) * k) for k in (1, 0.6, 1.7))
@@ -50,7 +57,9 @@ def tests_on(feature: Expr, values: NDArray[np.float64], merit: float) -> Iterat
                 yield Test(-gap, 0, within[0], within[0], merit * worth / 8)
 
 
-def choose(forms: dict[Expr, Mask], tests: list[Test], wanted: Mask, regimes: int = MAX_REGIMES) -> Expr:
+def choose(
+    forms: dict[Expr, Mask], tests: list[Test], wanted: Mask, regimes: int = MAX_REGIMES
+) -> Expr:
     """`forms` maps each form, cheapest first, to the probes where it is accurate."""
 
     def serving(region: Mask) -> Expr | None:
@@ -68,15 +77,21 @@ def choose(forms: dict[Expr, Mask], tests: list[Test], wanted: Mask, regimes: in
                 best = score, test, form
     if best is not None:
         _, test, form = best
-        return merge(test.gap, test.inclusive, form, choose(forms, tests, wanted & ~test.narrow, regimes - 1))
+        return merge(
+            test.gap, test.inclusive, form, choose(forms, tests, wanted & ~test.narrow, regimes - 1)
+        )
 
     def coverage(region: Mask) -> int:
         return max((region & good).bit_count() for good in forms.values())
 
     splits = [t for t in tests if t.wide == t.narrow and 0 != wanted & t.wide != wanted]
     if regimes > 3 and splits:
-        test = max(splits, key=lambda t: (coverage(wanted & t.wide) + coverage(wanted & ~t.wide), t.merit))
-        sides = (choose(forms, tests, wanted & side, regimes - 2) for side in (test.wide, ~test.wide))
+        test = max(
+            splits, key=lambda t: (coverage(wanted & t.wide) + coverage(wanted & ~t.wide), t.merit)
+        )
+        sides = (
+            choose(forms, tests, wanted & side, regimes - 2) for side in (test.wide, ~test.wide)
+        )
         return merge(test.gap, test.inclusive, *sides)
     return max(forms, key=lambda form: (wanted & forms[form]).bit_count())
 
@@ -88,7 +103,11 @@ def merge(gap: Expr, inclusive: int, then: Expr, otherwise: Expr) -> Expr:
         shared = {part for part in first & second if part.args}
         # A growing exponential stays with its factors, and a long sum keeps its order.
         grows = any(isinstance(part, sp.exp) and not decays(part) for part in first | second)
-        if shared and then != otherwise and (not grows if kind is sp.Mul else len(first | second) <= 3):
+        if (
+            shared
+            and then != otherwise
+            and (not grows if kind is sp.Mul else len(first | second) <= 3)
+        ):
             rest = merge(gap, inclusive, kind(*(first - shared)), kind(*(second - shared)))
             return kind(*shared, rest)
     return fn.Branch(gap, inclusive, then, otherwise)

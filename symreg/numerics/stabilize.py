@@ -71,7 +71,9 @@ class Stabilizer:
             return direct
         if not isinstance(tree, fn.Branch):
             variable = fn.z if shifted is None else fn.residual
-            return _Search(self, tree if shifted is None else shifted, variable, order, where).run(direct)
+            return _Search(self, tree if shifted is None else shifted, variable, order, where).run(
+                direct
+            )
         gap, inclusive, then, otherwise = tree.args
         if gap.has(fn.z) and (shifted := in_residual(gap)) is not None:
             gap = shifted
@@ -91,7 +93,11 @@ class Stabilizer:
         mirrored = sign * fn.substitute(stable, {fn.z: margin})
         reflection = (-1) ** order * fn.substitute(one, {fn.z: -fn.z})
         smooth = not branches.is_branched(one, fn.z)
-        if smooth and not stable.has(*self.derived) and proof.is_zero(zero - reflection, self.row.scope):
+        if (
+            smooth
+            and not stable.has(*self.derived)
+            and proof.is_zero(zero - reflection, self.row.scope)
+        ):
             return mirrored
         return fn.Branch(fn.y, 0, stable, self._stable(zero, order, where[~is_one]))
 
@@ -122,7 +128,9 @@ class Stabilizer:
 class _Search:
     """Tailors a form to a point where the best expression so far fails, until none does."""
 
-    def __init__(self, owner: Stabilizer, expression: Expr, variable: Expr, order: int, where: Indices) -> None:
+    def __init__(
+        self, owner: Stabilizer, expression: Expr, variable: Expr, order: int, where: Indices
+    ) -> None:
         self.owner, self.expression, self.variable = owner, expression, variable
         self.order, self.where = order, where
         self.forms: dict[Expr, Array] = {}
@@ -157,7 +165,9 @@ class _Search:
         point = self.owner.reference.probes.points[self.where[0]]
         if algebra.elementary(self.expression).has(sp.exp) and self.owner.attempts > 4:
             for far in (29.0, -29.0):
-                for form in self._forms(self.expression, self.variable, {**point, self.variable: far}, True, False):
+                for form in self._forms(
+                    self.expression, self.variable, {**point, self.variable: far}, True, False
+                ):
                     self.measure(form)
 
     def _urgency(self) -> Array:
@@ -179,10 +189,16 @@ class _Search:
         point[fn.residual] = point[fn.z] - point[fn.y]
         plans = [(expression, variable, point)]
         if expression.has(fn.y) and point[fn.y] in (0, 1):
-            plans.insert(0, (expression, variable, {**point, fn.y: self.owner.row.model.labels.samples[0]}))
+            plans.insert(
+                0, (expression, variable, {**point, fn.y: self.owner.row.model.labels.samples[0]})
+            )
             plans.append((fn.substitute(expression, {fn.y: int(point[fn.y])}), variable, point))
-        distances = {a: point[fn.z] - value_at(a, point) for a in self.owner.reference.probes.anchors}
-        for anchor in sorted((a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a]))[:1]:
+        distances = {
+            a: point[fn.z] - value_at(a, point) for a in self.owner.reference.probes.anchors
+        }
+        for anchor in sorted(
+            (a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a])
+        )[:1]:
             shift = self.owner.variable_at(anchor)
             moved = fn.substitute(fn.without_residual(expression), {fn.z: shift + anchor})
             plans.append((moved, shift, {**point, shift: distances[anchor]}))
@@ -222,8 +238,13 @@ class _Search:
         found = [node.args[0] for node in fn.nodes(*forms) if isinstance(node, kinds)]
         found += [name for form in forms for name in self.owner.derived if form.has(name)]
         plain = (x.replace(fn.Magnitude, lambda inner: inner).as_coeff_Mul()[1] for x in found)
-        varying = {x for x in plain if x.has(fn.z, *self.owner.derived) and not isinstance(x, sp.exp)}
-        features = [self.variable, *sorted(varying - {self.variable}, key=lambda x: (algebra.size(x), x.sort_key()))[:6]]
+        varying = {
+            x for x in plain if x.has(fn.z, *self.owner.derived) and not isinstance(x, sp.exp)
+        }
+        features = [
+            self.variable,
+            *sorted(varying - {self.variable}, key=lambda x: (algebra.size(x), x.sort_key()))[:6],
+        ]
         fixed = sorted(self.expression.free_symbols - {self.variable}, key=str)
         for feature in (*features, *fixed):
             if feature not in self.tests:
@@ -232,7 +253,9 @@ class _Search:
                 self.tests[feature] = list(regimes.tests_on(feature, values, merit))
                 for label in (0, 1) if feature == fn.y else ():
                     exact = regimes.mask_of(values == label)
-                    self.tests[feature].append(regimes.Test(-fn.Magnitude(fn.y - label), 1, exact, exact, 0.5))
+                    self.tests[feature].append(
+                        regimes.Test(-fn.Magnitude(fn.y - label), 1, exact, exact, 0.5)
+                    )
         return [test for feature in (*features, *fixed) for test in self.tests[feature]]
 
 

@@ -91,8 +91,14 @@ class Tailor:
 
     def cancellation(self, value: Expr) -> float:
         """The bits lost in the worst sum among the factors of `value`."""
-        sums = [base for base, _ in (f.as_base_exp() for f in sp.Mul.make_args(value)) if base.is_Add]
-        lost = (max(map(self.magnitude, s.args)) - self.magnitude(s) for s in sums if s.has(self.variable))
+        sums = [
+            base for base, _ in (f.as_base_exp() for f in sp.Mul.make_args(value)) if base.is_Add
+        ]
+        lost = (
+            max(map(self.magnitude, s.args)) - self.magnitude(s)
+            for s in sums
+            if s.has(self.variable)
+        )
         return max((bits for bits in lost if not math.isnan(bits)), default=0.0)
 
     def add(self, total: Expr) -> Expr:
@@ -120,10 +126,16 @@ class Tailor:
 
     def _without_growth(self, total: Expr) -> Expr:
         dominant = max(total.args, key=self.magnitude)
-        growth = [item for item in split(dominant)[1] if item[0][0] is sp.E and (self.extreme or item[0][1].has(self.variable))]
+        growth = [
+            item
+            for item in split(dominant)[1]
+            if item[0][0] is sp.E and (self.extreme or item[0][1].has(self.variable))
+        ]
         if not growth or abs(self.magnitude(join(1, growth))) < 1:
             return total
-        terms = (join(c, algebra.times(m, algebra.inverse(growth))) for c, m in map(split, total.args))
+        terms = (
+            join(c, algebra.times(m, algebra.inverse(growth))) for c, m in map(split, total.args)
+        )
         return join(1, growth) * sp.Add(*terms)
 
     def _peel_sum(self, total: Expr) -> Expr:
@@ -177,7 +189,9 @@ class Tailor:
         if isinstance(node, sp.log) or node == log1p(x):
             whole = x if isinstance(node, sp.log) else 1 + x
             if (leading := self._leading(whole)) is not None:
-                return self.logarithm(leading) + self._series(log1p(self.add(whole - leading) / leading))
+                return self.logarithm(leading) + self._series(
+                    log1p(self.add(whole - leading) / leading)
+                )
         return node
 
     def _leading(self, value: Expr) -> Expr | None:

@@ -18,12 +18,22 @@ from symreg.render import markdown
 
 @cache
 def highlighted(code: str) -> str:
-    pygments, lexers, formatters = (require(f"pygments{part}", "html") for part in ("", ".lexers", ".formatters"))
-    return str(pygments.highlight(code, lexers.PythonLexer(), formatters.HtmlFormatter(wrapcode=True)))
+    pygments, lexers, formatters = (
+        require(f"pygments{part}", "html") for part in ("", ".lexers", ".formatters")
+    )
+    return str(
+        pygments.highlight(code, lexers.PythonLexer(), formatters.HtmlFormatter(wrapcode=True))
+    )
 
 
 def error_cells(accuracy: Accuracy) -> list[str]:
-    worst = "no digit right" if accuracy.worst >= 0.1 else f"{accuracy.worst:.0e}" if accuracy.worst else "0"
+    worst = (
+        "no digit right"
+        if accuracy.worst >= 0.1
+        else f"{accuracy.worst:.0e}"
+        if accuracy.worst
+        else "0"
+    )
     return [f"{accuracy.failures} of {accuracy.points}", worst]
 
 
@@ -40,23 +50,37 @@ def model_markdown(
     pictures += plots.penalty_pictures(spec) if spec.penalty else []
     errors = [
         [symbol, *error_cells(textbook), *error_cells(stable)]
-        for symbol, textbook, stable in zip(("ℓ", "ℓ′", "ℓ″"), kernels.textbook_accuracy, kernels.accuracy, strict=True)
+        for symbol, textbook, stable in zip(
+            ("ℓ", "ℓ′", "ℓ″"), kernels.textbook_accuracy, kernels.accuracy, strict=True
+        )
     ]
     headings = ["", "Textbook: wrong values", "Worst error", "Stable: wrong values", "Worst error"]
-    formulas = {"penalty": spec.penalty} if document else {"hypothesis": spec.hypothesis, "loss": spec.loss, "penalty": spec.penalty}
-    return environment().get_template("page/model.md.jinja").render(
-        title=markdown.escape(shown.title),
-        description=markdown.escape(shown.description),
-        usage="" if document else markdown.escape(spec.usage),
-        objective=equation_html(calculus.lifted.objective_equation),
-        formulas=html.escape("\n".join(f"{key} = {' '.join(text.split())}" for key, text in formulas.items() if text)),
-        pictures=embed(plots.row(*pictures)),
-        steps=markdown.body(shown, step_html),
-        show_kernels=document is None,
-        errors=markdown.table(headings, errors),
-        complaints=kernels.complaints,
-        textbook=embed(highlighted("\n".join(kernels.textbook_program().statements))),
-        stable=embed(highlighted("\n".join(kernels.program().statements))),
-        download=html.escape(download),
-        solver=embed(highlighted(source(spec, "numpy"))),
+    formulas = (
+        {"penalty": spec.penalty}
+        if document
+        else {"hypothesis": spec.hypothesis, "loss": spec.loss, "penalty": spec.penalty}
+    )
+    return (
+        environment()
+        .get_template("page/model.md.jinja")
+        .render(
+            title=markdown.escape(shown.title),
+            description=markdown.escape(shown.description),
+            usage="" if document else markdown.escape(spec.usage),
+            objective=equation_html(calculus.lifted.objective_equation),
+            formulas=html.escape(
+                "\n".join(
+                    f"{key} = {' '.join(text.split())}" for key, text in formulas.items() if text
+                )
+            ),
+            pictures=embed(plots.row(*pictures)),
+            steps=markdown.body(shown, step_html),
+            show_kernels=document is None,
+            errors=markdown.table(headings, errors),
+            complaints=kernels.complaints,
+            textbook=embed(highlighted("\n".join(kernels.textbook_program().statements))),
+            stable=embed(highlighted("\n".join(kernels.program().statements))),
+            download=html.escape(download),
+            solver=embed(highlighted(source(spec, "numpy"))),
+        )
     )

@@ -18,7 +18,9 @@ COLORS = ("#3d85e0", "#e8710a", "#1fa463", "#c458d6", "#d9434e", "#17a2b8", "#a6
 _INK = "#010203"  # stands for the text's colour until the SVG is written
 
 
-def picture(description: str, draw: Callable[[Any], None], size: tuple[float, float] = (3.1, 2.4)) -> str:
+def picture(
+    description: str, draw: Callable[[Any], None], size: tuple[float, float] = (3.1, 2.4)
+) -> str:
     """Call `draw` with one pair of axes."""
     matplotlib = require("matplotlib", "plot")
     inked = ("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color")
@@ -39,7 +41,8 @@ def picture(description: str, draw: Callable[[Any], None], size: tuple[float, fl
     drawing = re.sub(r"<(metadata|style).*?</\1>", "", output.getvalue(), flags=re.DOTALL)
     body = drawing[drawing.index("<svg") :].partition(">")[2].replace(_INK, "currentColor")
     box = f"0 0 {72 * size[0]:g} {72 * size[1]:g}"
-    opening = f'<svg class="plot" role="img" aria-label="{html.escape(description)}" viewBox="{box}" style="width:{size[0] * 4.7:.1f}em">'
+    opening = f'<svg class="plot" role="img" aria-label="{html.escape(description)}" '
+    opening += f'viewBox="{box}" style="width:{size[0] * 4.7:.1f}em">'
     return opening + " ".join(body.split())
 
 
@@ -61,7 +64,11 @@ def loss_pictures(spec: Spec) -> tuple[str, ...]:
     """ℓ, ℓ′ and ℓ″ against the score, for two labels."""
     module, domain = load(spec), LABELS[spec.labels]
     labels = (1, 0) if domain.is_probability else (2, 0.5) if domain.outside(0) else (2, 0)
-    z = np.linspace(-4, 4, 240) if domain.range.low or domain.is_probability else np.linspace(-2, 2.5, 240)
+    z = (
+        np.linspace(-4, 4, 240)
+        if domain.range.low or domain.is_probability
+        else np.linspace(-2, 2.5, 240)
+    )
 
     def draw(order: int, title: str) -> str:
         def curves(axes: Any) -> None:

@@ -27,10 +27,14 @@ def standalone_page(spec: Spec) -> str:
         extension_configs={"pymdownx.arithmatex": {"generic": True}},
     )
     formatter = require("pygments.formatters", "html").HtmlFormatter
-    return environment().get_template("page/standalone.html.jinja").render(
-        title=html.escape(calculus_of(spec).model.title),
-        body=typeset(body),
-        stylesheet=stylesheet(),
-        light_code=formatter(style="default").get_style_defs(".highlight"),
-        dark_code=formatter(style="github-dark").get_style_defs(".highlight"),
+    return (
+        environment()
+        .get_template("page/standalone.html.jinja")
+        .render(
+            title=html.escape(calculus_of(spec).model.title),
+            body=typeset(body),
+            stylesheet=stylesheet(),
+            light_code=formatter(style="default").get_style_defs(".highlight"),
+            dark_code=formatter(style="github-dark").get_style_defs(".highlight"),
+        )
     )

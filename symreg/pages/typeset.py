@@ -2,6 +2,7 @@
 
 import html
 import re
+import warnings
 from functools import cache
 
 from symreg.calculus.terms import Equation, Prose, Step
@@ -10,6 +11,14 @@ from symreg.render import latex
 from symreg.render.latex import LATEX
 
 _POINTS = 20  # per em, in the SVG's own units
+_SPACING = (
+    (":=", "≔"),
+    (r"\\partial ?", "𝜕"),
+    (r"\\nabla ?", r"\\mathrm{∇}"),
+    (r"(^|\\; |[(\[{]|= |& )-", r"\1\\text{−}"),
+    (r"(?<=[\w})] )(\\log)", r"\\,\1"),
+    (r"(\\(?:log|tanh|cosh|sinh)) +(?=\w)", r"\1\\,"),
+)
 # What pymdownx.arithmatex makes of maths in Markdown.
 MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
@@ -24,15 +33,25 @@ def element(tag: str, escaped_latex: str) -> str:
     source = html.unescape(escaped_latex).strip()
     display = tag == "div" or source.startswith(r"\displaystyle")
     source = source.removeprefix(r"\displaystyle")
-    ziamath = require("ziamath", "html")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        ziamath = require("ziamath", "html")
     ziamath.config.svg2, ziamath.config.precision = True, 2
-    drawing = ziamath.Latex(source, size=_POINTS, inline=not display, color="currentColor").svg()
+    drawing = ziamath.Latex(_respaced(source), size=_POINTS, inline=not display, color="currentColor").svg()
     box = re.search(r'viewBox="([^"]+)"', drawing)
     assert box is not None
     _, top, width, height = map(float, box[1].split())
     style = f"width:{width / _POINTS:.3f}em;vertical-align:{-(top + height) / _POINTS:.3f}em"
-    opening = f'<svg role="img" aria-label="{html.escape(source)}" viewBox="{box[1]}" style="{style}">'
+    opening = (
+        f'<svg role="img" aria-label="{html.escape(source)}" viewBox="{box[1]}" style="{style}">'
+    )
     return f'<{tag} class="maths">{opening}{drawing.partition(">")[2]}</{tag}>'
+
+
+def _respaced(source: str) -> str:
+    """Spell out the spacing that TeX knows and ziamath does not."""
+    for pattern, replacement in _SPACING:
+        source = re.sub(pattern, replacement, source)
+    return source
 
 
 def _marked(source: str) -> str:
@@ -40,7 +59,9 @@ def _marked(source: str) -> str:
 
 
 def prose_html(parts: Prose) -> str:
-    return "".join(html.escape(text) if plain else _marked(text) for plain, text in latex.runs(parts))
+    return "".join(
+        html.escape(text) if plain else _marked(text) for plain, text in latex.runs(parts)
+    )
 
 
 def equation_html(equation: Equation) -> str:
@@ -48,7 +69,9 @@ def equation_html(equation: Equation) -> str:
     pieces = [LATEX.term(equation.sides[0]).text]
     for i, side in enumerate(equation.sides[1:], 1):
         first, *rest = LATEX.summands(side)
-        pieces.append(f"{LATEX.notation(equation.relation_before(i))} \\; {LATEX.signed_sum([first]).text}")
+        pieces.append(
+            f"{LATEX.notation(equation.relation_before(i))} \\; {LATEX.signed_sum([first]).text}"
+        )
         pieces += [f"{'+-'[negative]} \\; {piece.text}" for negative, piece in rest]
     shown = " ".join(_marked(r"\displaystyle " + piece) for piece in pieces)
     note = f' <span class="note">({prose_html(equation.note)})</span>' if equation.note else ""
@@ -60,7 +83,9 @@ def step_html(number: int | None, step: Step) -> str:
     source = html.escape(latex.aligned(step.equations))
     return (
         f'<div class="step"><p class="step-title"><strong>{title}</strong> '
-        f'<span class="status {step.status}">{step.status}</span></p><p>{prose_html(step.reason)}</p>'
+        f'<span class="status {step.status}">{step.status}</span></p>'
+        f"<p>{prose_html(step.reason)}</p>"
         + "".join(map(equation_html, step.equations))
-        + f'<details class="latex"><summary>LaTeX</summary><pre><code>{source}</code></pre></details></div>'
+        + '<details class="latex"><summary>LaTeX</summary>'
+        + f"<pre><code>{source}</code></pre></details></div>"
     )

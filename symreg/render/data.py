@@ -21,4 +21,6 @@ def render(document: Document) -> str:
     ]
     facts = {label: text.TEXT.words(fact) for label, fact in document.facts}
     content = {"title": document.title, "description": document.description}
-    return json.dumps({**content, "facts": facts, "steps": steps}, indent=2, ensure_ascii=False) + "\n"
+    return (
+        json.dumps({**content, "facts": facts, "steps": steps}, indent=2, ensure_ascii=False) + "\n"
+    )

@@ -56,7 +56,9 @@ class LatexPrinter(Printer):
         text = re.sub(f"(?<![a-z])({_OTHER_OPERATORS})(?![a-z])", r"\\operatorname{\1}", text)
         text = re.sub(f"(?<![a-z])({_OPERATORS})(?![a-z])", r"\\\1 ", text)
         for script, mark in ((_RAISED, "^"), (_LOWERED, "_")):
-            for run in sorted(set(re.findall(f"[{''.join(script)}]+", text)), key=len, reverse=True):
+            for run in sorted(
+                set(re.findall(f"[{''.join(script)}]+", text)), key=len, reverse=True
+            ):
                 text = text.replace(run, mark + "{" + "".join(map(script.__getitem__, run)) + "}")
         for sign, spelled in _SIGNS.items():
             text = text.replace(sign, spelled)
@@ -68,7 +70,9 @@ class LatexPrinter(Printer):
 
     def words(self, parts: Prose) -> str:
         spelled = (
-            (rf"\text{{{escape(p)}}}" if p.strip() else " ") if isinstance(p, str) else self.term(p).text
+            (rf"\text{{{escape(p)}}}" if p.strip() else " ")
+            if isinstance(p, str)
+            else self.term(p).text
             for p in parts
         )
         return "".join(spelled)
@@ -84,7 +88,9 @@ class LatexPrinter(Printer):
         for factor in factors[1:]:
             if factor.text[0].isdigit() and text[-1].isdigit():
                 text += r" \cdot"
-            spaced = factor.text.startswith(r"\mathrm") or text.endswith(("}", ")")) and factor.text[0].isalpha()
+            spaced = factor.text.startswith(r"\mathrm") or (
+                text.endswith(("}", ")")) and factor.text[0].isalpha()
+            )
             text += r" \, " * spaced + " " * (not spaced) + factor.text.strip()
         return Piece(text, Binding.PRODUCT)
 
@@ -118,7 +124,7 @@ def escape(text: str) -> str:
             return _SPECIAL[character]
         if " " <= character <= "~":
             return character
-        letter, *marks = unicodedata.normalize("NFD", character)
+        letter, *marks = list(unicodedata.normalize("NFD", character))
         if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
             return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
         return f"(U+{ord(character):04X})" if character.isprintable() else " "

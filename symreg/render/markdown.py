@@ -10,7 +10,9 @@ from symreg.render.text import printable
 
 def escape(text: str) -> str:
     """A user's text with no character that Markdown, HTML or a maths renderer would act on."""
-    return re.sub(r"[\\`*_{}\[\]<>#|$&~!=^:@]|^[-+]|(?<=^\d)\.", lambda c: f"&#{ord(c[0])};", printable(text))
+    return re.sub(
+        r"[\\`*_{}\[\]<>#|$&~!=^:@]|^[-+]|(?<=^\d)\.", lambda c: f"&#{ord(c[0])};", printable(text)
+    )
 
 
 def inline(parts: Prose) -> str:
@@ -47,4 +49,6 @@ def body(document: Document, step: Callable[[int, Step], str] = plain_step, leve
 
 def table(headings: list[str], rows: list[list[str]]) -> str:
     cells = [[cell.replace("|", r"\vert ") for cell in row] for row in rows]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *cells))
+    return "\n".join(
+        f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *cells)
+    )

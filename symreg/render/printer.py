@@ -1,6 +1,7 @@
 """Lays out terms as a textbook does: the order of terms and factors, signs, and brackets."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
@@ -60,13 +61,8 @@ FUNCTIONS = {
 }
 _BARE = (sp.log, fn.Sinh, fn.Cosh, fn.Tanh)  # written log h, with no brackets
 _VARYING = (fn.h, fn.z, fn.residual, fn.theta)
-GREEK = dict(
-    zip(
-        "alpha beta gamma delta epsilon zeta eta theta kappa mu nu xi rho sigma tau phi chi psi omega".split(),
-        "αβγδεζηθκμνξρστϕχψω",
-        strict=True,
-    )
-)
+# Each letter's Unicode name ends in the name that a parameter would have.
+GREEK = {unicodedata.name(c).split()[-1].lower(): c for c in "αβγδεζηθκμνξρστχψω"} | {"phi": "ϕ"}
 
 
 class Printer(ABC):
@@ -121,7 +117,9 @@ class Printer(ABC):
             case Minus() | Plus():
                 return self.signed_sum(list(self.summands(term)))
             case Times(factors=(function, argument), called=True):
-                return Piece(self.term(function).text + self.brackets(self.term(argument).text, "()"))
+                return Piece(
+                    self.term(function).text + self.brackets(self.term(argument).text, "()")
+                )
             case Times(factors=factors, dotted=True):
                 parts = (self.bound(self.term(factor), Binding.FRACTION).text for factor in factors)
                 return Piece(self.notation(" · ").join(parts), Binding.FRACTION)
@@ -131,7 +129,9 @@ class Printer(ABC):
             case Sum(body=body, index=index):
                 return Piece(f"{self.sigma(index)} {self.grouped(body).text}", Binding.OPERATOR)
             case Cases(rows=rows):
-                return self.cases([(self.term(value).text, self.words(when)) for value, when in rows])
+                return self.cases(
+                    [(self.term(value).text, self.words(when)) for value, when in rows]
+                )
 
     def grouped(self, term: Term) -> Piece:
         """As a factor. A sum gets square brackets if it holds sums or logarithms of its own."""
@@ -190,7 +190,8 @@ class Printer(ABC):
             if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
                 bottom.append(self._factor(factor.base, -factor.exp, style))
             elif factor.is_Pow or isinstance(factor, sp.exp):
-                top.append(self._factor(*factor.as_base_exp(), style))
+                base, exponent = factor.as_base_exp()
+                top.append(self._factor(base, exponent, style))
             else:
                 top.append(self._factor(factor, sp.S.One, style))
         number = abs(coefficient)
@@ -200,14 +201,20 @@ class Printer(ABC):
             top = [Piece(str(number.p))] * (number.p != 1 or not top) + top
             bottom = [Piece(str(number.q))] * (number.q != 1) + bottom
         sides = [
-            self.product([self.bound(f, Binding.PRODUCT) for f in side]) if len(side) > 1 else side[0]
+            self.product([self.bound(f, Binding.PRODUCT) for f in side])
+            if len(side) > 1
+            else side[0]
             for side in (top, bottom)
             if side
         ]
         return self.fraction(*sides) if bottom else self.bound(sides[0], Binding.FRACTION)
 
     def _factor(self, base: Expr, exponent: Expr, style: Formula) -> Piece:
-        inner = self.expression(base, style) if base.is_Add or base.is_Mul or base.is_Pow or base.is_Number else self._atom(base, style)
+        inner = (
+            self.expression(base, style)
+            if base.is_Add or base.is_Mul or base.is_Pow or base.is_Number
+            else self._atom(base, style)
+        )
         if exponent == 1:
             return inner
         if exponent is sp.S.Half:
@@ -236,7 +243,10 @@ class Printer(ABC):
         if isinstance(value, _BARE) and (value.args[0].is_Symbol or value.args[0].is_Integer):
             return Piece(f"{name} {arguments[0].text}", Binding.OPERATOR)
         inner = ", ".join(argument.text for argument in arguments)
-        return Piece(name + self.brackets(inner, "()"), Binding.OPERATOR if isinstance(value, _BARE) else Binding.ATOM)
+        return Piece(
+            name + self.brackets(inner, "()"),
+            Binding.OPERATOR if isinstance(value, _BARE) else Binding.ATOM,
+        )
 
 
 _DECIMAL_DENOMINATORS = {2**a * 5**b for a in range(10) for b in range(10)}
@@ -250,14 +260,30 @@ def _term_order(term: Expr, total: Expr) -> tuple[object, ...]:
     """Added terms come first, as in h - y; a lone 1 leads, as in 1 + exp(z); then short to long."""
     leads = term == 1 and len(total.args) == 2 and total.has(*_VARYING)
     fixed = not term.has(*_VARYING)
-    return _is_negative(term), not leads, term.is_number, fixed, size(term), not term.has(fn.y), sp.default_sort_key(term)
+    return (
+        _is_negative(term),
+        not leads,
+        term.is_number,
+        fixed,
+        size(term),
+        not term.has(fn.y),
+        sp.default_sort_key(term),
+    )
 
 
 def _factor_order(factor: Expr) -> tuple[object, ...]:
     """Constants, then what depends on the label, then symbols, brackets and functions."""
     base = factor.as_base_exp()[0]
     kind = 0 if base.is_Symbol else 1 if base.is_Add else 2
-    return not factor.is_number, factor.has(*_VARYING), isinstance(factor, _BARE), kind, factor.has(fn.y), size(factor), sp.default_sort_key(factor)
+    return (
+        not factor.is_number,
+        factor.has(*_VARYING),
+        isinstance(factor, _BARE),
+        kind,
+        factor.has(fn.y),
+        size(factor),
+        sp.default_sort_key(factor),
+    )
 
 
 def as_cases(formula: Formula) -> Cases:

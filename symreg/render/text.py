@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from symreg.calculus.terms import Cases, Document, Equation, Formula, Prose, Table
 from symreg.model import functions as fn
@@ -30,10 +30,14 @@ class TextPrinter(Printer):
     def product(self, factors: list[Piece]) -> Piece:
         parts = [self.bound(factor, Binding.PRODUCT).text for factor in factors]
         text = parts[0]
-        for before, part in zip(parts, parts[1:], strict=False):
+        for before, part in pairwise(parts):
             is_word = [bool(re.match(r"[A-Za-z][A-Za-z0-9_]", p)) for p in (before, part)]
-            crowded = any(is_word) or part[0] in "Σ√" or "^" in before or " " in before.rpartition(")")[2]
-            spaced = crowded or before.endswith("⁾") or (before.endswith(")") and part[0] not in "([")
+            crowded = (
+                any(is_word) or part[0] in "Σ√" or "^" in before or " " in before.rpartition(")")[2]
+            )
+            spaced = (
+                crowded or before.endswith("⁾") or (before.endswith(")") and part[0] not in "([")
+            )
             text += "·" if part[0].isdigit() and before[-1].isdigit() else " " * spaced
             text += part
         return Piece(text, Binding.PRODUCT)
@@ -110,7 +114,11 @@ def equation_lines(equation: Equation, indent: int = 0, width: int = WIDTH) -> l
         lines, head = _wrapped(" " * indent, texts[0], width), " " * (indent + 2)
     for relation, side, text in zip(relations, sides[1:], texts[1:], strict=True):
         start = head + relation
-        lines += _case_lines(start, side, width) if isinstance(side, Cases) else _wrapped(start, text, width)
+        lines += (
+            _case_lines(start, side, width)
+            if isinstance(side, Cases)
+            else _wrapped(start, text, width)
+        )
         head = " " * len(head)
     if len(lines[-1] + note) <= width:
         return [*lines[:-1], lines[-1] + note]

@@ -34,7 +34,11 @@ class Coder:
         self.table = table
         self._numbers = {name: table.numbers(name) for name in names}
         unread = [name for name, values in self._numbers.items() if np.isnan(values).any()]
-        unread = [n for n in unread if re.search(r"\d", table.cell(n, int(np.argmax(np.isnan(self._numbers[n])))) or "")]
+        unread = [
+            n
+            for n in unread
+            if re.search(r"\d", table.cell(n, int(np.argmax(np.isnan(self._numbers[n])))) or "")
+        ]
         decimal = table.decimal or self._decimal_mark(unread)
         for name in names if decimal == "," else unread:
             self._numbers[name] = table.numbers(name, decimal)
@@ -71,10 +75,12 @@ class Coder:
             quantities = [bool(text and _QUANTITY.fullmatch(text)) for text in texts]
             if np.mean(np.take(quantities, positions)) > 0.5:
                 problem = "write plain numbers, or name the column in --categorical"
-                raise self.table.error(name, int(np.argmax(np.take(quantities, positions))), problem)
+                raise self.table.error(
+                    name, int(np.argmax(np.take(quantities, positions))), problem
+                )
         if len(levels) > MAX_LEVELS or len(levels) == self.table.rows > 2:
             raise InputError(
-                f"column {name!r} has {len(levels):,} different texts in {self.table.rows:,} rows, like "
+                f"column {name!r} has {len(levels):,} texts in {self.table.rows:,} rows, like "
                 f"an identifier (the limit is {MAX_LEVELS:,} levels). Leave it out with --exclude."
             )
         return Column(name, tuple(levels[key] for key in sorted(levels)))

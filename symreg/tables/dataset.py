@@ -42,15 +42,26 @@ def read_dataset(table: Table, roles: Roles, labels: Labels) -> Dataset:
     others = [name for name in (response, weights, offset) if name]
     names = _feature_names(table, roles, others)
     categorical = set(map(table.find, roles.categorical))
-    coder = Coder(table, [name for name in dict.fromkeys(names + others) if name not in categorical or name in others[1:]])
+    coder = Coder(
+        table,
+        [
+            name
+            for name in dict.fromkeys(names + others)
+            if name not in categorical or name in others[1:]
+        ],
+    )
     features = [coder.learn(name) for name in names]
     coded = coder.learn(response)
     if len(coded.levels) not in (0, 2):
         shown = ", ".join(map(repr, coded.levels[:5]))
-        raise InputError(f"the response {response!r} must be numbers or two texts, but it has {len(coded.levels)}: {shown}.")
+        raise InputError(
+            f"the response {response!r} must be numbers or two texts, but it has {shown}."
+        )
     y = coder.codes(coded).astype(float) if coded.levels else coder.numbers(response)
     if (wrong := labels.outside(y)).any():
-        raise table.error(response, int(np.argmax(wrong)), f"for this model it must be {labels.wanted}")
+        raise table.error(
+            response, int(np.argmax(wrong)), f"for this model it must be {labels.wanted}"
+        )
     weighting = coder.numbers(weights) if weights else None
     if weights and weighting is not None and (weighting < 0).any():
         raise table.error(weights, int(np.argmax(weighting < 0)), "a weight cannot be negative")

@@ -46,7 +46,11 @@ class Fitted:
 def fit_dataset(module: ModuleType, data: Dataset, options: FitOptions) -> Fitted:
     scale = _spreads(data) if options.standardize else np.ones(data.X.shape[1])
     X = data.X / scale if options.standardize else data.X
-    settings = {"fit_intercept": options.fit_intercept, "tol": options.tol, "max_iter": options.max_iter}
+    settings = {
+        "fit_intercept": options.fit_intercept,
+        "tol": options.tol,
+        "max_iter": options.max_iter,
+    }
     rows = {"sample_weight": data.weights, "offset": data.offset}
     validation, strength = None, {} if options.lam is None else {"lam": options.lam}
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -61,7 +65,9 @@ def fit_dataset(module: ModuleType, data: Dataset, options: FitOptions) -> Fitte
     result = replace(result, theta=result.theta / np.append(1, scale))
     warning = result.message * any(str(each.message) == result.message for each in caught)
     try:
-        inference = inference_for(module, result, data.X, data.y, data.weights, data.offset, options.fit_intercept)
+        inference = inference_for(
+            module, result, data.X, data.y, data.weights, data.offset, options.fit_intercept
+        )
     except NoInference as reason:
         return Fitted(result, validation, None, str(reason), warning)
     return Fitted(result, validation, inference, "", warning)
@@ -79,22 +85,37 @@ def _spreads(data: Dataset) -> Array:
     return np.array([spread(column) for column in data.X.T])
 
 
-def _held_out_losses(module: ModuleType, data: Dataset, lams: Array, count: int, settings: dict[str, Any]) -> Array:
+def _held_out_losses(
+    module: ModuleType, data: Dataset, lams: Array, count: int, settings: dict[str, Any]
+) -> Array:
     weights = np.ones(len(data.y)) if data.weights is None else data.weights
     offset = np.zeros(len(data.y)) if data.offset is None else data.offset
     usable = np.flatnonzero(weights)
     if not 2 <= count <= len(usable):
-        raise InputError(f"--cv takes from 2 folds to one for each row ({len(usable)}), not {count}.")
+        raise InputError(
+            f"--cv takes from 2 folds to one for each row ({len(usable)}), not {count}."
+        )
     # Dealing shuffled rows in the order of their labels gives every fold its share of each class.
     shuffled = np.random.default_rng(0).permutation(usable)
     dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
     losses = []
-    for fold in require("tqdm", "data").trange(count, desc="cross-validation", unit="fold", disable=None, leave=False):
+    for fold in require("tqdm", "data").trange(
+        count, desc="cross-validation", unit="fold", disable=None, leave=False
+    ):
         held = np.sort(dealt[fold::count])
         kept = np.setdiff1d(usable, held, assume_unique=True)
-        rows = {"sample_weight": None if data.weights is None else weights[kept], "offset": None if data.offset is None else offset[kept]}
+        rows = {
+            "sample_weight": None if data.weights is None else weights[kept],
+            "offset": None if data.offset is None else offset[kept],
+        }
         # Only the ranking of the λs is used, and that needs few digits.
-        path = module.path(data.X[kept], data.y[kept], lams, **rows, **{**settings, "tol": max(settings["tol"], 1e-6)})
+        path = module.path(
+            data.X[kept],
+            data.y[kept],
+            lams,
+            **rows,
+            **{**settings, "tol": max(settings["tol"], 1e-6)},
+        )
         X, y = data.X[held], data.y[held]
         scores = (X @ fit.coef + fit.intercept + offset[held] for fit in path)
         losses.append([np.average(module.row_loss(z, y), weights=weights[held]) for z in scores])

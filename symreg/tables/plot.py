@@ -23,7 +23,9 @@ def save_plot(path: str, validation: Validation, terms: list[str]) -> None:
     order = np.argsort(-np.abs(coefficients).max(axis=0, initial=0))
     left.plot(lams, coefficients[:, order[LABELLED:]], color="0.8", linewidth=0.7)
     lines = left.plot(lams, coefficients[:, order[:LABELLED]])
-    for text in left.legend(lines, [terms[j] for j in order[:LABELLED]], fontsize="small").get_texts():
+    for text in left.legend(
+        lines, [terms[j] for j in order[:LABELLED]], fontsize="small"
+    ).get_texts():
         text.set_parse_math(False)  # a column's name is text, dollars and all
     mean = validation.losses.mean(axis=0)
     error = validation.losses.std(axis=0, ddof=1) / len(validation.losses) ** 0.5

@@ -12,7 +12,9 @@ from symreg.tables.saved import SavedFit
 
 def predictions_csv(saved: SavedFit, table: Table) -> str:
     numeric = [column.name for column in saved.features if not column.levels]
-    coder = Coder(table, [table.find(name) for name in numeric + [saved.offset or ""] * bool(saved.offset)])
+    coder = Coder(
+        table, [table.find(name) for name in numeric + [saved.offset or ""] * bool(saved.offset)]
+    )
     X = coder.matrix(saved.features)
     offset = coder.numbers(table.find(saved.offset)) if saved.offset else None
     module = load(saved.spec)
@@ -20,7 +22,9 @@ def predictions_csv(saved: SavedFit, table: Table) -> str:
     if saved.response.levels:
         scores = X @ saved.theta[1:] + saved.theta[0] + (0 if offset is None else offset)
         texts = [_as_text(level) for level in saved.response.levels]
-        columns["class"] = [texts[is_second] for is_second in (scores > decision_threshold(module)).tolist()]
+        columns["class"] = [
+            texts[is_second] for is_second in (scores > decision_threshold(module)).tolist()
+        ]
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(columns)

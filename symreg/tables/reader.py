@@ -34,7 +34,9 @@ class Table:
         self.path, self.decimal = path, options.decimal
         if not Path(path).is_file():
             raise InputError(f"there is no data file {path!r}.")
-        self._database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+        self._database = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": ""}
+        )
         self._database.execute("SET enable_progress_bar = false")
         is_parquet = Path(path).suffix.lower() in (".parquet", ".pq")
         try:
@@ -54,8 +56,11 @@ class Table:
         reader = "read_parquet($path, hive_partitioning = false)"
         if not is_parquet:
             # Every cell comes as text, so that a typo cannot quietly change a column's type.
-            settings = "header = false, all_varchar = true, comment = '', quote = '\"', encoding = $encoding"
-            settings += ", skip = 0" * (not options.header) + ", delim = $delimiter" * bool(options.delimiter)
+            settings = "header = false, all_varchar = true, comment = '', quote = '\"'"
+            settings += ", encoding = $encoding"
+            settings += ", skip = 0" * (not options.header) + ", delim = $delimiter" * bool(
+                options.delimiter
+            )
             reader = f"read_csv($path, hive_partitioning = false, {settings})"
             values["encoding"] = options.encoding
             values |= {"delimiter": options.delimiter} if options.delimiter else {}
@@ -87,9 +92,13 @@ class Table:
         return cells[position]
 
     def _drop_empty_rows(self) -> None:
-        first, *rest = (f"coalesce(trim({_quoted(field)}::VARCHAR), '') = ''" for field in self._types)
+        first, *rest = (
+            f"coalesce(trim({_quoted(field)}::VARCHAR), '') = ''" for field in self._types
+        )
         # The CASE spares the other columns wherever the first is filled.
-        self._database.execute(f"DELETE FROM raw WHERE CASE WHEN {first} THEN {' AND '.join(['true', *rest])} END")
+        self._database.execute(
+            f"DELETE FROM raw WHERE CASE WHEN {first} THEN {' AND '.join(['true', *rest])} END"
+        )
 
     def _name_fields(self, given: list[str] | None) -> dict[str, str]:
         names = given or [str(i) for i in range(1, len(self._types) + 1)]
@@ -97,7 +106,9 @@ class Table:
         fields: dict[str, str] = {}
         for position, (name, field) in enumerate(zip(names, self._types, strict=True), 1):
             if name in fields:
-                raise InputError(f"{self.path} has two columns called {name!r}. Is its first row a header?")
+                raise InputError(
+                    f"{self.path} has two columns called {name!r}. Is its first row a header?"
+                )
             if name:
                 fields[name] = field
             elif self._query(f"SELECT count({self._text(field)}) FROM raw")[0][0]:
@@ -111,13 +122,17 @@ class Table:
     def find(self, wanted: str) -> str:
         """A column's name as the file spells it, ignoring case and spacing if need be."""
         folded = " ".join(wanted.split()).casefold()
-        matches = [wanted] if wanted in self._fields else [n for n in self._fields if n.casefold() == folded]
+        matches = (
+            [wanted]
+            if wanted in self._fields
+            else [n for n in self._fields if n.casefold() == folded]
+        )
         if len(matches) == 1:
             return matches[0]
         listed = ", ".join(name[:40] for name in self.names[:12]) + ", …" * (len(self.names) > 12)
         hint = suggestion(wanted, self.names)
         if len(self.names) == 1:
-            hint = " It reads as one column: do all rows have the same number of fields, and the same separator?"
+            hint = " It reads as one column: do all rows have the same number of fields?"
         raise InputError(f"{self.path} has no column {wanted!r}.{hint} Its columns are: {listed}")
 
     def _text(self, field: str) -> str:
@@ -125,13 +140,15 @@ class Table:
         return f"nullif(trim({spaced}), '')"
 
     def numbers(self, name: str, decimal: str | None = None) -> NDArray[np.float64]:
-        """The column, with NaN for each cell that is no number. `decimal` allows other spellings."""
+        """The column, with NaN for each cell that is no number. `decimal` allows 1,234.5."""
         field = self._fields[name]
         value = _quoted(field)
         if decimal and self._types[field] == "VARCHAR":
             text = f"replace({self._text(field)}, '−', '-')"
             digits = f"replace(regexp_replace({text}, '[^-+0-9eE{decimal}]', '', 'g'), ',', '.')"
-            value = f"CASE WHEN regexp_full_match({text}, $${_SPELLINGS[decimal]}$$) THEN {digits} END"
+            value = (
+                f"CASE WHEN regexp_full_match({text}, $${_SPELLINGS[decimal]}$$) THEN {digits} END"
+            )
         query = f"SELECT coalesce(TRY_CAST({value} AS DOUBLE), 'NaN') AS x FROM raw"
         return self._database.execute(query).fetchnumpy()["x"]
 
@@ -139,9 +156,12 @@ class Table:
         """The column's distinct texts, and each row's position among them. None is a gap."""
         column = f"SELECT rowid AS row, {self._text(self._fields[name])} AS text FROM raw"
         self._database.execute(
-            f"CREATE OR REPLACE TABLE levels AS SELECT text, row_number() OVER (ORDER BY text) - 1 AS position FROM (SELECT DISTINCT text FROM ({column}))"
+            f"CREATE OR REPLACE TABLE levels AS "
+            "SELECT text, row_number() OVER (ORDER BY text) - 1 AS position "
+            f"FROM (SELECT DISTINCT text FROM ({column}))"
         )
-        joined = f"SELECT position FROM ({column}) AS cells JOIN levels ON cells.text IS NOT DISTINCT FROM levels.text ORDER BY row"
+        joined = f"SELECT position FROM ({column}) AS cells JOIN levels "
+        joined += "ON cells.text IS NOT DISTINCT FROM levels.text ORDER BY row"
         texts = [row[0] for row in self._query("SELECT text FROM levels ORDER BY position")]
         return texts, self._database.execute(joined).fetchnumpy()["position"]
 

@@ -14,7 +14,10 @@ def as_json(module: ModuleType, spec: Spec, data: Dataset, fitted: Fitted) -> st
     result, inference = fitted.result, fitted.inference
 
     def by_term(values: Any) -> dict[str, Any]:
-        return {"intercept": values[0], "coefficients": dict(zip(data.terms, values[1:], strict=True))}
+        return {
+            "intercept": values[0],
+            "coefficients": dict(zip(data.terms, values[1:], strict=True)),
+        }
 
     content = {
         "model": spec.to_table(),
@@ -33,7 +36,10 @@ def as_json(module: ModuleType, spec: Spec, data: Dataset, fitted: Fitted) -> st
             "intervals": by_term(inference.intervals().tolist()),
         }
     if validation := fitted.validation:
-        content["validation"] = {"lams": validation.lams.tolist(), "losses": validation.losses.mean(axis=0).tolist()}
+        content["validation"] = {
+            "lams": validation.lams.tolist(),
+            "losses": validation.losses.mean(axis=0).tolist(),
+        }
     return json.dumps(_finite(content), indent=2, ensure_ascii=False) + "\n"
 
 
@@ -46,21 +52,31 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_text(module: ModuleType, spec: Spec, data: Dataset, fitted: Fitted, options: FitOptions) -> str:
+def as_text(
+    module: ModuleType, spec: Spec, data: Dataset, fitted: Fitted, options: FitOptions
+) -> str:
     result, inference = fitted.result, fitted.inference
     lines = [f"Minimized over {len(data.y):,} rows, with y = {data.response.name}:"]
     lines += [f"  {line}" for line in module.FACTS["objective"].split("\n")]
     settings = [f"{p.name} = {p.default:g}" for p in spec.parameters]
     if result.lam is not None:
-        settings.append(f"λ = {result.lam:.6g}" + f", chosen by {options.folds}-fold cross-validation" * bool(options.folds))
+        settings.append(
+            f"λ = {result.lam:.6g}"
+            + f", chosen by {options.folds}-fold cross-validation" * bool(options.folds)
+        )
     lines += ["  " + "; ".join(settings)] * bool(settings)
     lines += ["  Rows are weighted, and m is the sum of the weights."] * (data.weights is not None)
     lines += [f"  The column {data.offset_name} is added to z."] * (data.offset is not None)
-    lines += ["  Columns were standardized; coefficients are in the original units."] * options.standardize
+    lines += [
+        "  Columns were standardized; coefficients are in the original units."
+    ] * options.standardize
     if levels := data.response.levels:
         lines.append(f"  {data.response.name} is coded {levels[0]} = 0, {levels[1]} = 1.")
     lines += [f"  {c.name} has the baseline {c.levels[0]}." for c in data.features if c.levels]
-    columns = {"": ["(intercept)", *data.terms], "coefficient": [f"{v + 0:.6g}" for v in result.theta]}
+    columns = {
+        "": ["(intercept)", *data.terms],
+        "coefficient": [f"{v + 0:.6g}" for v in result.theta],
+    }
     if inference:
         low, high = inference.intervals().T
         figures = {"std. error": inference.standard_errors, "95% low": low, "95% high": high}

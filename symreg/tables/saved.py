@@ -54,11 +54,21 @@ class SavedFit:
         try:
             features = [_column(entry) for entry in content["features"]]
             terms = [term for column in features for term in column.terms]
-            theta = [float(content["intercept"]), *(float(content["coefficients"][t]) for t in terms)]
+            theta = [
+                float(content["intercept"]),
+                *(float(content["coefficients"][t]) for t in terms),
+            ]
             if not all(map(math.isfinite, theta)) or not isinstance(content["offset"], str | None):
                 raise ValueError("a coefficient or the offset is not valid")
             spec = from_table(content["model"])
-            return cls(spec, content["lam"], _column(content["response"]), features, content["offset"], theta)
+            return cls(
+                spec,
+                content["lam"],
+                _column(content["response"]),
+                features,
+                content["offset"],
+                theta,
+            )
         except KeyError as error:
             raise InputError(f"{path} is damaged: it lacks {error}.") from None
         except (TypeError, ValueError) as error:

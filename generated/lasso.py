@@ -433,6 +433,8 @@ def _row_arguments(z: Any, y: Any) -> tuple[Array, Array]:
 
 # ---- X, behind the few operations that the solvers need ----
 
+_Blocks = Iterator[tuple[slice, Array]]
+
 
 def _read_design(X: Any, intercept: bool | None, kept: Array | None) -> "_Design":
     """Centre X for a fit with an intercept; None stands for an intercept and no centring."""
@@ -481,7 +483,7 @@ class _Design:
         """Aᵀ respond(A theta), reading A only once where that helps."""
         return self.correlate(respond(slice(None), self.scores(theta)))
 
-    def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
+    def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
         """The rows of A, or the chosen ones, a few at a time."""
         raise NotImplementedError
 
@@ -489,11 +491,14 @@ class _Design:
         """A design of these columns alone. The first must be 0."""
         raise NotImplementedError
 
-    def gram(self, weights: Array | None, rows: Array | None = None) -> Array:
-        """Aᵀ diag(weights) A. Over chosen rows it is an estimate, so float32 will do."""
+    def gram(self, weights: Array | None) -> Array:
+        """Aᵀ diag(weights) A."""
+        return self.sum_blocks(weights, None, np.float64)
+
+    def sum_blocks(self, weights: Array | None, rows: Array | None, dtype: type) -> Array:
+        """The Gram matrix of the chosen rows of a dense A, to the precision of `dtype`."""
         total = np.zeros((self.size, self.size))
-        for part, block in self.blocks(rows):
-            scaled = block if rows is None else block.astype(np.float32)
+        for part, scaled in self.blocks(rows, dtype):
             if weights is not None:
                 scaled = scaled * np.sqrt(weights[part], dtype=scaled.dtype)[:, None]
             total += scaled.T @ scaled
@@ -575,12 +580,12 @@ class _Explicit(_Design):
     def correlate(self, values: Array) -> Array:
         return values @ self.matrix
 
-    def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
-        yield slice(None), self.matrix if rows is None else self.matrix[rows]
+    def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
+        yield slice(None), np.asarray(self.matrix if rows is None else self.matrix[rows], dtype)
 
-    def gram(self, weights: Array | None, rows: Array | None = None) -> Array:
-        if rows is not None or self.size > 64:
-            return super().gram(weights, rows)
+    def gram(self, weights: Array | None) -> Array:
+        if self.size > 64:
+            return super().gram(weights)
         # BLAS has a quick path for small general products, and none for symmetric ones.
         matrix, length = self.matrix, 10**6 // self.size**2 if self.size <= 32 else self.rows
         weighted = matrix.T * (1.0 if weights is None else weights)
@@ -612,7 +617,7 @@ class _Streamed(_Design):
         self.source, self.kept = X, kept
         self.rows, self.size = len(X if kept is None else kept), X.shape[1] + 1
         self.one = float(intercept is not False)
-        self.block_rows = max(16, min(self.rows // 16, 2**18 // self.size))
+        self.block_rows = max(16, min(self.rows // 16, max(1024, 2**18 // self.size)))
         self._dense_costs()
         # Any centre near the mean will do, and scales only set units, so a sample gives both.
         self.by_column = X.strides[0] < X.strides[1]
@@ -650,13 +655,18 @@ class _Streamed(_Design):
             return self.source.T.take(rows, axis=1).T  # several times quicker than indexing
         return self.source[rows]
 
-    def blocks(self, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
-        buffer = np.empty((self.block_rows, self.size), order="F" if self.by_column else "C")
+    def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
+        shape = self.block_rows, self.size
+        buffer: Array = np.empty(shape, dtype, order="F" if self.by_column else "C")
         buffer[:, 0] = self.one
         for part in self._parts(self.block_rows, None if rows is None else len(rows)):
             raw = self._raw(part if rows is None else rows[part])
             block = buffer[: len(raw)]
-            np.subtract(raw, self.centre[1:], out=block[:, 1:])
+            if dtype is np.float64 or self.offness > 8:
+                np.subtract(raw, self.centre[1:], out=block[:, 1:], casting="same_kind")
+            else:  # rounding first is quicker, and harmless this near the centre
+                block[:, 1:] = raw
+                block -= self.centre.astype(dtype)
             yield part, block
 
     def _shift(self, theta: Array) -> float:
@@ -688,9 +698,9 @@ class _Streamed(_Design):
             total += values.sum()
         return self._centred(product, total)
 
-    def gram(self, weights: Array | None, rows: Array | None = None) -> Array:
-        if weights is not None or rows is not None or not self.in_place or self.offness > 8:
-            return super().gram(weights, rows)
+    def gram(self, weights: Array | None) -> Array:
+        if weights is not None or not self.in_place or self.offness > 8:
+            return super().gram(weights)
         gram = np.empty((self.size, self.size))
         gram[0] = gram[:, 0] = sums = self.correlate(np.ones(self.rows))
         cross = np.outer(self.centre[1:], sums[1:] + self.rows / 2 * self.centre[1:])
@@ -778,7 +788,7 @@ class _Sparse(_Design):
         total = values.sum()
         return np.append(self.one * total, self.transposed @ values) - total * self.implicit
 
-    def gram(self, weights: Array | None, rows: Array | None = None) -> Array:
+    def gram(self, weights: Array | None) -> Array:
         weighted = self.matrix if weights is None else self.matrix.multiply(weights[:, None])
         weights = np.ones(self.rows) if weights is None else weights
         gram = np.empty((self.size, self.size))
@@ -1061,7 +1071,7 @@ def _short_cut(problem: _Problem, theta: Array, tol: float) -> _Point | None:
     """Solve a smaller problem that has nearly the same optimum."""
     design = problem.design
     count = design.rows // 16
-    if count < max(2_000, 30 * design.size) or _Curvature(problem, tol).is_exact:
+    if count < max(2_000, 30 * design.size) or _Curvature(problem, tol).sample == design.rows:
         return None
     rows = design.sample_rows(count)
     matrix = np.empty((len(rows), design.size), order="F" if design.run > 1 else "C")
@@ -1377,6 +1387,7 @@ class _Curvature:
         self.spent = 0.0  # since then
         self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
         self.sample = design.rows
+        self.is_rough = False  # all the rows, but in float32
         if not design.is_sparse and design.gram_cost > 400_000:
             self._choose_sample(max(2.0, -np.log10(tol)) * fits)
 
@@ -1392,10 +1403,17 @@ class _Curvature:
         sizes = (design.rows // 2**k for k in range(1, 9))
         usable = [rows for rows in sizes if rows > max(6 * design.size, 500)]
         self.sample = min([design.rows, *usable], key=total_cost)
+        rough = (self.cost(design.rows) - 0.4 * design.gram_cost)
+        rough += max(1.0, digits / 5) * self.step_cost
+        if isinstance(design, _Streamed) and rough < total_cost(self.sample):
+            self.sample, self.is_rough = design.rows, True
 
     @property
     def is_exact(self) -> bool:
-        return self.sample == self.problem.design.rows and not self.is_diagonal
+        return self.sample == self.problem.design.rows and not (self.is_diagonal or self.is_rough)
+
+    def make_exact(self) -> None:
+        self.sample, self.is_diagonal, self.is_rough = self.problem.design.rows, False, False
 
     def cost(self, rows: int) -> float:
         design = self.problem.design
@@ -1423,7 +1441,7 @@ class _Curvature:
         rows = self.problem.design.rows
         larger = rows if 8 * self.sample > rows else 4 * self.sample
         if self.spent > self.cost(larger) + 4 * self.step_cost:
-            self.sample = larger
+            self.sample, self.is_rough = larger, False
             return True
         return False
 
@@ -1437,7 +1455,12 @@ class _Curvature:
         problem, design, weights = self.problem, self.problem.design, self.renew(point)
         if self.is_diagonal:
             return np.diag(weights.mean() * design.scale**2)
-        if not self.is_exact:
+        if self.is_rough:
+            same = (weights == weights[0]).all()
+            hessian = design.sum_blocks(None if same else weights, None, np.float32)
+            if np.isfinite(hessian).all() and hessian.diagonal()[design.live].min() > 1e-25:
+                return hessian * ((weights[0] if same else 1) / design.rows)
+        elif not self.is_exact:
             # Rows are drawn evenly along their running total of curvature, so each counts alike.
             run = design.run
             of_runs = weights[: design.rows // run * run].reshape(-1, run) @ np.ones(run)
@@ -1446,13 +1469,14 @@ class _Curvature:
             runs = np.searchsorted(totals[:-1], (np.arange(count) + 0.5) * (totals[-1] / count))
             rows = (run * runs[:, None] + np.arange(run)).ravel()
             shares = weights[rows] / np.repeat(of_runs[runs], run) if run > 1 else None
-            hessian = design.gram(shares, rows) * (totals[-1] / count / design.rows)
+            hessian = design.sum_blocks(shares, rows, np.float32)
+            hessian *= totals[-1] / count / design.rows
             if not problem.is_free:  # the sample may have missed a rare column
                 floor = 0.1 * totals[-1] / design.rows * design.scale**2
                 np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
             if np.isfinite(hessian).all():
                 return hessian
-            self.sample = design.rows
+        self.make_exact()
         return problem.constant_hessian(point)
 
 
@@ -1522,7 +1546,8 @@ class _Solver:
         self.curvature = self.model = None
         # A copy of many columns of tall data would cost more memory and time than it saves.
         is_tall = design.rows > 2 * design.size and design.size <= 2_000 and not design.is_sparse
-        if count > 0.7 * design.size or (is_tall and (count > design.size / 6 or self.fits > 4)):
+        is_many = count > design.size / 6 or needed > design.size / 2 or self.fits > 4
+        if count > 0.7 * design.size or (is_tall and is_many):
             self.columns, self.part = np.arange(design.size), problem
         else:
             self.columns = np.sort(np.argpartition(-urgency, count)[:count])
@@ -1541,7 +1566,8 @@ class _Solver:
         while iteration < max_iter and failures < 8 and not trouble:
             if self.model is None or curvature.is_stale(point):
                 self.model = _Quadratic(curvature, point)
-            accuracy = max(0.3 * tol, 0 if curvature.is_exact else 0.01 * min(1.0, optimality))
+            is_close = curvature.is_exact or curvature.is_rough
+            accuracy = max(0.3 * tol, 0 if is_close else 0.01 * min(1.0, optimality))
             allowed = (accuracy * point.pull + part.noise(point) / 2) * part.design.scale
             theta = self.model.minimize(point, penalty, allowed)
             direction = theta - point.theta

@@ -69,6 +69,7 @@ class Case:
         )
         m, n = X.shape
         coefficients = rng.normal(size=n) * (rng.random(n) < min(0.4, 50 / n if n > m else 1))
+        coefficients[0] = 1  # so that there is always a signal
         z = X @ coefficients
         z = (z - z.mean()) / z.std()
         y = {

@@ -1,4 +1,4 @@
-"""Solver for lasso, with the l1 penalty.
+"""Solver for lasso.
 
 Least squares with an absolute penalty.
 
@@ -234,7 +234,7 @@ def gradient_descent(
     """The textbook update from theta = 0, at the rate alpha. To find the optimum, use `fit`.
 
     θ₀ := θ₀ − (α/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)
-    θⱼ := θⱼ − α[(1/m) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾) xⱼ⁽ⁱ⁾ + λ sign(θⱼ)]    (j ≥ 1)
+    θⱼ := prox(θⱼ − α ∂J₀/∂θⱼ)    (J₀ is J without its penalty)
     """
     _parameters = _Parameters(lam)
     return _descend(_Problem.read(X, y, None, None, _parameters), alpha, iterations)
@@ -313,6 +313,12 @@ def _hessian(theta: ArrayLike, problem: "_Problem") -> Array:
     return problem.total_hessian(problem.begin(_theta("theta", theta, problem.design.size)))
 
 
+def _update(problem: "_Problem", point: "_Point", rate: float) -> Array:
+    target = point.theta - rate * point.gradient
+    coefficients = _prox(target[1:], np.array(rate), *problem.penalty_arguments)
+    return np.append(target[0], coefficients)
+
+
 @np.errstate(all="ignore")
 def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResult:
     rate = _number("alpha", alpha, 0, np.inf, "()")
@@ -320,7 +326,7 @@ def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResul
     history = [problem.total(point)]
     message = "All steps were taken."
     for _ in range(_count("iterations", iterations)):
-        following = problem.at(point.theta - rate * problem.total_gradient(point))
+        following = problem.at(_update(problem, point, rate))
         value = problem.total(following)
         # Steps may overshoot and recover, so only a J far above its start is given up on.
         if not value - history[0] <= 1e3 * abs(history[0]) + 1e3 * abs(min(history[:2])):
@@ -330,7 +336,8 @@ def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResul
     if len(history) <= iterations or history[-1] > history[0] + 1e-12 * abs(history[0]):
         message = f"Gradient descent diverged: J rose, so alpha = {rate:g} is too large."
         warnings.warn(message, FitWarning, stacklevel=4)
-    optimality = problem.optimality(point, np.abs(problem.total_gradient(point)))
+    imbalance = np.abs(_update(problem, point, rate) - point.theta) / rate
+    optimality = problem.optimality(point, imbalance)
     outcome = _Outcome(point, len(history) - 1, optimality)
     return DescentResult(
         *problem.summary_of(outcome, point.theta, optimality <= 1e-9, message),
@@ -1562,7 +1569,8 @@ class _Solver:
         part = self.part
         curvature = self.curvature = self.curvature or _Curvature(part, tol, self.fits)
         curvature.spent = 0.0
-        (point, iteration, optimality, trouble, _), failures = so_far, 0
+        point, iteration, optimality = so_far[:3]
+        trouble, failures = "", 0
         while iteration < max_iter and failures < 8 and not trouble:
             if self.model is None or curvature.is_stale(point):
                 self.model = _Quadratic(curvature, point)

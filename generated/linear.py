@@ -257,6 +257,10 @@ def _hessian(theta: ArrayLike, problem: "_Problem") -> Array:
     return problem.total_hessian(problem.begin(_theta("theta", theta, problem.design.size)))
 
 
+def _update(problem: "_Problem", point: "_Point", rate: float) -> Array:
+    return point.theta - rate * problem.total_gradient(point)
+
+
 @np.errstate(all="ignore")
 def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResult:
     rate = _number("alpha", alpha, 0, np.inf, "()")
@@ -264,7 +268,7 @@ def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResul
     history = [problem.total(point)]
     message = "All steps were taken."
     for _ in range(_count("iterations", iterations)):
-        following = problem.at(point.theta - rate * problem.total_gradient(point))
+        following = problem.at(_update(problem, point, rate))
         value = problem.total(following)
         # Steps may overshoot and recover, so only a J far above its start is given up on.
         if not value - history[0] <= 1e3 * abs(history[0]) + 1e3 * abs(min(history[:2])):
@@ -274,7 +278,8 @@ def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResul
     if len(history) <= iterations or history[-1] > history[0] + 1e-12 * abs(history[0]):
         message = f"Gradient descent diverged: J rose, so alpha = {rate:g} is too large."
         warnings.warn(message, FitWarning, stacklevel=4)
-    optimality = problem.optimality(point, np.abs(problem.total_gradient(point)))
+    imbalance = np.abs(_update(problem, point, rate) - point.theta) / rate
+    optimality = problem.optimality(point, imbalance)
     outcome = _Outcome(point, len(history) - 1, optimality)
     return DescentResult(
         *problem.summary_of(outcome, point.theta, optimality <= 1e-9, message),
@@ -788,6 +793,7 @@ class _Outcome(NamedTuple):
     optimality: float
     trouble: str = ""  # why there is no optimum
     full_rank: bool = False  # shown on the way
+    inverse: Callable[[Array], Array] | None = None  # of the Hessian, if refining is worthwhile
 
 
 class _Problem:
@@ -1042,8 +1048,8 @@ def _report(problem: _Problem, outcome: _Outcome, tol: float, max_iter: int) -> 
     elif converged and problem.is_free and not outcome.full_rank:
         theta, complaint = _smallest_solution(design, theta)
     theta[0] -= design.centre @ theta
-    if converged and isinstance(outcome, _Refinable):
-        theta = _refine(problem, theta, outcome.solve)
+    if converged and outcome.inverse:
+        theta = _refine(problem, theta, outcome.inverse)
     if complaint:
         warnings.warn(complaint, FitWarning, stacklevel=5)
     local = "Reached a local optimum; J is not proved convex, so a better one may exist."
@@ -1332,10 +1338,6 @@ class _Curvature:
 # ---- The solver: Newton steps from an estimated Hessian, corrected by L-BFGS ----
 
 
-class _Refinable(_Outcome):
-    solve: _Operator  # by the exact Hessian
-
-
 class _Solver:
     """J is quadratic, so with the exact Hessian the first step is a direct solve."""
 
@@ -1386,9 +1388,7 @@ class _Solver:
         cheap, needed = design.rows * design.size <= 4_000, self.condition * _EPSILON > tol
         is_tall = design.size <= design.rows + 1 and not design.is_sparse
         if (cheap or needed) and is_factored and is_tall:
-            outcome = _Refinable(point, iteration, optimality, trouble, full_rank)
-            outcome.solve = solve
-            return outcome
+            return _Outcome(point, iteration, optimality, trouble, full_rank, solve)
         return _Outcome(point, iteration, optimality, trouble, full_rank)
 
     def _can_factor(self, curvature: _Curvature) -> bool:

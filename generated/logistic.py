@@ -271,6 +271,10 @@ def _hessian(theta: ArrayLike, problem: "_Problem") -> Array:
     return problem.total_hessian(problem.begin(_theta("theta", theta, problem.design.size)))
 
 
+def _update(problem: "_Problem", point: "_Point", rate: float) -> Array:
+    return point.theta - rate * problem.total_gradient(point)
+
+
 @np.errstate(all="ignore")
 def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResult:
     rate = _number("alpha", alpha, 0, np.inf, "()")
@@ -278,7 +282,7 @@ def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResul
     history = [problem.total(point)]
     message = "All steps were taken."
     for _ in range(_count("iterations", iterations)):
-        following = problem.at(point.theta - rate * problem.total_gradient(point))
+        following = problem.at(_update(problem, point, rate))
         value = problem.total(following)
         # Steps may overshoot and recover, so only a J far above its start is given up on.
         if not value - history[0] <= 1e3 * abs(history[0]) + 1e3 * abs(min(history[:2])):
@@ -288,7 +292,8 @@ def _descend(problem: "_Problem", alpha: float, iterations: int) -> DescentResul
     if len(history) <= iterations or history[-1] > history[0] + 1e-12 * abs(history[0]):
         message = f"Gradient descent diverged: J rose, so alpha = {rate:g} is too large."
         warnings.warn(message, FitWarning, stacklevel=4)
-    optimality = problem.optimality(point, np.abs(problem.total_gradient(point)))
+    imbalance = np.abs(_update(problem, point, rate) - point.theta) / rate
+    optimality = problem.optimality(point, imbalance)
     outcome = _Outcome(point, len(history) - 1, optimality)
     return DescentResult(
         *problem.summary_of(outcome, point.theta, optimality <= 1e-9, message),

@@ -20,7 +20,7 @@ def calculus_of(spec: Spec) -> Calculus:
 def kernels_of(spec: Spec) -> "Kernels":
     """A loss's kernels serve it under every penalty."""
     parameters = calculus_of(spec).model.loss_parameters
-    return _kernels_of(replace(spec, penalty=None, penalty_name="custom", parameters=parameters))
+    return _kernels_of(replace(spec, penalty=None, penalty_name="", parameters=parameters))
 
 
 @lru_cache(maxsize=256)

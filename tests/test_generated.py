@@ -85,6 +85,13 @@ def test_gradient_descent_is_the_textbook_update():
     assert (np.diff(result.history) < 0).all()
 
 
+def test_gradient_descent_on_the_lasso_soft_thresholds():
+    module = symreg.solver("lasso")
+    result = module.gradient_descent(X, Y, alpha=0.1, iterations=2_000, lam=0.3)
+    assert result.coef[1] == 0
+    np.testing.assert_allclose(result.theta, module.fit(X, Y, lam=0.3).theta)
+
+
 @pytest.mark.parametrize("model", ["linear", "logistic", "poisson"])
 def test_gradient_descent_stops_when_its_rate_is_too_large(model):
     module = symreg.solver(model)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from symreg import __version__
 from symreg.calculus.derivation import Calculus
-from symreg.calculus.notation import equation
+from symreg.calculus.notation import equation, rate
 from symreg.calculus.terms import Equation, Name
 from symreg.model import functions as fn
 from symreg.numerics.kernels import Kernels
@@ -23,7 +23,7 @@ class Header:
 def header(calculus: Calculus, kernels: Kernels, kind: str, *more: str) -> Header:
     model, lifted = calculus.model, calculus.lifted
     slope = calculus.notation.plain(fn.without_residual(calculus.row.gradient))
-    formulas = [*definitions(calculus), equation(Name("ℓ′"), slope)]
+    formulas = [*_definitions(calculus), equation(Name("ℓ′"), slope)]
     objective = [lifted.objective_equation, lifted.gradient_equation] if kind == "Solver" else []
     worst = ", ".join(f"{accuracy.name} {accuracy.worst:.0e}" for accuracy in kernels.accuracy)
     measured = (
@@ -36,14 +36,14 @@ def header(calculus: Calculus, kernels: Kernels, kind: str, *more: str) -> Heade
     )
     paragraphs = [
         _text(model.spec.description),
-        indented(formulas),
-        indented(objective),
+        "\n".join(_lines(formulas)),
+        "\n".join(_lines(objective)),
         *map(_text, prose),
     ]
     return Header(_text(f"{kind} for {model.title}."), [p for p in paragraphs if p])
 
 
-def definitions(calculus: Calculus) -> list[Equation]:
+def _definitions(calculus: Calculus) -> list[Equation]:
     """Everything that the objective's own equation may refer to by name."""
     model, n = calculus.model, calculus.notation
     named = {"h": model.hypothesis, "ℓ": model.loss, f"{calculus.lifted.letter}(θ)": model.penalty}
@@ -54,8 +54,20 @@ def definitions(calculus: Calculus) -> list[Equation]:
     ]
 
 
-def indented(equations: list[Equation], width: int = WIDTH) -> str:
-    return "\n".join(line for e in equations for line in equation_lines(e, 4, width))
+def objective_lines(calculus: Calculus) -> list[str]:
+    return _lines([*_definitions(calculus), calculus.lifted.objective_equation], 0, 88)
+
+
+def update_rule(calculus: Calculus, proximal: bool) -> list[str]:
+    intercept, rest = calculus.lifted.update_equations
+    if proximal:
+        target = Name(f"prox(θⱼ − {calculus.notation.names[rate]} ∂J₀/∂θⱼ)")
+        rest = equation(Name("θⱼ"), target, relation=":=", note=("J₀ is J without its penalty",))
+    return _lines([intercept, rest], 0, WIDTH - 4)
+
+
+def _lines(equations: list[Equation], indent: int = 4, width: int = WIDTH) -> list[str]:
+    return [line for each in equations for line in equation_lines(each, indent, width)]
 
 
 def _text(text: str) -> str:

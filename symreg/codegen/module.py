@@ -9,7 +9,7 @@ import jinja2
 from symreg.calculus.derivation import Calculus
 from symreg.codegen import boosting, layout
 from symreg.codegen.context import Writer, keyword, wrong_labels
-from symreg.codegen.header import definitions, header, indented
+from symreg.codegen.header import header, objective_lines, update_rule
 from symreg.codegen.plan import Plan
 from symreg.model import functions as fn
 from symreg.numerics.kernels import Kernels
@@ -64,12 +64,7 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
     return {
         "header": header(calculus, writer.kernels, "Solver"),
         "solver": plan,
-        "objective": [
-            line[4:]
-            for line in indented(
-                [*definitions(calculus), calculus.lifted.objective_equation], 92
-            ).split("\n")
-        ],
+        "objective": objective_lines(calculus),
         "facts": {
             "likelihood": f'"{row.likelihood}"',
             "loss_parameters": json.dumps([p.name for p in model.loss_parameters]),
@@ -87,8 +82,6 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
         "descent": {
             "keywords": list(map(keyword, parameters, in_descent)),
             "names": lam + in_descent,
-            "rule": [
-                line[4:] for line in indented(list(calculus.lifted.update_equations)).split("\n")
-            ],
+            "rule": update_rule(calculus, proximal=bool(code and code.has_kinks)),
         },
     }

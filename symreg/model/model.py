@@ -46,9 +46,8 @@ class Model:
     @property
     def title(self) -> str:
         name = " ".join(self.spec.name.split())
-        return (
-            name if self.penalty is None else f"{name}, with the {self.spec.penalty_name} penalty"
-        )
+        added = self.spec.penalty_name
+        return f"{name}, with the {added} penalty" if added else name
 
     @cached_property
     def row_loss(self) -> Expr:

@@ -70,7 +70,7 @@ class Spec:
     labels: str = "real"
     likelihood: str = "none"
     penalty: str | None = None  # a formula
-    penalty_name: str = "custom"
+    penalty_name: str = ""
     parameters: tuple[Parameter, ...] = ()
 
     def __post_init__(self) -> None:
@@ -116,7 +116,9 @@ def resolve(
     for name, value in (params or {}).items():
         known = declared[name].range if name in declared else Range()
         declared[name] = Parameter(name, _number(name, value), known)
-    return replace(spec, parameters=tuple(declared.values()))
+    # A model's own penalty is part of it, and needs no mention in its title.
+    added = spec.penalty_name if penalty is not None and spec.penalty else ""
+    return replace(spec, parameters=tuple(declared.values()), penalty_name=added)
 
 
 def from_table(table: Mapping[str, Any]) -> Spec:

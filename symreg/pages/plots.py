@@ -99,5 +99,5 @@ def penalty_pictures(spec: Spec) -> tuple[str, str]:
         _curve(axes, theta, module.prox(theta, 1, lam=1))
         axes.set(title="Proximal step, at rate 1", xlabel="v")
 
-    name = spec.penalty_name
+    name = spec.penalty_name or spec.name
     return picture(f"The {name} penalty", penalty), picture(f"The proximal step of {name}", prox)

@@ -36,7 +36,9 @@ def element(tag: str, escaped_latex: str) -> str:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         ziamath = require("ziamath", "html")
     ziamath.config.svg2, ziamath.config.precision = True, 2
-    drawing = ziamath.Latex(_respaced(source), size=_POINTS, inline=not display, color="currentColor").svg()
+    drawing = ziamath.Latex(
+        _respaced(source), size=_POINTS, inline=not display, color="currentColor"
+    ).svg()
     box = re.search(r'viewBox="([^"]+)"', drawing)
     assert box is not None
     _, top, width, height = map(float, box[1].split())

@@ -14,7 +14,10 @@ Array = NDArray[np.float64]
 MAX_LEVELS = 1_000
 MAX_CELLS = 2_000_000_000
 # An amount with a unit or a currency, a date or a time: none of them is a category.
-_QUANTITY = re.compile(r"[-−+(]?[$€£¥]?\s?[-−]?\d[\d\s.,'/:T-]*\s?([%$€£¥)Z]|\s[A-Za-z]{1,3})?")
+# A band such as 18-25 is one, though.
+_QUANTITY = re.compile(
+    r"(?!\d+ ?- ?\d+$)[-−+(]?[$€£¥]?\s?[-−]?\d[\d\s.,'/:T-]*\s?([%$€£¥)Z]|\s[A-Za-z]{1,3})?"
+)
 
 
 @dataclass(frozen=True)

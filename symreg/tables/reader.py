@@ -154,7 +154,9 @@ class Table:
 
     def levels(self, name: str) -> tuple[list[str | None], NDArray[np.intp]]:
         """The column's distinct texts, and each row's position among them. None is a gap."""
-        column = f"SELECT rowid AS row, {self._text(self._fields[name])} AS text FROM raw"
+        column = (
+            f"SELECT row_number() OVER () AS row, {self._text(self._fields[name])} AS text FROM raw"
+        )
         self._database.execute(
             f"CREATE OR REPLACE TABLE levels AS "
             "SELECT text, row_number() OVER (ORDER BY text) - 1 AS position "

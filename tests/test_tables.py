@@ -48,6 +48,9 @@ def test_a_text_column_becomes_indicators(fit):
         CLEAN.replace(",", "   "),
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n3,", "\n  \n3,"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n3,", "\n\n,,\n3,") + ",,\n\n",
         CLEAN.replace("price", " PRICE ").replace("5,Ely,9", "5,ELY ,9"),
@@ -67,7 +70,10 @@ def test_other_encodings_formats_and_names(fit, tmp_path):
     assert theta(fit((tmp_path / "made.parquet").read_bytes(), name="data.parquet")) == expected
     assert theta(fit(CLEAN.encode("utf-16"), "--encoding", "utf-16")) == expected
     assert theta(fit(CLEAN, name="it's [2]*.csv")) == expected
-    assert "--encoding" in fit(CLEAN.replace("Ely", "Ély").encode("latin-1"))
+    windows = CLEAN.replace("Ely", "Œly").encode("cp1252")
+    assert "town=Œly" in fit(windows, "--encoding", "cp1252")["coefficients"]
+    assert "--encoding" in fit(windows)
+    assert "no text encoding" in fit(windows, "--encoding", "klingon")
     assert theta(fit(CLEAN.partition("\n")[2], "--no-header", "--response", "3")) == expected
 
 

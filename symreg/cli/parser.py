@@ -112,7 +112,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
         help="a point or a comma, where the file leaves it in doubt",
     )
     parser.add_argument(
-        "--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="default: utf-8"
+        "--encoding", metavar="NAME", default="utf-8", help="such as cp1252 (default: utf-8)"
     )
 
 

@@ -13,6 +13,7 @@ Array = NDArray[np.float64]
 
 MAX_LEVELS = 1_000
 MAX_CELLS = 2_000_000_000
+_GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf")
 # An amount with a unit or a currency, a date or a time: none of them is a category.
 # A band such as 18-25 is one, though.
 _QUANTITY = re.compile(
@@ -61,7 +62,7 @@ class Coder:
         values = self._numbers[name]
         if not np.isfinite(values).all():
             row = int(np.argmin(np.isfinite(values)))
-            is_gap = self.table.cell(name, row) is None
+            is_gap = (self.table.cell(name, row) or "").casefold() in _GAPS
             raise self.table.error(name, row, "it must be a finite number" + hint * (not is_gap))
         return values
 

@@ -1,6 +1,7 @@
 """Reads a CSV, TSV or Parquet file with DuckDB, and hands out its columns as numbers or text."""
 
 import glob
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,10 @@ class Table:
         self._database.execute("SET enable_progress_bar = false")
         is_parquet = Path(path).suffix.lower() in (".parquet", ".pq")
         try:
-            self._load(is_parquet, options)
+            if is_parquet:
+                self._load_parquet()
+            else:
+                self._load_text(options)
         except duckdb.Error as error:
             raise InputError(f"cannot read {path}: {_cause(error)}") from None
         self._types = {row[0]: row[1] for row in self._query("DESCRIBE raw")}
@@ -51,21 +55,21 @@ class Table:
         if not self.rows:
             raise InputError(f"{path} has no rows of data.")
 
-    def _load(self, is_parquet: bool, options: FileOptions) -> None:
-        values = {"path": glob.escape(str(Path(self.path).resolve()))}
-        reader = "read_parquet($path, hive_partitioning = false)"
-        if not is_parquet:
-            # Every cell comes as text, so that a typo cannot quietly change a column's type.
-            settings = "header = false, all_varchar = true, comment = '', quote = '\"'"
-            settings += ", encoding = $encoding"
-            settings += ", skip = 0" * (not options.header) + ", delim = $delimiter" * bool(
-                options.delimiter
-            )
-            reader = f"read_csv($path, hive_partitioning = false, {settings})"
-            values["encoding"] = options.encoding
-            values |= {"delimiter": options.delimiter} if options.delimiter else {}
-        self._database.execute(f"CREATE TABLE raw AS FROM {reader}", values)
-        if not is_parquet and not options.delimiter and len(self._query("DESCRIBE raw")) == 1:
+    def _load_parquet(self) -> None:
+        query = "CREATE TABLE raw AS FROM read_parquet(?, hive_partitioning = false)"
+        self._database.execute(query, [glob.escape(str(Path(self.path).resolve()))])
+
+    def _load_text(self, options: FileOptions) -> None:
+        # Every cell comes as text, so that a typo cannot quietly change a column's type.
+        settings = "header = false, all_varchar = true, comment = '', quote = '\"'"
+        settings += "" if options.header else ", skip = 0"
+        settings += ", delim = ?" if options.delimiter else ""
+        query = f"CREATE TABLE raw AS FROM read_csv(?, hive_partitioning = false, {settings})"
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "table.csv")
+            _transcode(self.path, options.encoding, copy)
+            self._database.execute(query, list(filter(None, [str(copy), options.delimiter])))
+        if not options.delimiter and len(self._query("DESCRIBE raw")) == 1:
             self._split_at_spaces()
 
     def _split_at_spaces(self) -> None:
@@ -177,6 +181,18 @@ class Table:
         return InputError(f"{self.path}: column {name!r}, row {index + 1} {found}; {problem}.")
 
 
+def _transcode(path: str, encoding: str, copy: Path) -> None:
+    """DuckDB lacks Windows's encodings, and takes mixed line ends only if it may cut long rows."""
+    try:
+        with open(path, encoding=encoding) as lines, open(copy, "w", encoding="utf-8") as output:
+            output.writelines("\n" if line.isspace() else line for line in lines)
+    except LookupError:
+        raise InputError(f"there is no text encoding called {encoding!r}.") from None
+    except UnicodeError:
+        advice = "Give its encoding with --encoding, such as cp1252 or utf-16."
+        raise InputError(f"cannot read {path}: it is not {encoding} text. {advice}") from None
+
+
 def _quoted(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
@@ -184,8 +200,6 @@ def _quoted(identifier: str) -> str:
 def _cause(error: Exception) -> str:
     """DuckDB's account of what is wrong, without its advice on its own options."""
     text = str(error)
-    if "unicode" in text.lower() or "utf-8" in text.lower().partition("possible")[0]:
-        return "it is not UTF-8 text. Give its encoding with --encoding."
     if "sniffing" in text:
         return "its rows do not all have the same number of fields, or a quote is not closed."
     return " ".join(text.partition("Possible")[0].partition("LINE 1")[0].split())[:300]

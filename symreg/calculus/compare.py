@@ -95,11 +95,8 @@ def _penalty_slope(calculus: Calculus) -> Expr:
 def _own_slope(calculus: Calculus, position: str) -> Step:
     n = calculus.notation
     slope = equation(Partial("ℓ", "z", calculus.row.direct_gradient), n.plain(_in_h(calculus)))
-    return n.claim(
-        f"{position} model",
-        prose("Is its link canonical? In short, ") + calculus.link_verdict + (".",),
-        slope,
-    )
+    reason = prose("Canonical link: ") + calculus.link_verdict + (".",)
+    return n.claim(f"{position} model", reason, slope)
 
 
 def _difference(first: Expr, second: Expr, found: proof.Counterexample, n: Notation) -> Step:

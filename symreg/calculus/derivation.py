@@ -107,10 +107,10 @@ class Calculus:
         factor = self.row.link_factor
         if self.row.is_canonical:
             return prose(
-                "yes: $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's"
+                "yes, $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's"
             )
         if factor is None:
             return prose("no")
         return prose(
-            "no: $∂ℓ/∂z$ is $h − y$ times the extra factor {}", self.notation.plain(factor)
+            "no, $∂ℓ/∂z$ is $h − y$ times the extra factor {}", self.notation.plain(factor)
         )

@@ -108,17 +108,18 @@ class ObjectiveSteps:
         yield n.claim(
             "Objective in matrix form",
             prose("Stack the rows into $X$. Functions of a vector act on each entry."),
-            equation(Name("h"), Name("g(Xθ)")),
+            *[equation(Name("z"), Name("Xθ"))] * self.row.loss.has(z, fn.residual),
+            *[equation(Name("h"), Name("g(Xθ)"))] * self.row.loss.has(fn.h),
             equation(Name("J(θ)", self.objective), plus(self._vector_loss(), self.penalty_sum)),
         )
 
     def _vector_loss(self) -> Term:
         n = self.n
         constant, loss = self.row.loss.as_independent(y, z, fn.h, fn.residual, as_Add=False)
-        terms = sorted(sp.Add.make_args(loss), key=algebra.size)
+        terms = sorted(sp.Add.make_args(loss), key=algebra.size) if loss.has(y) else [loss]
         if isinstance(n.short(n.plain(loss), ""), Name):
             return times(n.plain(1 / m), Name("1ᵀ", SUM), Name("ℓ(Xθ, y)", self.row.loss))
-        if all(term.could_extract_minus_sign() for term in terms):
+        if all(term.could_extract_minus_sign() and not term.is_Add for term in terms):
             constant, terms = -constant, [-term for term in terms]
         total = plus(*map(self._inner_product, terms))
         if constant.could_extract_minus_sign():

@@ -114,9 +114,11 @@ def _is_negative(expression: Expr, scope: Scope) -> bool:
 def convexity(function: Expr, curvature: Expr, variable: Expr, scope: Scope) -> Convexity:
     """Convex means no negative curvature within the pieces, and no fall in slope between them."""
     written = scope.in_z(curvature)
-    for point in scope.points(written.free_symbols | {variable}, count=26):
-        if (value := value_at(written, point)) < 0:
-            return Convexity("refuted", point, value)
+    points = scope.points(written.free_symbols | {variable}, count=26)
+    dips = [(value, point) for point in points if (value := value_at(written, point)) < 0]
+    if dips:  # a moderate value makes the clearest witness
+        value, point = min(dips, key=lambda dip: abs(math.log10(-dip[0])) // 2)
+        return Convexity("refuted", point, value)
     meeting = joints(function, variable, scope)
     for location in dict.fromkeys(
         j.location for j in meeting if j.is_kink and j.location is not None

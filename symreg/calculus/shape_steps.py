@@ -108,7 +108,7 @@ def proximal_steps(penalty: PenaltyCalculus, letter: str, n: Notation) -> Iterat
         prose(
             f"Step along the loss alone to ${v}$, then weigh nearness to ${v}$ against the penalty."
         ),
-        equation(Name(v), Name(f"θⱼ − {t} ∂J₀/∂θⱼ"), note=prose(f"with the rate ${t}$")),
+        equation(Name(v), Name(f"θⱼ − {t} · ∂J₀/∂θⱼ"), note=prose(f"with the rate ${t}$")),
         equation(Name("θⱼ"), Name(f"prox({v})"), _minimizer(penalty, letter, n), relation=":="),
     )
     if penalty.pieces is None:

@@ -43,13 +43,18 @@ def _tidy_piece(expression: Expr, scope: Scope) -> Expr:
         algebra.pull_common(sp.Add(*as_given)),
         algebra.pull_common(sp.Add(*termwise)),
     ]
+    is_short = algebra.size(expression) < 40
+    if scope.labels.discrete and is_short and expression.has(fn.y) and expression.is_polynomial():
+        # As y² = y, the line through the values at the two labels is the same function.
+        one, zero = (fn.substitute(expression, {fn.y: label}) for label in (1, 0))
+        forms.append(algebra.factored(sp.expand(zero + (one - zero) * fn.y)))
     return min((_oriented(fn.rewrite(form, _shorten), scope) for form in forms), key=_length)
 
 
 def _length(expression: Expr) -> int:
-    """Roughly the ink that the expression takes."""
+    """Roughly the ink that the expression takes. A variable counts twice, to favour grouping."""
     if not expression.args:
-        return int(expression not in (1, -1))
+        return int(expression not in (1, -1)) + (expression in (*branches.VARIABLES, fn.y))
     return sum(map(_length, expression.args)) + len(expression.args) * expression.is_Add + 1
 
 

@@ -60,7 +60,7 @@ def fit_command(options: Namespace) -> int:
     elif options.output:
         print(f"{options.output} was not written, since the fit did not converge.", file=sys.stderr)
     if options.plot and fitted.validation:
-        plot.save_plot(options.plot, fitted.validation, data.terms)
+        plot.save_plot(options.plot, fitted.validation, data.terms, options.standardize)
     return 0 if result.converged else 1
 
 

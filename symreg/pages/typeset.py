@@ -5,18 +5,22 @@ import re
 import warnings
 from functools import cache
 
-from symreg.calculus.terms import Equation, Prose, Step
+from symreg.calculus.terms import Cases, Equation, Prose, Step, Term
 from symreg.errors import require
 from symreg.render import latex
 from symreg.render.latex import LATEX
+from symreg.render.printer import unfolded
+from symreg.render.text import TEXT
 
 _POINTS = 20  # per em, in the SVG's own units
+_WIDE_CASE = 40  # characters; a phone needs the condition of a longer case on its own line
 _SPACING = (
     (":=", "≔"),
     (r"\\partial ?", "𝜕"),
     (r"\\nabla ?", r"\\mathrm{∇}"),
-    (r"(^|\\; |[(\[{]|= |& )-", r"\1\\text{−}"),
-    (r"(?<=[\w})] )(\\log)", r"\\,\1"),
+    (r"(^|\\; |[(\[{]|[=&<>] |\\[lg]e )-", r"\1\\text{−}"),
+    (" & ", r" & \\quad "),
+    (r"(?<=[\w})] )(\\log|\\exp|\\operatorname)", r"\\,\1"),
     (r"(\\(?:log|tanh|cosh|sinh)) +(?=\w)", r"\1\\,"),
 )
 # What pymdownx.arithmatex makes of maths in Markdown.
@@ -68,16 +72,25 @@ def prose_html(parts: Prose) -> str:
 
 def equation_html(equation: Equation) -> str:
     """In pieces, each a side or a term, so that a narrow screen breaks the line between them."""
-    pieces = [LATEX.term(equation.sides[0]).text]
+    shown = [_side_html(equation.sides[0])]
     for i, side in enumerate(equation.sides[1:], 1):
-        first, *rest = LATEX.summands(side)
-        pieces.append(
-            f"{LATEX.notation(equation.relation_before(i))} \\; {LATEX.signed_sum([first]).text}"
-        )
-        pieces += [f"{'+-'[negative]} \\; {piece.text}" for negative, piece in rest]
-    shown = " ".join(_marked(r"\displaystyle " + piece) for piece in pieces)
+        shown.append(_side_html(side, LATEX.notation(equation.relation_before(i)) + r" \; "))
     note = f' <span class="note">({prose_html(equation.note)})</span>' if equation.note else ""
-    return f'<div class="equation">{shown}{note}</div>'
+    return f'<div class="equation">{" ".join(shown)}{note}</div>'
+
+
+def _side_html(side: Term, lead: str = "") -> str:
+    side = unfolded(side)
+    if isinstance(side, Cases) and any(len(TEXT.term(v).text) > _WIDE_CASE for v, _ in side.rows):
+        rows = (
+            f'<span>{_side_html(value)} <span class="note">{prose_html(when)}</span></span>'
+            for value, when in side.rows
+        )
+        return f'{_marked(lead)} <span class="cases">{"".join(rows)}</span>'
+    first, *rest = LATEX.summands(side)
+    pieces = [lead + LATEX.signed_sum([first]).text]
+    pieces += [f"{'+-'[negative]} \\; {piece.text}" for negative, piece in rest]
+    return " ".join(_marked(r"\displaystyle " + piece) for piece in pieces)
 
 
 def step_html(number: int | None, step: Step) -> str:

@@ -60,6 +60,7 @@ class LatexPrinter(Printer):
                 set(re.findall(f"[{''.join(script)}]+", text)), key=len, reverse=True
             ):
                 text = text.replace(run, mark + "{" + "".join(map(script.__getitem__, run)) + "}")
+        text = re.sub(r"(?<=\d)e\+?(−?)0*(\d+)", r" · 10^{\1\2}", text)
         for sign, spelled in _SIGNS.items():
             text = text.replace(sign, spelled)
         text = "".join(_COMMANDS[c] + " " if c in _COMMANDS else c for c in text)
@@ -88,9 +89,8 @@ class LatexPrinter(Printer):
         for factor in factors[1:]:
             if factor.text[0].isdigit() and text[-1].isdigit():
                 text += r" \cdot"
-            spaced = factor.text.startswith(r"\mathrm") or (
-                text.endswith(("}", ")")) and factor.text[0].isalpha()
-            )
+            has_word = factor.text.startswith(r"\mathrm") or re.search(r"\\mathrm\S+$", text)
+            spaced = bool(has_word) or (text.endswith(("}", ")")) and factor.text[0].isalpha())
             text += r" \, " * spaced + " " * (not spaced) + factor.text.strip()
         return Piece(text, Binding.PRODUCT)
 

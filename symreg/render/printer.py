@@ -125,13 +125,22 @@ class Printer(ABC):
                 return Piece(self.notation(" · ").join(parts), Binding.FRACTION)
             case Times(factors=factors):
                 shown = [f for f in factors if not (isinstance(f, Name) and not f.text)]
-                return self.product([self.grouped(factor) for factor in shown])
+                return self.product(self._factors(shown))
             case Sum(body=body, index=index):
                 return Piece(f"{self.sigma(index)} {self.grouped(body).text}", Binding.OPERATOR)
             case Cases(rows=rows):
                 return self.cases(
                     [(self.term(value).text, self.words(when)) for value, when in rows]
                 )
+
+    def _factors(self, terms: list[Term]) -> list[Piece]:
+        """A transpose applies to all of the vector after it, so a product there gets brackets."""
+        pieces = [self.grouped(term) for term in terms]
+        for i, before in enumerate(pieces[:-1], 1):
+            if before.text.endswith(self.notation("ᵀ")):
+                pair = "[]" if "(" in pieces[i].text else "()"
+                pieces[i] = self.bound(pieces[i], Binding.OPERATOR, pair)
+        return pieces
 
     def grouped(self, term: Term) -> Piece:
         """As a factor. A sum gets square brackets if it holds sums or logarithms of its own."""
@@ -220,7 +229,8 @@ class Printer(ABC):
         if exponent is sp.S.Half:
             return Piece(self.root(inner), Binding.POWER)
         raised = self.expression(exponent, style)
-        if base is sp.E and (size(exponent) > 12 or exponent.has(sp.exp)):
+        is_tall = exponent.has(sp.exp) or not sp.denom(exponent).is_number
+        if base is sp.E and (size(exponent) > 12 or is_tall):
             return Piece(self.notation("exp") + self.brackets(raised.text, "()"))
         return Piece(self.power(self.bound(inner, Binding.ATOM).text, raised), Binding.POWER)
 
@@ -233,14 +243,15 @@ class Printer(ABC):
         if not value.args:
             return Piece(self.notation({sp.pi: "π", sp.E: "e"}.get(value, "?")))
         if isinstance(value, fn.Branch):
-            return self.term(as_cases(Formula(value, style.names, style.binary)))
+            return self.term(_as_cases(Formula(value, style.names, style.binary)))
         arguments = [self.expression(argument, style) for argument in value.args]
         if isinstance(value, fn.Magnitude | sp.Abs):
             return Piece(self.brackets(arguments[0].text, "||"))
         if isinstance(value, sp.exp):
             return self._factor(sp.E, value.args[0], style)
         name = self.notation(FUNCTIONS[value.func])
-        if isinstance(value, _BARE) and (value.args[0].is_Symbol or value.args[0].is_Integer):
+        is_simple = value.args[0].is_Symbol or value.args[0].is_Integer
+        if isinstance(value, _BARE) and (is_simple or value.args[0].func in FUNCTIONS):
             return Piece(f"{name} {arguments[0].text}", Binding.OPERATOR)
         inner = ", ".join(argument.text for argument in arguments)
         return Piece(
@@ -286,7 +297,14 @@ def _factor_order(factor: Expr) -> tuple[object, ...]:
     )
 
 
-def as_cases(formula: Formula) -> Cases:
+def unfolded(term: Term) -> Term:
+    """A branch as its cases, and any other term as it is."""
+    if isinstance(term, Formula) and isinstance(term.value, fn.Branch):
+        return _as_cases(term)
+    return term
+
+
+def _as_cases(formula: Formula) -> Cases:
     """Nested branches as rows, of which the first that applies holds."""
 
     def styled(value: Expr) -> Formula:

@@ -5,9 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
-from symreg.calculus.terms import Cases, Document, Equation, Formula, Prose, Table
-from symreg.model import functions as fn
-from symreg.render.printer import Binding, Piece, Printer, as_cases
+from symreg.calculus.terms import Cases, Document, Equation, Prose, Table
+from symreg.render.printer import Binding, Piece, Printer, unfolded
 
 WIDTH = 100
 _SUPERSCRIPTS = dict(zip("0123456789−+yzrakmnpγδ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ʸᶻʳᵃᵏᵐⁿᵖᵞᵟ", strict=True))
@@ -43,8 +42,9 @@ class TextPrinter(Printer):
         return Piece(text, Binding.PRODUCT)
 
     def fraction(self, top: Piece, bottom: Piece) -> Piece:
-        sides = self.bound(top, Binding.PRODUCT), self.bound(bottom, Binding.POWER)
-        return Piece(f"{sides[0].text}/{sides[1].text}", Binding.FRACTION)
+        ends_open = re.search(r"(log|sinh|cosh|tanh) ", top.text)  # log h/2 reads two ways
+        top = self.bound(top, Binding.ATOM if ends_open else Binding.PRODUCT)
+        return Piece(f"{top.text}/{self.bound(bottom, Binding.POWER).text}", Binding.FRACTION)
 
     def power(self, base: str, exponent: Piece) -> str:
         compact = exponent.text.replace(" ", "")
@@ -98,10 +98,7 @@ def render(document: Document, color: bool = False) -> str:
 
 def equation_lines(equation: Equation, indent: int = 0, width: int = WIDTH) -> list[str]:
     """One line if it fits; otherwise one side a line, and one case a line."""
-    sides = [
-        as_cases(side) if isinstance(side, Formula) and isinstance(side.value, fn.Branch) else side
-        for side in equation.sides
-    ]
+    sides = list(map(unfolded, equation.sides))
     texts = [TEXT.term(side).text for side in sides]
     relations = [f" {equation.relation_before(i)} " for i in range(1, len(sides))]
     note = f"    ({TEXT.words(equation.note)})" if equation.note else ""

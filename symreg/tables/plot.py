@@ -16,7 +16,7 @@ def plot_format(path: str) -> str:
     return one_of("kind of picture", Path(path).suffix.lower().lstrip("."), ("png", "svg", "pdf"))
 
 
-def save_plot(path: str, validation: Validation, terms: list[str]) -> None:
+def save_plot(path: str, validation: Validation, terms: list[str], standardized: bool) -> None:
     figure = require("matplotlib.figure", "plot").Figure(figsize=(11, 4.2), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True)
     lams, coefficients = validation.lams, validation.coefficients
@@ -31,7 +31,7 @@ def save_plot(path: str, validation: Validation, terms: list[str]) -> None:
     error = validation.losses.std(axis=0, ddof=1) / len(validation.losses) ** 0.5
     right.fill_between(lams, mean - error, mean + error, alpha=0.2)
     right.plot(lams, mean)
-    left.set(title="Coefficient path", ylabel="coefficient")
+    left.set(title="Coefficient path", ylabel="standardized " * standardized + "coefficient")
     right.set(title="Validation curve", ylabel="held-out loss, ± one standard error")
     for axes in (left, right):
         axes.axvline(lams[validation.best], color="0.3", linestyle="--", linewidth=1)

@@ -566,7 +566,7 @@ class _Streamed(_Design):
         self._dense_costs()
         # Any centre near the mean will do, and scales only set units, so a sample gives both.
         self.by_column = X.strides[0] < X.strides[1]
-        self.run = 8 if self.by_column and self.rows >= 64 else 1
+        self.run = min(16, self.rows // 256 + 1) if self.by_column else 1
         count = min(self.rows, max(32, min(self.rows // 16, 1024, 2**19 // self.size)))
         sample = self._raw(self.sample_rows(count)).astype(float, copy=False)
         count = len(sample)
@@ -597,7 +597,7 @@ class _Streamed(_Design):
     def _raw(self, rows: slice | Array) -> Array:
         rows = rows if self.kept is None else self.kept[rows]
         if self.by_column and self.source.flags.f_contiguous and not isinstance(rows, slice):
-            return self.source.T.take(rows, axis=1).T  # several times quicker than indexing
+            return self.source.T.take(rows, axis=1, mode="clip").T  # far quicker than indexing
         return self.source[rows]
 
     def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
@@ -660,7 +660,7 @@ class _Streamed(_Design):
             raw = self.source[:, part] if self.kept is None else self.source[self.kept, part]
             block = buffer[:, : raw.shape[1]]
             np.subtract(raw, self.centre[1:][part], out=block, casting="same_kind")
-            if (roots != 1).any():
+            if (roots[part] != 1).any():
                 block *= roots[part]
             total += block @ block.T
         return total
@@ -972,7 +972,8 @@ _REACHED = "Reached the optimum."
 @np.errstate(all="ignore")
 def _fit(problem: _Problem, start: Any, tol: float, max_iter: int) -> Result:
     tol, max_iter = _number("tol", tol, 0, np.inf, "()"), _count("max_iter", max_iter)
-    outcome = _Solver(problem).minimize(_starting_point(problem, start, tol), tol, max_iter)
+    first = _starting_point(problem, start, tol)
+    outcome = _Solver(problem).minimize(first, tol, max_iter)
     return _report(problem, outcome, tol, max_iter)
 
 

@@ -620,7 +620,7 @@ class _Streamed(_Design):
         self._dense_costs()
         # Any centre near the mean will do, and scales only set units, so a sample gives both.
         self.by_column = X.strides[0] < X.strides[1]
-        self.run = 8 if self.by_column and self.rows >= 64 else 1
+        self.run = min(16, self.rows // 256 + 1) if self.by_column else 1
         count = min(self.rows, max(32, min(self.rows // 16, 1024, 2**19 // self.size)))
         sample = self._raw(self.sample_rows(count)).astype(float, copy=False)
         count = len(sample)
@@ -651,7 +651,7 @@ class _Streamed(_Design):
     def _raw(self, rows: slice | Array) -> Array:
         rows = rows if self.kept is None else self.kept[rows]
         if self.by_column and self.source.flags.f_contiguous and not isinstance(rows, slice):
-            return self.source.T.take(rows, axis=1).T  # several times quicker than indexing
+            return self.source.T.take(rows, axis=1, mode="clip").T  # far quicker than indexing
         return self.source[rows]
 
     def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
@@ -714,7 +714,7 @@ class _Streamed(_Design):
             raw = self.source[:, part] if self.kept is None else self.source[self.kept, part]
             block = buffer[:, : raw.shape[1]]
             np.subtract(raw, self.centre[1:][part], out=block, casting="same_kind")
-            if (roots != 1).any():
+            if (roots[part] != 1).any():
                 block *= roots[part]
             total += block @ block.T
         return total
@@ -866,6 +866,7 @@ class _Problem:
         self.least_size += 0.0 if offset is None else float(np.abs(offset).mean())
         self._remembered: tuple[Array, float, tuple[float, Array, Array]] | None = None
         self.lam = parameters.lam
+        self.is_ill_conditioned = False  # as far as is known
         self.summary: tuple[_Point, Array] | None = None  # a point, and the constant Hessian
 
     @classmethod
@@ -1042,7 +1043,8 @@ _REACHED = "Reached the optimum."
 @np.errstate(all="ignore")
 def _fit(problem: _Problem, start: Any, tol: float, max_iter: int) -> Result:
     tol, max_iter = _number("tol", tol, 0, np.inf, "()"), _count("max_iter", max_iter)
-    outcome = _Solver(problem).minimize(_starting_point(problem, start, tol), tol, max_iter)
+    first = _starting_point(problem, start, tol)
+    outcome = _Solver(problem).minimize(first, tol, max_iter)
     return _report(problem, outcome, tol, max_iter)
 
 
@@ -1088,31 +1090,6 @@ def _short_cut(problem: _Problem, theta: Array, tol: float) -> _Point | None:
     # The sample may have missed something, and then the other rows tell a different story.
     agrees = point.pull < 1.5 * outcome.point.pull and problem.total(point) < sample.total(first)
     return point if agrees else None
-
-
-def _from_rows_alone(problem: _Problem, theta: Array, tol: float) -> _Point | None:
-    """With few rows, a square L with LLᵀ = XXᵀ gives the same scores for the same penalty."""
-    design = problem.design
-    dtype = np.float32 if tol > 1e-6 else np.float64
-    outer = design.outer(np.append(0, np.ones(design.size - 1)), dtype)
-    outer.flat[:: design.rows + 1] *= 1 + 16 * np.finfo(dtype).eps  # centring made it singular
-    try:
-        root = np.linalg.cholesky(outer)
-    except np.linalg.LinAlgError:
-        return None
-    if not np.isfinite(root.diagonal()).all():
-        return None
-    square = _Explicit.read(root, None if design.live[0] else False, None)
-    small = problem.on(square)
-    first = small.at(np.append(theta[0], np.zeros(design.rows)))
-    reached = _Solver(small).minimize(first, max(1e-3 * tol, 1e-13), 200).point
-    reached = reached if len(reached.z) else small.at(reached.theta)
-    # At the optimum the penalty's slope balances the loss's, and that gives the coefficients.
-    ridge = problem.penalty(np.ones(2))[1][1]
-    result = design.correlate(reached.slopes) / (-ridge * design.rows)
-    result[0] = reached.theta[0]
-    point = problem.at(result)
-    return point if problem.total(point) < small.total(first) else None
 
 
 def _rough_intercept(problem: _Problem) -> float:
@@ -1326,6 +1303,29 @@ def _wide_inverse(
     return solve
 
 
+def _conjugate_gradients(
+    multiply: _Operator, precondition: _Operator, target: Array, tolerance: float, limit: int
+) -> tuple[Array, bool]:
+    """Solve multiply(x) = target, and say whether the residual shrank by `tolerance`."""
+    solution, residual = np.zeros(len(target)), target.copy()
+    direction = precondition(residual)
+    energy = residual @ direction
+    goal = tolerance**2 * energy
+    for _ in range(limit):
+        image = multiply(direction)
+        curvature = direction @ image
+        if energy <= goal or not curvature > 0:
+            break
+        solution += energy / curvature * direction
+        residual -= energy / curvature * image
+        scaled = precondition(residual)
+        energy, previous = residual @ scaled, energy
+        if energy <= goal:
+            break
+        direction = scaled + energy / previous * direction
+    return solution, bool(energy <= goal)
+
+
 # ---- Steps along a direction ----
 
 
@@ -1520,7 +1520,7 @@ class _Solver:
         self.outer: tuple[Array, Array] | None = None
         design = problem.design
         # Until its steps have cost as much as a factorization, a large problem does without.
-        self.credit = 0.0
+        self.credit = np.inf if problem.is_ill_conditioned else 0.0
         self.is_large = design.size > design.rows / 6 or design.is_sparse
         self.memory = int(min(12, max(3, design.pass_cost / (20 * design.size))))  # of L-BFGS
 
@@ -1651,6 +1651,100 @@ def _two_loop(gradient: Array, pairs: list[tuple[Array, Array, float]], solve: _
     for (move, turn, bend), share in zip(pairs, reversed(shares), strict=True):
         result += (share - turn @ result / bend) * move
     return result
+
+
+# ---- Ridge with few rows: the coefficients are Aᵀ shares, with one share for each row ----
+
+
+def _from_rows_alone(problem: _Problem, theta: Array, tol: float) -> _Point | None:
+    """Steer by AAᵀ, in float32 if that will do, and mend its rounding from the true scores."""
+    design, ridge = problem.design, problem.penalty(np.ones(2))[1][1]
+    z = np.full(design.rows, theta[0]) + (0 if problem.offset is None else problem.offset)
+    value, _, curvatures = problem.terms(z)
+    spread = design.scale[1:] @ design.scale[1:]
+    condition = spread * curvatures.mean() / ridge  # at worst
+    dtype = np.float32 if condition < 1e6 and 1e-20 < spread < 1e20 else np.float64
+    outer = design.outer(np.append(0, np.ones(design.size - 1)), dtype)
+    dual = _Dual(problem, outer, ridge * design.rows)
+    shares, intercept, best = np.zeros(design.rows), theta[0], None
+    lowest, imbalance = value / design.rows, np.inf
+    for _ in range(4 if np.isfinite(outer.diagonal()).all() else 0):
+        shares, shift = dual.minimize(shares, z, max(0.3 * tol, 1e-14))
+        intercept += shift
+        point = problem.at(np.append(intercept, design.correlate(shares)[1:]))
+        if not problem.total(point) <= lowest + _slack(point):
+            break
+        best, z, lowest = point, point.z, problem.total(point)
+        imbalance, previous = dual.imbalance(shares, point.slopes), imbalance
+        if not 0.6 * tol < imbalance < 0.1 * previous:
+            break
+    problem.is_ill_conditioned = not imbalance <= max(tol, 1e-9)
+    return best
+
+
+class _Dual:
+    def __init__(self, problem: _Problem, outer: Array, ridge: float) -> None:
+        self.problem, self.outer, self.ridge = problem, outer, ridge
+        self.is_hard = False  # conjugate gradients lose to a factorization
+
+    def imbalance(self, shares: Array, slopes: Array) -> float:
+        """At the optimum each row's share offsets its slope, and the slopes cancel."""
+        unmatched = np.linalg.norm(slopes + self.ridge * shares)
+        total = slopes.sum() * self.problem.design.live[0] / len(slopes) ** 0.5
+        return np.hypot(unmatched, total) / np.linalg.norm(slopes)
+
+    def minimize(self, shares: Array, z: Array, tol: float) -> tuple[Array, float]:
+        """Newton's method. It returns the shares, and how far the intercept moved."""
+        (value, slopes, curvatures), moved = self.problem.terms(z), 0.0
+        imbalance = np.inf
+        for _ in range(30):
+            imbalance, previous = self.imbalance(shares, slopes), imbalance
+            if not imbalance > tol or 0.5 * previous < imbalance < 1e-4:  # or rounding stops it
+                break
+            gain = np.clip(0.5 * tol / imbalance, 1e-5, 0.03)
+            step, shift = self._step(shares, slopes, curvatures, gain)
+            change = self._multiply(step)
+            for length in 0.5 ** np.arange(20):
+                trial = z + length * (change + shift)
+                terms = self.problem.terms(trial)
+                penalty_rise = self.ridge * length * (shares + length / 2 * step) @ change
+                if terms[0] - value + penalty_rise <= 1e-14 * (abs(value) + np.abs(slopes) @ np.abs(z)):
+                    break
+            else:
+                break
+            shares, moved, z = shares + length * step, moved + length * shift, trial
+            value, slopes, curvatures = terms
+        return shares, moved
+
+    def _multiply(self, vector: Array) -> Array:
+        unit = np.abs(vector).max() or 1.0  # which keeps it within float32's range
+        return unit * (self.outer @ (vector / unit).astype(self.outer.dtype)).astype(float)
+
+    def _step(
+        self, shares: Array, slopes: Array, curvatures: Array, gain: float
+    ) -> tuple[Array, float]:
+        floor = 1e-6 * (curvatures.mean() or np.abs(slopes).mean())
+        softness = self.ridge / np.maximum(curvatures, floor)
+        diagonal = self.outer.diagonal() + softness
+        # The intercept takes part as one more coefficient, all but free to leave where it is.
+        freedom = 1e4 * self.problem.design.live[0] / (1 / diagonal).sum()
+        target = -(slopes / self.ridge + shares) * softness - freedom * shares.sum()
+
+        def multiply(vector: Array) -> Array:
+            return self._multiply(vector) + softness * vector + freedom * vector.sum()
+
+        def precondition(vector: Array) -> Array:
+            scaled = vector / diagonal
+            return scaled - freedom * scaled.sum() / (1 + 1e4) / diagonal
+
+        if not self.is_hard:
+            limit = 10 + len(target) // 10
+            step, solved = _conjugate_gradients(multiply, precondition, target, gain, limit)
+            self.is_hard = not solved
+        if self.is_hard:
+            softness += 8 * _EPSILON * (diagonal + freedom)  # so that it cannot be singular
+            step = np.linalg.solve(self.outer + np.diag(softness) + freedom, target)
+        return step, freedom * (shares + step).sum()
 
 
 # ---- Iterative refinement, with residuals in twice the precision ----

@@ -25,6 +25,7 @@ class Plan:
     is_penalized: bool
     is_held_by_penalty: bool  # the penalty grows without bound
     knows_penalty_kinks: bool
+    is_ridge: bool  # the penalty is
     refines: bool
     batches_path: bool
 
@@ -44,6 +45,7 @@ class Plan:
             is_held_by_penalty=penalty is None
             or (penalty.convexity.always and row.convexity.always and _grows(calculus)),
             knows_penalty_kinks=penalty_kinks,
+            is_ridge=penalty is not None and penalty.is_ridge,
             batches_path=row.is_quadratic
             and penalty is not None
             and (penalty.is_ridge or _is_lasso_like(penalty)),
@@ -63,14 +65,19 @@ class Plan:
         return self.has_kinks or (self.method == "newton" and self.is_penalized)
 
     @property
+    def solves_by_rows(self) -> bool:
+        return self.method == "newton" and self.is_convex and self.is_ridge
+
+    @property
     def uses_conjugate_gradients(self) -> bool:
-        return self.method != "newton"
+        return self.method != "newton" or self.solves_by_rows
 
     @property
     def partials(self) -> list[str]:
         names = ["design", "dense", "sparse", "problem", "driver", "linear_algebra", "line_search"]
         names += ["curvature"] * (not self.has_kinks) + [self.method]
         names += ["subproblem"] * (self.method == "working_set")
+        names += ["few_rows"] * self.solves_by_rows
         return names + ["refinement"] * self.refines + ["batch_path"] * self.batches_path
 
 

@@ -504,8 +504,11 @@ class _Design:
 
     def sum_blocks(self, weights: Array | None, rows: Array | None, dtype: type) -> Array:
         """The Gram matrix of the chosen rows of a dense A, to the precision of `dtype`."""
+        return self._sum(self.blocks(rows, dtype), weights)
+
+    def _sum(self, blocks: _Blocks, weights: Array | None) -> Array:
         total = np.zeros((self.size, self.size))
-        for part, scaled in self.blocks(rows, dtype):
+        for part, scaled in blocks:
             if weights is not None:
                 scaled = scaled * np.sqrt(weights[part], dtype=scaled.dtype)[:, None]
             total += scaled.T @ scaled
@@ -663,17 +666,19 @@ class _Streamed(_Design):
         return self.source[rows]
 
     def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
+        return self._copies(rows, dtype, centred=True)
+
+    def _copies(self, rows: Array | None, dtype: type, centred: bool) -> _Blocks:
         shape = self.block_rows, self.size
         buffer: Array = np.empty(shape, dtype, order="F" if self.by_column else "C")
         buffer[:, 0] = self.one
         for part in self._parts(self.block_rows, None if rows is None else len(rows)):
             raw = self._raw(part if rows is None else rows[part])
             block = buffer[: len(raw)]
-            if dtype is np.float64 or self.offness > 8:
+            if centred:
                 np.subtract(raw, self.centre[1:], out=block[:, 1:], casting="same_kind")
-            else:  # rounding first is quicker, and harmless this near the centre
+            else:
                 block[:, 1:] = raw
-                block -= self.centre.astype(dtype)
             yield part, block
 
     def _shift(self, theta: Array) -> float:
@@ -705,14 +710,26 @@ class _Streamed(_Design):
             total += values.sum()
         return self._centred(product, total)
 
+    def sum_blocks(self, weights: Array | None, rows: Array | None, dtype: type) -> Array:
+        if self.offness > 4:
+            return super().sum_blocks(weights, rows, dtype)
+        return self._centre_gram(self._sum(self._copies(rows, dtype, centred=False), weights))
+
     def gram(self, weights: Array | None) -> Array:
         if weights is not None or not self.in_place or self.offness > 8:
             return super().gram(weights)
         gram = np.empty((self.size, self.size))
-        gram[0] = gram[:, 0] = sums = self.correlate(np.ones(self.rows))
-        cross = np.outer(self.centre[1:], sums[1:] + self.rows / 2 * self.centre[1:])
-        gram[1:, 1:] = self.source.T @ self.source - cross - cross.T
-        return gram * np.outer(self.live, self.live)
+        gram[0, 1:] = gram[1:, 0] = np.full(self.rows, self.one) @ self.source
+        gram[0, 0], gram[1:, 1:] = self.one * self.rows, self.source.T @ self.source
+        return self._centre_gram(gram)
+
+    def _centre_gram(self, gram: Array) -> Array:
+        """Centring afterwards spares a pass, and this near the centre it loses few digits."""
+        cross = np.outer(self.centre, gram[0] - gram[0, 0] / 2 * self.centre)
+        gram -= cross
+        gram -= cross.T
+        gram[~self.live] = gram[:, ~self.live] = 0
+        return gram
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
         total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
@@ -1395,6 +1412,7 @@ class _Curvature:
         self.spent = 0.0  # since then
         self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
         self.sample = design.rows
+        self.is_nearly_done = False  # too few steps remain to repay another estimate
         self.is_rough = False  # all the rows, but in float32
         if not design.is_sparse and design.gram_cost > 400_000:
             self._choose_sample(max(2.0, -np.log10(tol)) * fits)
@@ -1671,7 +1689,9 @@ class _Quadratic:
             expected, bend = move @ image, move @ turn
             if 0.1 * expected < bend < 10 * expected:
                 sides = np.array([turn, image])
-                self.matrix += (sides.T / [bend, -expected]) @ sides
+                scaled = sides.T / [bend, -expected]
+                for i in range(0, len(move), 64):  # the temporary then stays in the cache
+                    self.matrix[i : i + 64] += scaled[i : i + 64] @ sides
 
     def minimize(self, point: _Point, penalty: _KinkedPenalty, allowed: Array) -> Array:
         """Return a theta at which no imbalance of the model is more than `allowed`."""
@@ -1682,7 +1702,7 @@ class _Quadratic:
             self.matrix is None
             or (penalty.imbalance(theta, gradient) > allowed)[theta == 0].sum() > size / 12
         )
-        burst = min(patient, 30) if is_far else 1
+        burst = min(patient, 30) if is_far else 1 if theta[1:].any() else 4
         for attempt in range(60):
             theta, gradient = self._proximal_steps(theta, gradient, penalty, burst)
             if burst > 1 and (penalty.imbalance(theta, gradient) <= allowed).all():

@@ -496,8 +496,11 @@ class _Design:
 
     def sum_blocks(self, weights: Array | None, rows: Array | None, dtype: type) -> Array:
         """The Gram matrix of the chosen rows of a dense A, to the precision of `dtype`."""
+        return self._sum(self.blocks(rows, dtype), weights)
+
+    def _sum(self, blocks: _Blocks, weights: Array | None) -> Array:
         total = np.zeros((self.size, self.size))
-        for part, scaled in self.blocks(rows, dtype):
+        for part, scaled in blocks:
             if weights is not None:
                 scaled = scaled * np.sqrt(weights[part], dtype=scaled.dtype)[:, None]
             total += scaled.T @ scaled
@@ -655,17 +658,19 @@ class _Streamed(_Design):
         return self.source[rows]
 
     def blocks(self, rows: Array | None = None, dtype: type = np.float64) -> _Blocks:
+        return self._copies(rows, dtype, centred=True)
+
+    def _copies(self, rows: Array | None, dtype: type, centred: bool) -> _Blocks:
         shape = self.block_rows, self.size
         buffer: Array = np.empty(shape, dtype, order="F" if self.by_column else "C")
         buffer[:, 0] = self.one
         for part in self._parts(self.block_rows, None if rows is None else len(rows)):
             raw = self._raw(part if rows is None else rows[part])
             block = buffer[: len(raw)]
-            if dtype is np.float64 or self.offness > 8:
+            if centred:
                 np.subtract(raw, self.centre[1:], out=block[:, 1:], casting="same_kind")
-            else:  # rounding first is quicker, and harmless this near the centre
+            else:
                 block[:, 1:] = raw
-                block -= self.centre.astype(dtype)
             yield part, block
 
     def _shift(self, theta: Array) -> float:
@@ -697,14 +702,26 @@ class _Streamed(_Design):
             total += values.sum()
         return self._centred(product, total)
 
+    def sum_blocks(self, weights: Array | None, rows: Array | None, dtype: type) -> Array:
+        if self.offness > 4:
+            return super().sum_blocks(weights, rows, dtype)
+        return self._centre_gram(self._sum(self._copies(rows, dtype, centred=False), weights))
+
     def gram(self, weights: Array | None) -> Array:
         if weights is not None or not self.in_place or self.offness > 8:
             return super().gram(weights)
         gram = np.empty((self.size, self.size))
-        gram[0] = gram[:, 0] = sums = self.correlate(np.ones(self.rows))
-        cross = np.outer(self.centre[1:], sums[1:] + self.rows / 2 * self.centre[1:])
-        gram[1:, 1:] = self.source.T @ self.source - cross - cross.T
-        return gram * np.outer(self.live, self.live)
+        gram[0, 1:] = gram[1:, 0] = np.full(self.rows, self.one) @ self.source
+        gram[0, 0], gram[1:, 1:] = self.one * self.rows, self.source.T @ self.source
+        return self._centre_gram(gram)
+
+    def _centre_gram(self, gram: Array) -> Array:
+        """Centring afterwards spares a pass, and this near the centre it loses few digits."""
+        cross = np.outer(self.centre, gram[0] - gram[0, 0] / 2 * self.centre)
+        gram -= cross
+        gram -= cross.T
+        gram[~self.live] = gram[:, ~self.live] = 0
+        return gram
 
     def outer(self, weights: Array, dtype: type = np.float64) -> Array:
         total: Array = np.full((self.rows, self.rows), self.one * weights[0], dtype)
@@ -1413,6 +1430,7 @@ class _Curvature:
         self.spent = 0.0  # since then
         self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
         self.sample = design.rows
+        self.is_nearly_done = False  # too few steps remain to repay another estimate
         self.is_rough = False  # all the rows, but in float32
         if not design.is_sparse and design.gram_cost > 400_000:
             self._choose_sample(max(2.0, -np.log10(tol)) * fits)
@@ -1522,7 +1540,7 @@ class _Solver:
         # Until its steps have cost as much as a factorization, a large problem does without.
         self.credit = np.inf if problem.is_ill_conditioned else 0.0
         self.is_large = design.size > design.rows / 6 or design.is_sparse
-        self.memory = int(min(12, max(3, design.pass_cost / (20 * design.size))))  # of L-BFGS
+        self.memory = int(min(12, max(5, design.pass_cost / (20 * design.size))))  # of L-BFGS
 
     def minimize(self, point: _Point, tol: float, max_iter: int) -> _Outcome:
         problem, design = self.problem, self.problem.design
@@ -1534,6 +1552,7 @@ class _Solver:
         iteration, stalls, lowest, trouble = 0, 0, np.inf, ""
         while True:
             optimality = problem.optimality(point, np.abs(gradient))
+            curvature.is_nearly_done = optimality < 100 * tol
             if optimality > tol and iteration and self._is_stale(curvature, point, is_factored):
                 (solve, is_factored), pairs = self._inverse(curvature, point), []
             direction = -_two_loop(gradient, pairs, solve)

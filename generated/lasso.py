@@ -1516,11 +1516,15 @@ class _Solver:
         self.part = problem  # on those columns
         self.curvature: _Curvature | None = None
         self.model: _Quadratic | None = None
+        self.lams = [0.0, 0.0]  # of the last two fits on a path
+        self.earlier = np.zeros(0)  # the optimum at the first of them
+        self.guess: Array | None = None  # at the next
 
     def minimize(self, point: _Point, tol: float, max_iter: int) -> _Outcome:
         problem, size = self.problem, self.problem.design.size
         penalty = _KinkedPenalty(problem)
         iteration, trouble, moved = 0, "", True
+        self._extrapolate(point.theta, penalty)
         while True:
             imbalance = penalty.imbalance(point.theta, point.gradient)
             optimality = problem.optimality(point, imbalance)
@@ -1544,6 +1548,15 @@ class _Solver:
             reached = reached if len(reached.z) else self.part.at(reached.theta)
             gradient = problem.design.correlate(reached.slopes) / problem.design.rows
             point = reached._replace(theta=theta, gradient=gradient)
+
+    def _extrapolate(self, theta: Array, penalty: "_KinkedPenalty") -> None:
+        """A path is nearly straight in λ. Following it foretells which coefficients will enter."""
+        (first, second), lam, self.guess = self.lams, self.problem.lam, None
+        if 0 < second - lam < 2 * (first - second) and lam:
+            ahead = theta + (theta - self.earlier) * ((second - lam) / (first - second))
+            low, high = penalty.stretches(theta)
+            self.guess = np.minimum(np.maximum(ahead, low), high)
+        self.lams, self.earlier = [second, lam], theta
 
     def _choose_columns(
         self, point: _Point, imbalance: Array, penalty: "_KinkedPenalty", tol: float
@@ -1590,6 +1603,12 @@ class _Solver:
         curvature.spent = 0.0
         point, iteration, optimality = so_far[:3]
         trouble, failures = "", 0
+        if self.guess is not None:
+            point = _advance(part, point, self.guess[self.columns] - point.theta, 0.0)[0]
+            optimality = part.optimality(point, penalty.imbalance(point.theta, point.gradient))
+            self.guess = None
+            if optimality <= tol:
+                return _Outcome(point, iteration, optimality)
         while iteration < max_iter and failures < 8 and not trouble:
             if self.model is None or curvature.is_stale(point):
                 self.model = _Quadratic(curvature, point)
@@ -1668,7 +1687,8 @@ class _Quadratic:
             self.weights = curvature.renew(point) * (caution / design.rows)
             diagonal = design.diagonal(self.weights)
         else:
-            self.matrix = curvature.estimate(point) * caution
+            hessian = curvature.estimate(point)
+            self.matrix = hessian if caution == 1 else hessian * caution
             diagonal = self.matrix.diagonal()
         floor = 1e-12 * (point.stiffness or 1.0) * design.scale**2
         self.diagonal = np.maximum(diagonal, floor)

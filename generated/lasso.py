@@ -1031,6 +1031,7 @@ class _Problem:
     def constant_hessian(self, point: _Point) -> Array:
         """It comes from the full data, so with one point it gives every other."""
         if self.summary is None:
+            point = point if len(point.z) else self.at(point.theta)
             weights = point.curvatures
             same = (weights == weights[0]).all()
             gram = self.design.gram(None) * weights[0] if same else self.design.gram(weights)
@@ -1450,7 +1451,9 @@ class _Curvature:
 
     def row_weights(self, point: _Point) -> Array:
         """Each row's curvature, made positive and safe to step by."""
-        return point.curvatures if len(point.z) else self.weights
+        if len(self.weights):  # they never change
+            return self.weights
+        return point.curvatures if len(point.z) else self.problem.at(point.theta).curvatures
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""
@@ -1683,6 +1686,7 @@ class _Quadratic:
         design = curvature.problem.design
         self.matrix: Array | None = None
         self.design, self.weights = design, np.zeros(0)
+        self.spent = 0.0  # on products, until the matrix would have been cheaper
         if design.is_sparse and design.gram_cost > 30 * design.pass_cost:
             self.weights = curvature.renew(point) * (caution / design.rows)
             diagonal = design.diagonal(self.weights)
@@ -1700,7 +1704,11 @@ class _Quadratic:
     def multiply(self, vector: Array) -> Array:
         if self.matrix is not None:
             return self.matrix @ vector
-        return self.design.correlate(self.weights * self.design.scores(vector))
+        design = self.design
+        self.spent += 2 * design.pass_cost
+        if self.spent > design.gram_cost + 8 * _factor_cost(design.size) and design.size <= 3_000:
+            self.matrix = design.gram(self.weights)
+        return design.correlate(self.weights * design.scores(vector))
 
     def learn(self, move: Array, turn: Array) -> None:
         """The BFGS update: agree with how the last move turned the gradient."""

@@ -952,6 +952,7 @@ class _Problem:
     def constant_hessian(self, point: _Point) -> Array:
         """It comes from the full data, so with one point it gives every other."""
         if self.summary is None:
+            point = point if len(point.z) else self.at(point.theta)
             weights = point.curvatures
             same = (weights == weights[0]).all()
             gram = self.design.gram(None) * weights[0] if same else self.design.gram(weights)
@@ -1298,7 +1299,9 @@ class _Curvature:
 
     def row_weights(self, point: _Point) -> Array:
         """Each row's curvature, made positive and safe to step by."""
-        return point.curvatures if len(point.z) else self.weights
+        if len(self.weights):  # they never change
+            return self.weights
+        return point.curvatures if len(point.z) else self.problem.at(point.theta).curvatures
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""

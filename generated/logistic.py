@@ -1221,6 +1221,9 @@ def _slack(point: _Point) -> float:
     return 8 * _EPSILON * (abs(point.value) + point.pull * point.size)
 
 
+_SHORT_STEP = 0.02  # in scores; Newton steps down any tail that float64 can hold are longer
+
+
 def _runaway(problem: _Problem, point: _Point, direction: Array) -> str:
     """Say why there is no optimum, if J is no higher infinitely far along the direction."""
     design, start = problem.design, problem.total(point)
@@ -1233,8 +1236,12 @@ def _runaway(problem: _Problem, point: _Point, direction: Array) -> str:
     reach = 1e12 * (1 + np.abs(point.z).max()) / largest
 
     def along(length: float) -> float:
-        loss = problem.terms(point.z + length * change)[0] / design.rows
-        return loss + problem.penalty(point.theta + length * direction)[0]
+        z, y, parameters = point.z + length * change, problem.y, problem.parameters.loss
+        losses = _in_blocks(_row_loss, z, y, *parameters)
+        lost = np.isnan(losses)  # so far out, a label of zero may meet an overflow
+        losses[lost] = _row_loss(np.clip(z[lost], -700, 700), y[lost], *parameters)
+        weighted = losses if problem.weights is None else losses * problem.weights
+        return weighted.sum() / design.rows + problem.penalty(point.theta + length * direction)[0]
 
     far = along(reach)
     if not far <= start + _slack(point) or not point.slopes[change != 0].any():
@@ -1251,8 +1258,8 @@ def _runaway(problem: _Problem, point: _Point, direction: Array) -> str:
 def _check_runaway(
     problem: _Problem, point: _Point, previous: _Point, iteration: int, is_level: bool
 ) -> str:
-    """Long steps late in a fit are the sign of an optimum at infinity."""
-    if not is_level and iteration < (8 if problem.parameters.convex else 40):
+    """Long steps late in a fit, or huge scores, are the sign of an optimum at infinity."""
+    if not is_level and point.size < 1e6 and iteration < (8 if problem.parameters.convex else 40):
         return ""
     if _is_short(point, previous):
         return ""
@@ -1261,7 +1268,7 @@ def _check_runaway(
 
 
 def _is_short(point: _Point, previous: _Point) -> bool:
-    return bool(np.abs(point.z - previous.z).max() < 0.02 + 1e-9 * point.size)
+    return bool(np.abs(point.z - previous.z).max() < _SHORT_STEP + 1e-9 * point.size)
 
 
 # ---- Estimates of the Hessian, as exact as is worth their cost ----
@@ -1438,9 +1445,11 @@ class _Solver:
                 # Slopes also fade on the way to infinity. A true Newton step stays long there.
                 done = self._next_step_is_short(curvature, point, solve(gradient))
                 if not done and optimality < 1e-6:
+                    self.credit = np.inf
                     (solve, is_factored), pairs = self._inverse(curvature, point), []
                     direction = -solve(gradient)
                     expected, is_fresh = float(gradient @ direction), True
+                    tol = tol if is_factored else min(tol, 1e-9)  # a diagonal shows it only late
             if done or iteration >= max_iter:
                 break
             previous = point
@@ -1466,7 +1475,7 @@ class _Solver:
         if not self.condition < 1e5:
             return False
         kept = np.fmin.reduce(point.curvatures / curvature.weights, initial=1.0)
-        return bool(np.abs(self.problem.design.scores(step)).max() < 0.1 * kept)
+        return bool(np.abs(self.problem.design.scores(step)).max() < _SHORT_STEP * kept)
 
     def _can_factor(self, curvature: _Curvature) -> bool:
         design = self.problem.design

@@ -1023,6 +1023,7 @@ class _Problem:
     def constant_hessian(self, point: _Point) -> Array:
         """It comes from the full data, so with one point it gives every other."""
         if self.summary is None:
+            point = point if len(point.z) else self.at(point.theta)
             weights = point.curvatures
             same = (weights == weights[0]).all()
             gram = self.design.gram(None) * weights[0] if same else self.design.gram(weights)
@@ -1468,7 +1469,9 @@ class _Curvature:
 
     def row_weights(self, point: _Point) -> Array:
         """Each row's curvature, made positive and safe to step by."""
-        return point.curvatures if len(point.z) else self.weights
+        if len(self.weights):  # they never change
+            return self.weights
+        return point.curvatures if len(point.z) else self.problem.at(point.theta).curvatures
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""
@@ -1723,11 +1726,12 @@ class _Dual:
             gain = np.clip(0.5 * tol / imbalance, 1e-5, 0.03)
             step, shift = self._step(shares, slopes, curvatures, gain)
             change = self._multiply(step)
+            slack = 1e-14 * (abs(value) + np.abs(slopes) @ np.abs(z))
             for length in 0.5 ** np.arange(20):
                 trial = z + length * (change + shift)
                 terms = self.problem.terms(trial)
                 penalty_rise = self.ridge * length * (shares + length / 2 * step) @ change
-                if terms[0] - value + penalty_rise <= 1e-14 * (abs(value) + np.abs(slopes) @ np.abs(z)):
+                if terms[0] - value + penalty_rise <= slack:
                     break
             else:
                 break

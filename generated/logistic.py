@@ -792,7 +792,7 @@ class _Sparse(_Design):
     def root(self, weights: Array) -> Array:
         values, vectors = np.linalg.eigh(self.gram(weights) / np.outer(self.scale, self.scale))
         kept = values > 64 * _EPSILON * values[-1]
-        return np.sqrt(values * kept)[:, None] * vectors.T * self.scale
+        return np.sqrt(values[kept])[:, None] * vectors.T[kept] * self.scale
 
     def select(self, columns: Array) -> _Design:
         part = _Sparse(self.matrix[:, columns[1:] - 1], self.one)

@@ -827,7 +827,7 @@ class _Sparse(_Design):
     def root(self, weights: Array) -> Array:
         values, vectors = np.linalg.eigh(self.gram(weights) / np.outer(self.scale, self.scale))
         kept = values > 64 * _EPSILON * values[-1]
-        return np.sqrt(values * kept)[:, None] * vectors.T * self.scale
+        return np.sqrt(values[kept])[:, None] * vectors.T[kept] * self.scale
 
     def select(self, columns: Array) -> _Design:
         part = _Sparse(self.matrix[:, columns[1:] - 1], self.one)
@@ -1157,7 +1157,7 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
         alone = problem.on(problem.design.select(np.zeros(1, int)))
         constant = _Solver(alone).minimize(alone.at(point.theta[:1]), 1e-12, 200).point
         point = problem.at(np.append(constant.theta, point.theta[1:]))
-        grid = _lam_grid(problem, point, constant.slopes, _count("count", count))
+        grid = _lam_grid(problem, point, _count("count", count))
     else:
         grid = np.sort(_finite("lams", lams), axis=None)[::-1]
         _checked_lam(grid.min(initial=0))
@@ -1180,10 +1180,10 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
     return results
 
 
-def _lam_grid(problem: _Problem, point: _Point, slopes: Array, count: int) -> Array:
+def _lam_grid(problem: _Problem, point: _Point, count: int) -> Array:
     """From where the coefficients are all zero, or nearly so, to where the penalty barely acts."""
     design = problem.design
-    pulls = design.correlate(slopes)[1:] / design.rows
+    pulls = design.correlate(point.slopes)[1:] / design.rows
     beside_zero = problem.penalty(np.array([0, -1e-300, 1e-300]))
     bend = beside_zero[2][2]
     variances = design.scale[1:][design.live[1:]] ** 2
@@ -1341,7 +1341,7 @@ def _conjugate_gradients(
         if energy <= goal:
             break
         direction = scaled + energy / previous * direction
-    return solution, bool(energy <= goal)
+    return solution, bool(0 <= energy <= goal)  # it is negative if `precondition` is indefinite
 
 
 # ---- Steps along a direction ----

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import symreg
 
@@ -62,18 +63,20 @@ def test_separation_is_named(model, X, y, kind, tol):
         assert not module.fit(X, y, tol=tol).converged
 
 
+@pytest.mark.parametrize(("kind", "tol"), [(np.asarray, 1e-9), (sparse.csr_array, 1e-3)])
 @pytest.mark.parametrize("rows", [300, 40_000])
 @pytest.mark.parametrize(
-    ("model", "penalty"), [("logistic", None), ("poisson", None), ("logistic", "l1")]
+    ("model", "penalty"),
+    [("logistic", None), ("poisson", None), ("tweedie", None), ("logistic", "l1")],
 )
-def test_one_rare_indicator_can_separate(model, penalty, rows):
+def test_one_rare_indicator_can_separate(model, penalty, rows, kind, tol):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(rows, 12)), rng.integers(2, size=rows)
     X[:, 0] = 0
     X[[5, 77], 0], y[[5, 77]] = 1, 0
     module = symreg.solver(model, penalty=penalty)
     with pytest.warns(module.FitWarning, match="partial"):
-        assert not module.fit(X, y, **({"lam": 0} if penalty else {})).converged
+        assert not module.fit(kind(X), y, tol=tol, **({"lam": 0} if penalty else {})).converged
 
 
 def test_a_penalty_does_not_hold_the_intercept():

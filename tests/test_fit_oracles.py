@@ -43,6 +43,16 @@ def test_six_digits_on_unscaled_real_data(model, penalty, lam, peer, kind):
     np.testing.assert_allclose(result.theta, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("lam", [1e-4, 1.0, 1e3])
+def test_wide_ridge_matches_the_singular_value_decomposition(lam):
+    rng = np.random.default_rng(0)
+    wide = (rng.normal(size=(150, 2_500)) + rng.normal(size=(150, 1))) * rng.lognormal(size=2_500)
+    labels = wide[:, :5].sum(axis=1) + rng.normal(size=150)
+    expected = lm.Ridge(alpha=lam, solver="svd").fit(wide, labels).coef_
+    found = symreg.solver("linear", penalty="l2").fit(wide, labels, lam=lam).coef
+    assert np.linalg.norm(found - expected) < 1e-6 * np.linalg.norm(expected)
+
+
 def test_the_hinge_gives_the_support_vector_machine():
     scaled, labels = (X - X.mean(0)) / X.std(0), y > 140
     peer = svm.SVC(kernel="linear", C=0.5, tol=1e-10).fit(scaled, labels)

@@ -134,6 +134,25 @@ def test_large_fits_meet_the_optimality_conditions(model, penalty, shape, quirk)
     check_fit(model, penalty, shape, {quirk}, 0)
 
 
+@pytest.mark.parametrize("quirk", QUIRKS)
+@pytest.mark.parametrize("shape", [(600, 90), (40, 150)])
+@pytest.mark.parametrize(
+    ("model", "penalty"), [("linear", "l1"), ("linear", "l2"), ("poisson", "elasticnet")]
+)
+def test_paths_meet_the_optimality_conditions(model, penalty, shape, quirk):
+    module = symreg.solver(model, penalty=penalty)
+    X, y, options = awkward_data(resolve(model).labels, shape, {quirk}, 1)
+    for result in module.path(
+        sparse.csr_array(X) if quirk == "sparse" else X, y, count=12, **options
+    ):
+        assert result.converged
+        assert violation(module, result, X, y, options, result.lam) < 1e-7
+
+
+def test_a_concave_penalty_converges_where_the_fit_nearly_interpolates():
+    check_fit("linear", "scad", (300, 700), {"constant", "integer"}, 1708)
+
+
 @pytest.mark.parametrize(
     ("model", "penalty"),
     [("logistic", "l2"), ("poisson", "l1"), ("quantile", "l2"), ("huber", "scad")],

@@ -1180,7 +1180,7 @@ def _path(problem: _Problem, lams: Any, count: int, tol: float, max_iter: int) -
             point = _from_summary(problem, found) or problem.at(found)
         outcome = solver.minimize(point, tol, max_iter)
         results.append(_report(problem, outcome, tol, max_iter))
-        point = point if outcome.trouble else outcome.point
+        point = outcome.point if outcome.optimality < np.inf and not outcome.trouble else point
     return results
 
 

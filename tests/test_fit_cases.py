@@ -79,6 +79,17 @@ def test_one_rare_indicator_can_separate(model, penalty, rows, kind, tol):
         assert not module.fit(kind(X), y, tol=tol, **({"lam": 0} if penalty else {})).converged
 
 
+@pytest.mark.parametrize("model", ["logistic", "cloglog"])
+def test_a_path_rests_once_a_level_penalty_lets_the_data_separate(model):
+    rng = np.random.default_rng(0)
+    module = symreg.solver(model, penalty="mcp")
+    with pytest.warns(module.FitWarning, match="separation"):
+        first, *_, last = module.path(rng.normal(size=(30, 70)), rng.integers(2, size=30))
+    assert first.converged
+    assert not last.converged
+    assert last.iterations == 0
+
+
 def test_a_penalty_does_not_hold_the_intercept():
     module = symreg.solver("logistic", penalty="l2")
     with pytest.warns(module.FitWarning, match="no optimum"):

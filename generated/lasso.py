@@ -1687,19 +1687,21 @@ class _Quadratic:
         self.matrix: Array | None = None
         self.design, self.weights = design, np.zeros(0)
         self.spent = 0.0  # on products, until the matrix would have been cheaper
+        self.floor = 1e-12 * (point.stiffness or 1.0) * design.scale**2
         if design.is_sparse and design.gram_cost > 30 * design.pass_cost:
-            self.weights = curvature.renew(point) * (caution / design.rows)
-            diagonal = design.diagonal(self.weights)
+            self.weigh(curvature.renew(point) * caution)
         else:
             hessian = curvature.estimate(point)
             self.matrix = hessian if caution == 1 else hessian * caution
-            diagonal = self.matrix.diagonal()
-        floor = 1e-12 * (point.stiffness or 1.0) * design.scale**2
-        self.diagonal = np.maximum(diagonal, floor)
+            self.diagonal = np.maximum(self.matrix.diagonal(), self.floor)
         self.damping = 0.0  # of Newton steps, as a share of the diagonal
         self.bound = 1.0  # on the largest eigenvalue after scaling by the diagonal
         self.base: tuple[Array, Array] | None = None  # free coefficients, and their inverse
         self.is_hard = design.size < 100  # conjugate gradients lose to a factorization
+
+    def weigh(self, curvatures: Array) -> None:
+        self.weights = curvatures / self.design.rows
+        self.diagonal = np.maximum(self.design.diagonal(self.weights), self.floor)
 
     def multiply(self, vector: Array) -> Array:
         if self.matrix is not None:

@@ -1444,11 +1444,12 @@ class _Solver:
             if done and unsure and point.pull and problem.is_free:
                 # Slopes also fade on the way to infinity. A true Newton step stays long there.
                 done = self._next_step_is_short(curvature, point, solve(gradient))
-                if not done and optimality < 1e-6:
+                is_due = is_factored and curvature.spent > curvature.cost(curvature.sample)
+                if not done and (is_due or optimality < 1e-6):
                     self.credit = np.inf
                     (solve, is_factored), pairs = self._inverse(curvature, point), []
                     direction = -solve(gradient)
-                    expected, is_fresh = float(gradient @ direction), True
+                    expected, is_fresh = float(gradient @ direction), optimality < 1e-6
                     tol = tol if is_factored else min(tol, 1e-9)  # a diagonal shows it only late
             if done or iteration >= max_iter:
                 break

@@ -899,6 +899,7 @@ class _Problem:
         self.weights, self.m = weights, m  # the weights have mean 1, and had the sum m
         self.least_size = 1.0
         self.least_size += 0.0 if offset is None else float(np.abs(offset).mean())
+        self.peak_size = 0.0  # since the scores were last computed afresh
         self._remembered: tuple[Array, float, tuple[float, Array, Array]] | None = None
         self.lam = parameters.lam
         self.is_ill_conditioned = False  # as far as is known
@@ -1367,7 +1368,12 @@ def _advance(
         theta = point.theta + length * direction
         rise = terms[0] / rows + problem.penalty(theta)[0] - start
         if -np.inf < rise <= 1e-4 * length * expected + slack:
-            return problem.point(theta, z, terms, gradient), length
+            # Scores are a running sum, so they keep the rounding of the largest theta on the way.
+            problem.peak_size = max(problem.peak_size, point.size)
+            point = problem.point(theta, z, terms, gradient)
+            if problem.peak_size > 100 * point.size:
+                problem.peak_size, point = 0.0, problem.at(theta)
+            return point, length
         # The low point of a parabola through what is known, kept from moving too far or little.
         ratio = -0.5 * length * expected / np.float64(rise - length * expected)
         length *= min(ratio, 0.5) if ratio > 0.1 else 0.1

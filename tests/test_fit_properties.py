@@ -166,6 +166,15 @@ def test_a_weight_of_two_is_a_repeated_row(model, penalty):
     np.testing.assert_allclose(weighted.theta, repeated.theta, atol=1e-6)
 
 
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+def test_a_far_start_leaves_no_rounding_in_the_answer(penalty):
+    X, y, options = awkward_data("real", (200, 5), set(), 0)
+    module = symreg.solver("pseudo_huber", penalty=penalty)
+    result = module.fit(X, y, lam=0.01, start=np.full(6, 1e12))
+    assert result.converged
+    assert violation(module, result, X, y, options, 0.01) < 1e-7
+
+
 def test_a_warm_start_at_the_optimum_has_nothing_to_do():
     X, y, _ = awkward_data("binary", (200, 5), set(), 0)
     module = symreg.solver("logistic", penalty="l1")

@@ -826,8 +826,12 @@ class _Sparse(_Design):
 
     def root(self, weights: Array) -> Array:
         values, vectors = np.linalg.eigh(self.gram(weights) / np.outer(self.scale, self.scale))
-        kept = values > 64 * _EPSILON * values[-1]
-        return np.sqrt(values[kept])[:, None] * vectors.T[kept] * self.scale
+        noise = 64 * _EPSILON * values[-1]
+        # Long sums may have erred by more than that, so doubtful values are measured on X itself.
+        for k in np.flatnonzero((values > noise) & (values < noise * self.rows / 64)):
+            values[k] = weights @ self.scores(vectors[:, k] / self.scale) ** 2
+        kept = values > noise
+        return np.sqrt(values[kept])[:, None] * vectors.T[kept] * (self.scale * self.live)
 
     def select(self, columns: Array) -> _Design:
         part = _Sparse(self.matrix[:, columns[1:] - 1], self.one)
@@ -1244,8 +1248,10 @@ def _decompose(design: _Design, root: Array) -> tuple[Array, Array, Array]:
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     _, values, vectors = np.linalg.svd(root / lengths, full_matrices=False)
+    # Where values repeat, as in indicators, the errors of a block's sums all lean one way.
+    summing = 8 + min(design.rows, 100_000) / 20
     # A column far from zero was rounded at its own size, not at the size of its spread.
-    rounding = np.linalg.norm(vectors * (8 + np.abs(design.centre) / design.scale), axis=1)
+    rounding = np.linalg.norm(vectors * (summing + np.abs(design.centre) / design.scale), axis=1)
     real = values > _EPSILON * rounding * max(1.0, values.max(initial=0)) * design.size**0.5
     return lengths, values[real], vectors[real]
 

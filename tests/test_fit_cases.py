@@ -120,6 +120,34 @@ def test_rank_deficiency_is_named(model):
         np.testing.assert_allclose(result.theta, (-2.6, 0.7, 0.7))
 
 
+@pytest.mark.parametrize("kind", [np.asarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [("linear", 300_000), ("logistic", 50_000), ("quantile", 200), ("hinge", 200)],
+)
+def test_an_indicator_for_every_level_fits_as_well_as_one_fewer(model, rows, kind):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.eye(3)[rng.integers(3, size=rows)], rng.random((rows, 2)) < 0.5, np.ones(rows)]
+    X[:, :3] *= 0.1  # whose sums are not exact
+    X[:, 4] *= rng.normal(size=rows) if rows < 1_000 else 1
+    y = rng.random(rows) < 0.2 + 3 * X[:, 0] + 0.3 * X[:, 3]
+    module = symreg.solver(model)
+    with pytest.warns(module.FitWarning, match="rank deficient: 2 of"):
+        result = module.fit(kind(X), y)
+    assert result.converged
+    assert abs(result.coef[:3].sum()) < 1e-7
+    best = module.fit(X[:, 1:-1], y).objective
+    assert module.objective(result.theta, X, y) == pytest.approx(best, rel=1e-9)
+
+
+@pytest.mark.parametrize("model", ["poisson", "gamma"])
+def test_a_poor_start_is_not_taken_for_separation(model):
+    rng = np.random.default_rng(0)
+    X, y, module = rng.normal(size=(600, 30)), 1 + rng.poisson(1, 600), symreg.solver(model)
+    result = module.fit(X, y, start=3 * rng.normal(size=31))
+    assert result.objective == pytest.approx(module.fit(X, y).objective)
+
+
 @pytest.mark.parametrize(
     ("model", "penalty"), [("logistic", None), ("logistic", "l1"), ("hinge", "l2")]
 )

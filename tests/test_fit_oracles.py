@@ -69,9 +69,14 @@ def test_the_hinge_gives_the_support_vector_machine():
         ("max(y - z, z - y, 3*(z - y) - 2)", [(1, 0), (-1, 0), (3, -2)]),
     ],
 )
-def test_kinked_losses_match_a_linear_program(loss, lines, shape):
+@pytest.mark.parametrize("columns", ["plain", "repeated", "nearly repeated", "tied", "scaled"])
+def test_kinked_losses_match_a_linear_program(loss, lines, shape, columns):
     rng, (m, n) = np.random.default_rng(1), shape
     X, y = rng.normal(size=shape), 2 * rng.normal(size=m)
+    if "repeated" in columns:
+        X[:, 0] = X[:, 1] * (1 + 1e-5 * ("nearly" in columns) * rng.normal(size=m))
+    X, y = (np.sign(X), np.round(y)) if columns == "tied" else (X, y)
+    X = X * np.logspace(-6, 2, n) if columns == "scaled" else X
     A = np.hstack([np.ones((m, 1)), X, -X])
     program = optimize.linprog(
         [0, *[0.05] * (2 * n), *[1 / m] * m],

@@ -1146,7 +1146,9 @@ def _smallest_solution(design: _Design, theta: Array) -> tuple[Array, str]:
     dead = design.size - 1 - int(design.live[1:].sum())
     if design.is_sparse and design.size > 3_000:  # too large to factor
         missing = max(dead, design.size - 1 + int(design.live[0]) - design.rows)
-    elif design.rows >= len(live) and _factor(design.gram(None))[1] < 1e10:
+        complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
+        return theta, f"{complaint}, so this is one of many solutions." if missing else ""
+    if design.rows >= len(live) and _factor(design.gram(None))[1] < 1e10:
         missing = dead
     else:
         lengths, _, vectors = _decompose(design, design.root(ones))

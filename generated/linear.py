@@ -954,10 +954,14 @@ class _Problem:
         stiffness = point.stiffness if point.stiffness < np.inf else 0.0
         return 2 * _EPSILON * (point.pull + stiffness * point.size)
 
+    def with_rows(self, point: _Point) -> _Point:
+        """A point that came from the summary lacks its rows' scores, slopes and curvatures."""
+        return point if len(point.z) else self.at(point.theta)
+
     def constant_hessian(self, point: _Point) -> Array:
         """It comes from the full data, so with one point it gives every other."""
         if self.summary is None:
-            point = point if len(point.z) else self.at(point.theta)
+            point = self.with_rows(point)
             weights = point.curvatures
             same = (weights == weights[0]).all()
             gram = self.design.gram(None) * weights[0] if same else self.design.gram(weights)
@@ -995,7 +999,7 @@ _REACHED = "Reached the optimum."
 @np.errstate(all="ignore")
 def _fit(problem: _Problem, start: Any, tol: float, max_iter: int) -> Result:
     tol, max_iter = _number("tol", tol, 0, np.inf, "()"), _count("max_iter", max_iter)
-    first = _starting_point(problem, start, tol)
+    first = _starting_point(problem, start, tol)  # before the solver, which uses what it finds
     outcome = _Solver(problem).minimize(first, tol, max_iter)
     return _report(problem, outcome, tol, max_iter)
 
@@ -1199,8 +1203,7 @@ def _advance(
     following = _from_summary(problem, point.theta + direction) if trusted else None
     if following and problem.total(following) <= start + slack:
         return following, 1.0
-    if not len(point.z):
-        point = problem.at(point.theta)
+    point = problem.with_rows(point)
     length = 1.0
     if trusted and isinstance(design, _Streamed):
         change, z, terms, gradient = problem.sweep(direction, point.z)
@@ -1275,7 +1278,6 @@ class _Curvature:
         self.spent = 0.0  # since then
         self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
         self.sample = design.rows
-        self.is_nearly_done = False  # too few steps remain to repay another estimate
         self.is_rough = False  # all the rows, but in float32
         if not design.is_sparse and design.gram_cost > 400_000:
             self._choose_sample(max(2.0, -np.log10(tol)) * fits)
@@ -1315,7 +1317,7 @@ class _Curvature:
         """Each row's curvature, made positive and safe to step by."""
         if len(self.weights):  # they never change
             return self.weights
-        return point.curvatures if len(point.z) else self.problem.at(point.theta).curvatures
+        return self.problem.with_rows(point).curvatures
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""
@@ -1399,7 +1401,6 @@ class _Solver:
         iteration, stalls, lowest, trouble = 0, 0, np.inf, ""
         while True:
             optimality = problem.optimality(point, np.abs(gradient))
-            curvature.is_nearly_done = optimality < 100 * tol
             if optimality > tol and iteration and self._is_stale(curvature, point, is_factored):
                 (solve, is_factored), pairs = self._inverse(curvature, point), []
             direction = -_two_loop(gradient, pairs, solve)

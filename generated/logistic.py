@@ -1000,7 +1000,7 @@ _REACHED = "Reached the optimum."
 @np.errstate(all="ignore")
 def _fit(problem: _Problem, start: Any, tol: float, max_iter: int) -> Result:
     tol, max_iter = _number("tol", tol, 0, np.inf, "()"), _count("max_iter", max_iter)
-    first = _starting_point(problem, start, tol)
+    first = _starting_point(problem, start, tol)  # before the solver, which uses what it finds
     outcome = _Solver(problem).minimize(first, tol, max_iter)
     return _report(problem, outcome, tol, max_iter)
 
@@ -1305,10 +1305,10 @@ class _Curvature:
         self.weights = np.zeros(0)  # those of the last estimate
         self.spent = 0.0  # since then
         self.patience = 2.5 if fits == 1 else 0.3  # a path spreads the cost over its fits
+        self.is_nearly_done = False  # too few steps remain to repay another estimate
         self.damping = 0.0
         self.is_diagonal = design.is_uncorrelated and fits == 1 and not problem.is_free
         self.sample = design.rows
-        self.is_nearly_done = False  # too few steps remain to repay another estimate
         self.is_rough = False  # all the rows, but in float32
         if not design.is_sparse and design.gram_cost > 400_000:
             self._choose_sample(max(2.0, -np.log10(tol)) * fits)
@@ -1462,11 +1462,12 @@ class _Solver:
                 # Slopes also fade on the way to infinity. A true Newton step stays long there.
                 done = self._next_step_is_short(curvature, point, solve(gradient))
                 is_due = is_factored and curvature.spent > curvature.cost(curvature.sample)
-                if not done and (is_due or optimality < 1e-6):
+                is_level = optimality < 1e-6
+                if not done and (is_due or is_level):
                     self.credit = np.inf
                     (solve, is_factored), pairs = self._inverse(curvature, point), []
                     direction = -solve(gradient)
-                    expected, is_fresh = float(gradient @ direction), optimality < 1e-6
+                    expected, is_fresh = float(gradient @ direction), is_level
                     tol = tol if is_factored else min(tol, 1e-9)  # a diagonal shows it only late
             if done or iteration >= max_iter:
                 break

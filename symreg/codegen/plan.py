@@ -25,7 +25,7 @@ class Plan:
     is_penalized: bool
     is_held_by_penalty: bool  # the penalty grows without bound
     knows_penalty_kinks: bool
-    is_ridge: bool  # the penalty is
+    is_ridge: bool  # the penalty is a multiple of θ²
     refines: bool
     batches_path: bool
 

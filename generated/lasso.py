@@ -33,6 +33,7 @@ FACTS: dict[str, Any] = {
         "p(θ) = λ|θ|\n"
         "J(θ) = (1/(2m)) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)² + λ Σⱼ₌₁ⁿ |θⱼ|"
     ),
+    "domain": "every z",
     "likelihood": "scaled",
     "loss_parameters": [],
     "penalized": True,

@@ -31,6 +31,7 @@ FACTS: dict[str, Any] = {
         "ℓ = (h − y)²/2\n"
         "J(θ) = (1/(2m)) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)²"
     ),
+    "domain": "every z",
     "likelihood": "scaled",
     "loss_parameters": [],
     "penalized": False,

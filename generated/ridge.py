@@ -33,6 +33,7 @@ FACTS: dict[str, Any] = {
         "p(θ) = λθ²\n"
         "J(θ) = (1/(2m)) Σᵢ (h_θ(x⁽ⁱ⁾) − y⁽ⁱ⁾)² + λ Σⱼ₌₁ⁿ θⱼ²"
     ),
+    "domain": "every z",
     "likelihood": "scaled",
     "loss_parameters": [],
     "penalized": True,

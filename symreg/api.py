@@ -14,8 +14,8 @@ from symreg.model.choices import FORMATS, TARGETS
 from symreg.model.spec import Spec, resolve
 
 if TYPE_CHECKING:
-    from symreg.calculus.derivation import Calculus
-    from symreg.calculus.terms import Document, Step
+    from symreg.calculus.calculus import Calculus
+    from symreg.steps.document import Document, Step
 
 __all__ = ["AccuracyWarning", "Derivation", "derive", "generate", "solver"]
 
@@ -28,14 +28,15 @@ class Choices(TypedDict, total=False):
     labels: str | None
     penalty: str | None
     params: Mapping[str, float] | None
+    ranges: Mapping[str, str] | None
 
 
 def derive(model: ModelName = None, **choices: Unpack[Choices]) -> "Derivation":
     """Derive a model, and verify each step.
 
     `model` is a catalog name or the path of a model file. Without one, give the formula `loss`,
-    and perhaps `hypothesis` and `labels`. `penalty` is a name or a formula, and `params` maps
-    each parameter to its default.
+    and perhaps `hypothesis` and `labels`. `penalty` is a name or a formula. `params` maps each
+    parameter to its default, and `ranges` to an interval such as "(0, inf)".
     """
     return derivation_of(resolve(model, **choices))
 
@@ -65,7 +66,7 @@ class Derivation:
 
     @property
     def steps(self) -> "tuple[Step, ...]":
-        """Each has a `title`, and a `status` of definition, proved or checked."""
+        """Each has a `title`, and a `status` of definition, proved, checked or unknown."""
         return self._document.steps
 
     @property
@@ -95,9 +96,9 @@ class Derivation:
         return None if penalty is None else self._standard(penalty)
 
     def _standard(self, expression: Any) -> Any:
-        from symreg.model.functions import standard
+        from symreg.model.trees import standard
 
-        return standard(self._calculus.row.scope.in_z(expression))
+        return standard(self._calculus.row.scope.written_out(expression))
 
     def render(self, format: str = "text", color: bool = False) -> str:
         """The derivation as text, latex, markdown, html or json."""
@@ -118,7 +119,7 @@ class Derivation:
 
 @cache
 def derivation_of(spec: Spec) -> Derivation:
-    from symreg.pipeline import calculus_of
+    from symreg.pipeline import exposition_of
 
-    calculus = calculus_of(spec)
-    return Derivation(spec, calculus, calculus.document)
+    exposition = exposition_of(spec)
+    return Derivation(spec, exposition.calculus, exposition.document)

@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from symreg.calculus.derivation import Calculus
+from symreg.calculus.calculus import Calculus
 from symreg.model.model import Model
 from symreg.model.spec import Spec
+from symreg.steps.derivation import Exposition
 
 if TYPE_CHECKING:
     from symreg.numerics.kernels import Kernels
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 @lru_cache(maxsize=256)
 def calculus_of(spec: Spec) -> Calculus:
     return Calculus.of(Model.from_spec(spec))
+
+
+@lru_cache(maxsize=256)
+def exposition_of(spec: Spec) -> Exposition:
+    return Exposition(calculus_of(spec))
 
 
 def kernels_of(spec: Spec) -> "Kernels":
@@ -34,4 +40,4 @@ def _kernels_of(spec: Spec) -> "Kernels":
 def source_of(spec: Spec, target: str) -> str:
     from symreg.codegen.module import module_source
 
-    return module_source(calculus_of(spec), kernels_of(spec), target)
+    return module_source(exposition_of(spec), kernels_of(spec), target)

@@ -11,7 +11,7 @@ from symreg.api import ModelName
 from symreg.decision import decision_threshold
 from symreg.errors import InputError, require
 from symreg.loading import load
-from symreg.model.domains import LABELS
+from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec, resolve
 
 require("sklearn", "sklearn")

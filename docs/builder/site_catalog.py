@@ -6,11 +6,10 @@ from site_bulk import hold
 
 import symreg
 from symreg import catalog
-from symreg.model import functions as fn
 from symreg.model.spec import load_penalty, resolve
 from symreg.pages import plots
 from symreg.pages.model_page import model_markdown
-from symreg.pipeline import calculus_of
+from symreg.pipeline import exposition_of
 from symreg.render import markdown
 
 # The documented models come first.
@@ -36,7 +35,7 @@ def files():
     for name, spec in PENALTIES.items():
         entry = load_penalty(name)
         description = f"{entry.description} {entry.usage} Here it is added to least squares."
-        document = calculus_of(spec).penalty_document(f"The {name} penalty", description)
+        document = exposition_of(spec).penalty_document(f"The {name} penalty", description)
         contents[f"catalog/penalties/{name}.md"] = model_markdown(
             spec, f"../{name}.py", hold, document
         )
@@ -65,18 +64,18 @@ def penalty_gallery():
 def loss_facts():
     rows = []
     for name, spec in LOSSES.items():
-        calculus = calculus_of(spec)
-        row, plain = calculus.row, calculus.notation.plain
+        exposition = exposition_of(spec)
+        row, plain = exposition.calculus.row, exposition.notation.plain
         bound = row.curvature_bound
         rows.append(
             [
                 f"[{name}]({name}.md)",
                 spec.labels,
-                markdown.inline((plain(calculus.model.hypothesis),)),
-                {"proved": "yes", "refuted": "no", "unknown": "unknown"}[row.convexity.verdict],
-                "yes" if row.kinks else "no",
+                markdown.inline((plain(row.model.hypothesis),)),
+                {"proved": "yes", "refuted": "no", "unknown": "unknown"}[row.shape.convexity.status],
+                "no" if row.shape.is_smooth else "yes",
                 "" if bound is None else markdown.inline((plain(bound),)),
-                "yes" if row.is_canonical else "no",
+                "yes" if row.link_factor == 1 else "no",
             ]
         )
     headings = ["Loss", "Labels", "$h$", "Convex", "Kinks", "Curvature bound", "Canonical link"]
@@ -86,11 +85,12 @@ def loss_facts():
 def link_factors():
     rows = []
     for name, spec in LOSSES.items():
-        calculus = calculus_of(spec)
-        if (factor := calculus.row.link_factor) is not None and calculus.row.loss.has(fn.h):
+        exposition = exposition_of(spec)
+        row = exposition.calculus.row
+        if (factor := row.link_factor) is not None and row.loss.has(row.symbols.h):
             cells = (
-                markdown.inline((calculus.notation.plain(value),))
-                for value in (calculus.model.hypothesis, factor)
+                markdown.inline((exposition.notation.plain(value),))
+                for value in (row.model.hypothesis, factor)
             )
             rows.append((factor != 1, [f"[{name}](../catalog/{name}.md)", *cells]))
     return markdown.table(["Model", "$h$", "Factor $w$"], [row for _, row in sorted(rows)])

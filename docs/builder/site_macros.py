@@ -12,13 +12,13 @@ from pathlib import Path
 from symreg.generated import lasso
 
 import symreg
-from symreg.calculus.compare import compare
 from symreg.cli.main import main
 from symreg.cli.parser import build_parser
 from symreg.model.spec import resolve
 from symreg.pages.typeset import step_html
-from symreg.pipeline import calculus_of
+from symreg.pipeline import exposition_of
 from symreg.render import markdown
+from symreg.steps.compare import compare
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,7 +30,7 @@ def steps(model, *titles, penalty=None):
 
 @cache
 def comparison(first, second):
-    document = compare(calculus_of(resolve(first)), calculus_of(resolve(second))).document
+    document = compare(exposition_of(resolve(first)), exposition_of(resolve(second))).document
     table = markdown.body(replace(document, sections=()))
     return "\n\n".join([table, *(step_html(None, step) for step in document.steps[2:])])
 

@@ -6,8 +6,9 @@ from statistics import geometric_mean
 from site_catalog import LOSSES
 from site_macros import ROOT
 
-from symreg.calculus import row
+from symreg.calculus import derivatives
 from symreg.model import formula, spec
+from symreg.model.functions import FUNCTION_NAMES
 from symreg.pages.model_page import error_cells
 from symreg.pipeline import kernels_of
 from symreg.render.markdown import table
@@ -50,17 +51,17 @@ def limits():
         "A numeric exponent": formula.MAX_EXPONENT,
         "Parameters": spec.MAX_PARAMETERS,
         "Bytes in a model file": spec.MAX_FILE_BYTES,
-        "Operations in a formula or a derivative, written out": row.MAX_SIZE,
+        "Operations in a formula or a derivative, written out": derivatives.MAX_SIZE,
     }
     return table(["What", "At most"], [[what, f"{limit:,}"] for what, limit in values.items()])
 
 
 def function_names():
-    return ", ".join(f"`{name}`" for name in formula.FUNCTIONS)
+    return ", ".join(f"`{name}`" for name in FUNCTION_NAMES)
 
 
 def reserved_names():
-    names = spec.RESERVED_NAMES - {*formula.FUNCTIONS, *spec.keyword.kwlist}
+    names = spec.RESERVED_NAMES - set(spec.keyword.kwlist)
     return ", ".join(f"`{name}`" for name in sorted(names, key=str.lower))
 
 

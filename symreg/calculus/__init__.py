@@ -1,1 +1,1 @@
-"""Second stage: a Model becomes a Derivation, whose steps are each verified."""
+"""A model's derivatives, and the facts about its domain and shape that can be proved."""

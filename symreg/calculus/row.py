@@ -2,92 +2,157 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus import algebra, branches, proof, shape
-from symreg.calculus.intervals import value_at
-from symreg.calculus.roots import roots
-from symreg.calculus.scope import Scope
+from symreg.calculus import domain
+from symreg.calculus.curvature import curvature_bound
+from symreg.calculus.derivatives import derivative, refuse_if_large
+from symreg.calculus.shape import Shape
 from symreg.calculus.tidy import in_residual, tidy
-from symreg.calculus.work import bounded
 from symreg.errors import InputError
 from symreg.model import functions as fn
+from symreg.model.conditions import NONNEGATIVE, ZERO, Condition, Restriction
 from symreg.model.model import Model
-
-MAX_SIZE = 30_000  # of a formula or its derivative, in nodes
+from symreg.model.symbols import RowSymbols
+from symreg.model.trees import elementary, is_undefined, size, substitute
+from symreg.prover import branches, proof
+from symreg.prover.fuel import attempt
+from symreg.prover.intervals import decimal, value_at
+from symreg.prover.proof import Outcome, Status
+from symreg.prover.region import domain_cases
+from symreg.prover.roots import roots
+from symreg.prover.scope import Scope
+from symreg.prover.witnesses import Witnesses
 
 
 @dataclass(frozen=True, eq=False)
 class RowCalculus:
-    """Expressions are in h or the residual where that is shorter; `scope.in_z` writes them out."""
+    """Expressions are in h or the residual where that is shorter; the scope writes them out."""
 
     model: Model
-    scope: Scope
+    anywhere: Scope  # without the domain
 
     def __post_init__(self) -> None:
-        loss = self.model.row_loss
         refuse_if_large(self.direct_gradient, "loss")
-        points = list(self.scope.points(loss.free_symbols | {fn.y, fn.z}, count=130))[:65]
-        for label in self.model.labels.samples[: 2 if self.model.labels.discrete else 1]:
-            if all(math.isnan(value_at(loss, {**point, fn.y: label})) for point in points):
+        labels = self.model.labels
+        for label in labels.samples if labels.discrete else (None,):
+            if not self._has_a_value(label):
                 raise InputError(
-                    f"the loss is undefined at y = {label:g} for every z that was tried. Check its "
-                    "logarithms, roots and divisions, its parameters and its labels."
+                    f"the loss is undefined at y = {labels.samples[0] if label is None else label:g}"
+                    " for every z that was tried. Check its logarithms, roots and divisions, its "
+                    "parameters and its labels."
                 )
+        points = self.scope.points(self.direct_gradient.free_symbols, count=8)
         if not any(abs(value_at(self.direct_gradient, point)) > 0 for point in points):
-            raise InputError("the loss does not depend on z, so there is nothing to fit.")
+            if proof.equal(self.direct_gradient, sp.S.Zero, self.scope).status in proof.RIGHT:
+                steps = branches.is_branched(self.model.row_loss, self.symbols.z)
+                cause = "has no slope in z, only steps" if steps else "does not depend on z"
+                raise InputError(f"the loss {cause}, so there is nothing to fit.")
+
+    def _has_a_value(self, label: float | None) -> bool:
+        """Whether some point gives it one, at the parameters' defaults."""
+        loss, y = self.model.row_loss, self.symbols.y
+        shape = Shape(loss, sp.nan, self.symbols.z, self.scope, self.model.loss_parameters)
+        given = () if label is None else (Condition(y - decimal(label), ZERO),)
+
+        def search() -> bool:
+            region = shape.at_defaults.region().assuming(*given)
+            if region is None:
+                return False
+            for case, _ in domain_cases(replace(region, is_generic=True), lambda case: None):
+                points = Witnesses(case, loss)
+                if any(not math.isnan(value_at(case.reduce(loss), p)) for p in points.typical()):
+                    return True
+            return False
+
+        return not is_undefined(loss) and (not self.scope.domain or attempt(search, True))
+
+    @property
+    def symbols(self) -> RowSymbols:
+        return self.model.symbols
+
+    @cached_property
+    def scope(self) -> Scope:
+        restrictions, h = self.model.loss_restrictions, self.symbols.h
+        if self.is_bernoulli:
+            restrictions += tuple(Restriction(Condition(p, NONNEGATIVE)) for p in (h, 1 - h))
+        found = domain.domain_of(restrictions, self.anywhere)
+        is_restricted = domain.limits_variables(found)
+        if is_restricted and (self.likelihood != "none" or self.link_factor is not None):
+            shared = tuple(domain.for_every_label(found, self.symbols.y, self.anywhere))
+            found = domain.domain_of(shared + found, self.anywhere)
+        return replace(self.anywhere, domain=found) if found else self.anywhere
 
     @cached_property
     def direct_gradient(self) -> Expr:
-        return refuse_if_large(self.model.row_loss, "loss").diff(fn.z)
+        return derivative(refuse_if_large(self.model.row_loss, "loss"), self.symbols.z)
+
+    @cached_property
+    def direct_hessian(self) -> Expr:
+        return refuse_if_large(derivative(self.direct_gradient, self.symbols.z), "loss")
 
     @cached_property
     def loss(self) -> Expr:
-        model = self.model
-        if model.hypothesis != fn.z:
+        model, z, h = self.model, self.symbols.z, self.symbols.h
+        if model.hypothesis != z:
             return model.loss
-        in_h_alone = model.loss.has(fn.h) and not model.loss.has(fn.z)
+        in_h_alone = model.loss.has(h) and not model.loss.has(z)
         if in_h_alone or "r" in (parameter.name for parameter in model.spec.parameters):
             return model.loss if in_h_alone else model.row_loss
-        shifted = in_residual(model.row_loss)
+        shifted = in_residual(model.row_loss, self.symbols)
         return model.row_loss if shifted is None else shifted
 
     @cached_property
     def link_slope(self) -> Expr:
         """g′, in terms of h where that is no longer."""
-        slope = self.model.hypothesis.diff(fn.z)
-        in_h = bounded(200_000, lambda: self._in_h(slope), None)
-        direct = tidy(slope.xreplace({self.model.hypothesis: fn.h}), self.scope)
-        fits = in_h is not None and algebra.size(in_h) <= algebra.size(direct) + 8
-        return in_h if fits else direct
+        slope = derivative(self.model.hypothesis, self.symbols.z)
+        direct = self.tidy(slope.xreplace({self.model.hypothesis: self.symbols.h}))
+        in_h = self.in_h(slope)
+        return in_h if in_h is not None and size(in_h) <= size(direct) + 8 else direct
 
-    def _in_h(self, expression: Expr) -> Expr | None:
-        if branches.is_branched(self.model.hypothesis, fn.z):
+    @cached_property
+    def inverse_links(self) -> list[Expr]:
+        """Scores at which the hypothesis may be h."""
+        hypothesis, z = self.model.hypothesis, self.symbols.z
+        if branches.is_branched(hypothesis, z) or size(hypothesis) > 100:
+            return []
+        return roots(hypothesis - self.symbols.h, z, self.anywhere)
+
+    def in_h(self, expression: Expr) -> Expr | None:
+        """The expression with no z in it, if the hypothesis can be undone."""
+        if not self.inverse_links or size(expression) > 200:
             return None
-        inverse = roots(self.model.hypothesis - fn.h, fn.z)
-        if not inverse:
-            return None
-        candidate = tidy(
-            fn.substitute(algebra.elementary(expression), {fn.z: inverse[-1]}), self.scope
-        )
-        return candidate if proof.is_zero(candidate - expression, self.scope) else None
+        inverse = {self.symbols.z: self.inverse_links[-1]}
+        candidate = self.tidy(substitute(elementary(expression), inverse))
+        return candidate if proof.equal(candidate, expression, self.anywhere) else None
+
+    def tidy(self, expression: Expr) -> Expr:
+        return tidy(expression, self.anywhere)
+
+    def without_residual(self, expression: Expr) -> Expr:
+        residual = self.symbols.residual
+        return substitute(expression, {residual: self.anywhere.definitions[residual]})
 
     def along_z(self, expression: Expr) -> Expr:
         """The derivative in z, by the chain rule through h and the residual."""
-        direct = expression.diff(fn.z) + expression.diff(fn.residual)
-        return refuse_if_large(direct + expression.diff(fn.h) * self.link_slope, "loss")
+        symbols = self.symbols
+        direct = derivative(expression, symbols.z) + derivative(expression, symbols.residual)
+        through_h = derivative(expression, symbols.h)
+        return refuse_if_large(direct + (through_h and through_h * self.link_slope), "loss")
 
     @cached_property
     def slope_in_h(self) -> Expr:
-        return tidy(self.loss.diff(fn.h), self.scope)
+        return self.tidy(derivative(self.loss, self.symbols.h))
 
     @cached_property
     def gradient(self) -> Expr:
-        if self.loss.has(fn.z) and self.model.hypothesis != fn.z and self.link_factor is not None:
-            return self._shortest((fn.h - fn.y) * self.link_factor)
+        z, y, h = self.symbols.z, self.symbols.y, self.symbols.h
+        is_indirect = self.loss.has(z, fn.Branch) and self.model.hypothesis != z
+        if is_indirect and self.link_factor is not None:
+            return self._shortest((h - y) * self.link_factor)
         return self._shortest(self.along_z(self.loss))
 
     @cached_property
@@ -95,87 +160,56 @@ class RowCalculus:
         return self._shortest(self.along_z(self.gradient))
 
     def _shortest(self, expression: Expr) -> Expr:
-        whole = tidy(expression, self.scope)
-        if self.model.labels.discrete and whole.has(fn.y) and algebra.size(whole) > 30:
-            return tidy(branches.by_label(expression), self.scope)
+        whole, y = self.tidy(expression), self.symbols.y
+        if self.model.labels.discrete and whole.has(y) and size(whole) > 30:
+            return self.tidy(branches.by_label(expression, y))
         return whole
 
     @cached_property
-    def joints(self) -> list[shape.Joint]:
-        return shape.joints(self.model.row_loss, fn.z, self.scope)
-
-    @property
-    def kinks(self) -> list[shape.Joint]:
-        return [joint for joint in self.joints if joint.is_kink]
-
-    @cached_property
-    def convexity(self) -> shape.Convexity:
-        return convexity_of(self.model.row_loss, self.hessian, fn.z, self.scope, self.model)
+    def shape(self) -> Shape:
+        model = self.model
+        return Shape(model.row_loss, self.hessian, self.symbols.z, self.scope, model.loss_parameters)
 
     @cached_property
     def is_quadratic(self) -> bool:
-        unbranched = not branches.is_branched(self.model.row_loss, fn.z)
-        constant = not self.scope.in_z(self.hessian).has(fn.z)
-        return unbranched and constant and self.hessian != 0 and self.convexity.always
+        shape = self.shape
+        constant = not self.scope.written_out(self.hessian).has(self.symbols.z)
+        is_one_piece = not shape.joints and not shape.is_restricted
+        return constant and self.hessian != 0 and is_one_piece and shape.convexity.always
 
     @cached_property
     def curvature_bound(self) -> Expr | None:
-        return None if self.kinks else shape.curvature_bound(self.hessian, self.scope)
+        is_smooth = self.shape.is_smooth and self.shape.is_continuous
+        return curvature_bound(self.hessian, self.scope) if is_smooth else None
+
+    @cached_property
+    def canonical(self) -> Outcome:
+        """Whether ∂ℓ/∂z = h - y."""
+        return proof.equal(self.along_z(self.loss), self.symbols.h - self.symbols.y, self.anywhere)
 
     @cached_property
     def link_factor(self) -> Expr | None:
         """The w in ∂ℓ/∂z = (h - y)·w, if w does not depend on y. It is 1 for a canonical link."""
-        gradient = fn.substitute(self.along_z(self.loss), {fn.residual: fn.h - fn.y})
-        if gradient.has(fn.Branch, fn.Branching) or algebra.size(gradient) > 200:
+        if self.canonical.status is Status.PROVED:
+            return sp.S.One
+        y, error = self.symbols.y, self.symbols.h - self.symbols.y
+        gradient = substitute(self.along_z(self.loss), {self.symbols.residual: error})
+        if gradient.has(fn.Branch, fn.Branching) or size(gradient) > 200:
             return None
-        factor = tidy(-gradient.diff(fn.y), self.scope)
-        if factor.has(fn.y) or factor == 0:
+        factor = self.tidy(-derivative(gradient, y))
+        if factor.has(y) or factor == 0:
             return None
-        if proof.is_zero(factor - 1, self.scope):
-            factor = sp.S.One
-        return factor if proof.is_zero(gradient - (fn.h - fn.y) * factor, self.scope) else None
-
-    @property
-    def is_canonical(self) -> bool:
-        return bool(self.link_factor == 1)
+        return factor if proof.equal(self.along_z(self.loss), error * factor, self.anywhere) else None
 
     @cached_property
     def is_bernoulli(self) -> bool:
         """Whether the loss is minus the log of P(y), where P(1) = h and P(0) = 1 - h."""
-        log_probability = fn.y * sp.log(fn.h) + (1 - fn.y) * sp.log(1 - fn.h)
-        return (
-            self.model.labels.is_probability
-            and not proof.counterexample(self.loss, -log_probability, self.scope)
-            and proof.is_zero(self.loss + log_probability, self.scope)
+        y, h = self.symbols.y, self.symbols.h
+        entropy = -(y * sp.log(h) + (1 - y) * sp.log(1 - h))
+        return self.model.labels.is_probability and bool(
+            proof.equal(self.loss, entropy, self.anywhere)
         )
 
     @property
     def likelihood(self) -> str:
         return "exact" if self.is_bernoulli else self.model.spec.likelihood
-
-
-def convexity_of(
-    function: Expr, curvature: Expr, variable: Expr, scope: Scope, model: Model
-) -> shape.Convexity:
-    """A proof over the parameters' ranges or, failing that, the verdict at their defaults."""
-    verdict = shape.convexity(function, curvature, variable, scope)
-    if verdict.verdict != "proved" and model.spec.parameters:
-        narrow = scope.at_defaults(model.spec.parameters)
-        return replace(shape.convexity(function, curvature, variable, narrow), at_defaults=True)
-    return verdict
-
-
-@lru_cache(maxsize=20_000)
-def _written_size(expression: Expr) -> int:
-    """The size once the functions whose definitions repeat their argument are written out."""
-    repeats = isinstance(expression, fn.Sinh | fn.Cosh | fn.Tanh)
-    return 1 + (1 + repeats) * sum(map(_written_size, expression.args))
-
-
-def refuse_if_large(expression: Expr, role: str) -> Expr:
-    if _written_size(expression) > MAX_SIZE:
-        raise InputError(
-            f"the {role} is too intricate: it or a derivative has more than {MAX_SIZE:,} "
-            "operations when written out."
-        )
-    return expression

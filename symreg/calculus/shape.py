@@ -1,230 +1,170 @@
-"""The shape of a function of one variable: its kinks, its convexity and its largest curvature."""
+"""The shape of a function of one variable: its joints, its continuity and its convexity."""
 
-import math
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Literal
 
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus import algebra, branches, proof
-from symreg.calculus.intervals import Point, value_at
-from symreg.calculus.roots import roots
-from symreg.calculus.scope import Scope
-from symreg.calculus.tidy import tidy
-from symreg.calculus.work import bounded
+from symreg.calculus import domain
+from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind, joints
 from symreg.model import functions as fn
-from symreg.model.domains import NONNEGATIVE
+from symreg.model.conditions import NEGATIVE, NONNEGATIVE, ZERO, Condition
+from symreg.model.spec import Parameter
+from symreg.model.symbols import constant, symbols_in
+from symreg.model.trees import nodes, substitute
+from symreg.prover import proof
+from symreg.prover.cases import Clause
+from symreg.prover.fuel import attempt
+from symreg.prover.intervals import Enclosure, agree, decimal, value_at
+from symreg.prover.proof import CHECK_BITS, Status
+from symreg.prover.region import Region, is_branch
+from symreg.prover.scope import Scope
+from symreg.prover.witnesses import Witness, Witnesses
 
 
 @dataclass(frozen=True)
-class Joint:
-    """A place where two pieces meet."""
+class Refutation:
+    """Evidence against convexity. With no `scores`, the curvature is negative at the point."""
 
-    location: Expr | None  # None if it has no closed form
-    continuous: bool
-    jump: Expr  # of the slope, from left to right
-
-    @property
-    def is_kink(self) -> bool:
-        return bool(self.jump != 0) or not self.continuous
+    point: Witness
+    cause: Kind | None = None  # what the function does at the point; a hole is a gap in its domain
+    scores: tuple[Expr, ...] = ()  # three values of the variable, from left to right
 
 
 @dataclass(frozen=True)
 class Convexity:
-    verdict: Literal["proved", "refuted", "unknown"]
-    point: Point | None = None  # where it is refuted
-    curvature: float | None = None  # there; None if a kink or a step refutes it
-    at_defaults: bool = False  # the verdict is for the parameters' default values only
+    status: Status  # proved, refuted or unknown
+    given: Clause = ()  # the parameters' defaults, if the verdict is for them alone
+    refutation: Refutation | None = None
+
+    @property
+    def is_proved(self) -> bool:
+        return self.status is Status.PROVED
 
     @property
     def always(self) -> bool:
-        return self.verdict == "proved" and not self.at_defaults
+        return self.is_proved and not self.given
 
 
-@lru_cache(maxsize=100)
-def joints(function: Expr, variable: Expr, scope: Scope) -> list[Joint]:
-    """Every place where two pieces may meet. It errs on the side of listing too many."""
-    unknown = [Joint(None, False, sp.nan)]
-    if not branches.is_branched(function, variable):
-        return []
-    return bounded(1_500_000, lambda: _joints(function, variable, scope), unknown)
+@dataclass(frozen=True, eq=False)
+class Shape:
+    function: Expr
+    curvature: Expr  # its second derivative, between the joints
+    variable: Expr
+    scope: Scope  # with the function's domain
+    parameters: tuple[Parameter, ...]
+    given: Clause = ()
 
+    def region(self) -> Region:
+        whole = Region(self.scope)
+        return replace(whole.assuming(*self.given) or whole, conditions=())
 
-def _joints(function: Expr, variable: Expr, scope: Scope) -> list[Joint]:
-    cases = scope.label_cases(function)
-    # With a label of 0 or 1, a jump counts only for the rows that have that label.
-    shares = (fn.y, 1 - fn.y) if len(cases) == 2 else (1,)
-    found = (
-        Joint(joint.location, joint.continuous, joint.jump * share)
-        for case, share in zip(cases, shares, strict=True)
-        for joint in _joints_of(branches.lift(case, scope), (), variable, scope)
-    )
-    return list(dict.fromkeys(found))
+    @cached_property
+    def at_defaults(self) -> "Shape":
+        given = tuple(Condition(constant(p.name) - decimal(p.default), ZERO) for p in self.parameters)
+        return replace(self, parameters=(), given=given) if given else self
 
+    @cached_property
+    def joints(self) -> list[Joint]:
+        return joints(self.function, self.variable, self.region())
 
-def _joints_of(
-    tree: Expr, outer: tuple[branches.Condition, ...], variable: Expr, scope: Scope
-) -> list[Joint]:
-    if not isinstance(tree, fn.Branch):
-        return []
-    gap, inclusive, then, otherwise = tree.args
-    found = _joints_of(then, (*outer, (gap, inclusive)), variable, scope)
-    found += _joints_of(otherwise, (*outer, (-gap, not inclusive)), variable, scope)
-    locations = roots(gap, variable) if gap.has(variable) else []
-    if locations is None:
-        return [*found, Joint(None, False, sp.nan)]
-    for location in locations:
+    def may_have(self, *kinds: Kind) -> bool:
+        return any(joint.may_be(*kinds) for joint in self.joints)
 
-        def at(expression: Expr, location: Expr = location) -> Expr:
-            return fn.substitute(expression, {variable: location})
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the slope is proved continuous wherever the function has a value."""
+        return not self.may_have(*KINKS, Kind.JUMP, Kind.UNKNOWN)
 
-        for (first, above), (second, below) in product(*map(branches.pieces, (then, otherwise))):
-            others = {(at(other), closed) for other, closed in (*outer, *first, *second)}
-            if any(
-                _is_negative(g, scope) or (g != 0 and (-g, not closed) in others)
-                for g, closed in others
-            ):
-                continue
-            step = at(above - below)
-            continuous = not proof.counterexample(step, sp.S.Zero, scope)
-            jump = at(_merged_slope(above - below, variable))
-            if jump.has(sp.nan, sp.zoo):  # a cusp, where the slope is infinite
-                jump = sp.nan
-            elif proof.is_zero(jump, scope):
-                jump = sp.S.Zero
-            slope = at(gap.diff(variable))
-            direction = scope.sign(slope) or fn.Sign(slope)
-            found.append(Joint(location, continuous, jump * direction))
-    return found
-
-
-def _merged_slope(expression: Expr, variable: Expr) -> Expr:
-    """The derivative with x**p/x written as one power, which has a value at zero."""
-    terms = sp.Add.make_args(expression.diff(variable))
-    return sp.Add(*(algebra.join(*algebra.split(term)) for term in terms))
-
-
-def _is_negative(expression: Expr, scope: Scope) -> bool:
-    return expression != 0 and scope.sign(expression) < 0 and not proof.is_zero(expression, scope)
-
-
-def convexity(function: Expr, curvature: Expr, variable: Expr, scope: Scope) -> Convexity:
-    """Convex means no negative curvature within the pieces, and no fall in slope between them."""
-    written = scope.in_z(curvature)
-    points = scope.points(written.free_symbols | {variable}, count=26)
-    dips = [(value, point) for point in points if (value := value_at(written, point)) < 0]
-    if dips:  # a moderate value makes the clearest witness
-        value, point = min(dips, key=lambda dip: abs(math.log10(-dip[0])) // 2)
-        return Convexity("refuted", point, value)
-    meeting = joints(function, variable, scope)
-    for location in dict.fromkeys(
-        j.location for j in meeting if j.is_kink and j.location is not None
-    ):
-        for point in scope.points(function.free_symbols, count=4):
-            place = value_at(location, point)
-            if not math.isfinite(place):
-                continue
-            near = [
-                value_at(function, {**point, variable: place + k * 1e-5 * (1 + abs(place))})
-                for k in range(-2, 3)
-            ]
-            if any(
-                a + c - 2 * b < -1e-12 * (1 + abs(b))
-                for a, b, c in zip(near, near[1:], near[2:], strict=False)
-            ):
-                return Convexity("refuted", {**point, variable: place})
-    joined = all(joint.continuous and scope.sign(joint.jump) > 0 for joint in meeting)
-    return Convexity("proved" if joined and nonnegative(curvature, variable, scope) else "unknown")
-
-
-def nonnegative(expression: Expr, variable: Expr, scope: Scope) -> bool:
-    def attempt() -> bool:
-        return scope.sign(expression) > 0 or all(
-            _piece_is_nonnegative(piece, conditions, variable, scope)
-            for case in scope.label_cases(scope.in_z(expression))
-            for conditions, piece in branches.pieces(branches.lift(case, scope))
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether it is proved to have no jump and no pole."""
+        if self.may_have(*BREAKS):
+            return False
+        moving = (n for n in nodes(self.function) if is_branch(n) or n.is_Pow)
+        may_jump = any(
+            self.variable in symbols_in(node.exp if node.is_Pow else node.args[0])
+            for node in moving
+            if isinstance(node, fn.Branch | fn.Sign | sp.Pow)
         )
+        return not self.may_have(Kind.UNKNOWN) or not (may_jump or self.is_restricted)
 
-    return bounded(1_500_000, attempt, False)
+    @property
+    def is_restricted(self) -> bool:
+        return domain.limits_variables(self.scope.domain)
 
+    @cached_property
+    def convexity(self) -> Convexity:
+        """A proof over the parameters' ranges or, failing that, the verdict at their defaults."""
+        curvature = proof.true(Condition(self.curvature, NONNEGATIVE), self.scope, self.given)
+        is_joined = all(
+            case.behavior.kind in (Kind.SMOOTH, Kind.EDGE, Kind.KINK)
+            for joint in self.joints
+            for case in joint.cases
+        )
+        if curvature and is_joined and domain.is_interval(self.variable, self.region()):
+            return Convexity(Status.PROVED, self.given)
+        if self.parameters:
+            return self.at_defaults.convexity
+        refutation = next(self._refutations(curvature.witness), None)
+        return Convexity(Status.REFUTED if refutation else Status.UNKNOWN, self.given, refutation)
 
-def _piece_is_nonnegative(
-    piece: Expr, conditions: tuple[branches.Condition, ...], variable: Expr, scope: Scope
-) -> bool:
-    if scope.sign(piece) > 0:
-        return True
-    distance = fn.symbol("_distance")
-    for gap, _ in conditions:
-        places = roots(gap - distance, variable) if gap.has(variable) else None
-        inside = scope.given(distance, NONNEGATIVE)
-        if places and all(inside.sign(fn.substitute(piece, {variable: p})) > 0 for p in places):
-            return True
-    sign = 1
-    for factor in sp.Mul.make_args(algebra.factored(proof.normal(piece, scope))):
-        base, exponent = factor.as_base_exp()
-        if exponent.is_Integer and exponent % 2:
-            sign *= scope.sign(base) or _sign_from_slope(base, variable, scope, depth=2)
-    return sign > 0
+    def _refutations(self, dip: Witness | None) -> Iterator[Refutation]:
+        yield from self._at_joints(*BREAKS)
+        yield from [Refutation(dip)] if dip is not None else []
+        yield from self._at_joints(Kind.RIDGE, Kind.CUSP)
+        yield from attempt(lambda: list(self._gap()), [])
 
+    def _at_joints(self, *kinds: Kind) -> Iterator[Refutation]:
+        """Three evenly spaced points, of which the middle one lies above the others' chord."""
+        for joint in self.joints:
+            for case in joint.cases:
+                if case.behavior.kind not in kinds or case.example is None:
+                    continue
+                place = substitute(joint.place, case.example)
+                near = place if place.is_Rational else decimal(value_at(place, {}))
+                for digits in (1, 3, 6, 12) if near.is_Rational else ():
+                    step = sp.Rational(1, 10**digits)
+                    rounded = near if place.is_Rational else (near * 10 / step).round() * step / 10
+                    for shift, reach in product((0, 1, -1), (step, 2 * step, 10 * step, 1)):
+                        middle = rounded + shift * step
+                        scores = middle - reach, middle, middle + reach
+                        if self._bulges(case.example, scores):
+                            point = {**case.example, self.variable: place}
+                            yield Refutation(point, case.behavior.kind, scores)
 
-def _sign_from_slope(expression: Expr, variable: Expr, scope: Scope, depth: int) -> int:
-    """A monotone function that starts from zero keeps one sign."""
-    if not depth or algebra.size(expression) > 80:
-        return 0
-    terms = sp.Add.make_args(expression)
-    growths = {sp.Mul(*(f for f in sp.Mul.make_args(t) if isinstance(f, sp.exp))) for t in terms}
-    for growth in sorted(growths, key=sp.default_sort_key):
-        scaled = algebra.expanded(expression / growth)
-        slope = algebra.combine(scaled.diff(variable))
-        direction = scope.sign(slope) or _sign_from_slope(slope, variable, scope, depth - 1)
-        for end in (-1, 1) if direction else ():
-            if _vanishes(scaled, variable, end, scope):
-                return -end * direction
-    return 0
+    def second_difference(self, scores: tuple[Expr, ...]) -> Expr:
+        left, middle, right = (substitute(self.function, {self.variable: s}) for s in scores)
+        return sp.Add(left, -2 * middle, right)
 
+    def _bulges(self, point: Witness, scores: tuple[Expr, ...]) -> bool:
+        if not all(self.has_value({**point, self.variable: score}) for score in scores):
+            return False
+        enclose, difference = Enclosure.at(point, CHECK_BITS), self.second_difference(scores)
+        return enclose.satisfies(Condition(difference, NEGATIVE)) and agree(enclose(difference), 56)
 
-def _vanishes(expression: Expr, variable: Expr, end: int, scope: Scope) -> bool:
-    point = next(scope.points(expression.free_symbols))
-    if not abs(value_at(expression, {**point, variable: 40.0 * end})) < 1e-3:
-        return False
-    positive = {n: sp.Dummy(positive=True) for n in point if scope.plain_sign(n) > 0}
-    written = fn.standard(expression).xreplace(positive)
-    try:
-        return bool(sp.limit(written, variable, end * sp.oo) == 0)
-    except (NotImplementedError, ValueError, TypeError):
-        return False
+    def has_value(self, point: Witness) -> bool:
+        return all(map(Enclosure.at(point, CHECK_BITS).respects, self.scope.domain))
 
+    def has_no_value(self, point: Witness) -> bool:
+        enclose = Enclosure.at(point, CHECK_BITS)
+        return any(all(map(enclose.satisfies, r.violation)) for r in self.scope.domain)
 
-def curvature_bound(curvature: Expr, scope: Scope) -> Expr | None:
-    """The largest value of a loss's curvature, if one is found and proved to be the largest."""
-    return bounded(400_000, lambda: _largest(curvature, scope), None)
-
-
-def _largest(curvature: Expr, scope: Scope) -> Expr | None:
-    leaves = [leaf for _, leaf in branches.pieces(curvature)]
-    candidates = []
-    for leaf in (case for piece in leaves for case in scope.label_cases(piece)):
-        names = [name for name in branches.VARIABLES if leaf.has(name)]
-        if not names:
-            candidates.append(leaf)
-        elif len(names) == 1 and algebra.size(leaf) < 40:
-            peaks = [] if names == [fn.h] else [sp.S.Zero]
-            if not branches.is_branched(leaf, names[0]):
-                peaks += roots(leaf.diff(names[0]), names[0]) or []
-            candidates += [fn.substitute(algebra.elementary(leaf), {names[0]: p}) for p in peaks]
-    candidates = [c for c in dict.fromkeys(candidates) if not c.has(sp.zoo, sp.nan, sp.I)]
-    for candidate in candidates:
-        margins = (case for leaf in leaves for case in scope.label_cases(candidate - leaf))
-        if all(scope.sign(margin) > 0 or _is_below(margin, scope) for margin in margins):
-            return tidy(candidate, scope)
-    if len(candidates) == 2 and not any(leaf.has(*branches.VARIABLES) for leaf in leaves):
-        return fn.Maximum(*candidates)
-    return None
-
-
-def _is_below(margin: Expr, scope: Scope) -> bool:
-    """Try the margin in z, where h can no longer leave its range."""
-    return margin.has(fn.h) and scope.sign(scope.in_z(margin)) > 0
+    def _gap(self) -> Iterator[Refutation]:
+        """A stretch with no value, between two points that have one."""
+        if not self.is_restricted:
+            return
+        values = [value for restriction in self.scope.domain for value in restriction.values]
+        points = Witnesses(self.region(), self.function, *(fn.Magnitude(v) for v in values))
+        for start in list(points.typical())[:5]:
+            scores: list[Expr] = []
+            for score in sorted(points.along(self.variable, start)):
+                point = points.completed({**start, self.variable: score})
+                is_wanted = self.has_no_value if len(scores) == 1 else self.has_value
+                scores += [score] * is_wanted(point)
+                if len(scores) == 3:
+                    yield Refutation({**point, self.variable: scores[1]}, Kind.HOLE, tuple(scores))
+                    return

@@ -5,32 +5,46 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus import algebra, branches
-from symreg.calculus.scope import Scope
-from symreg.calculus.work import bounded
 from symreg.model import functions as fn
+from symreg.model.symbols import Column, RowSymbols, Variable, by_role, varies
+from symreg.model.trees import is_undefined, nodes, rewrite, size, substitute
+from symreg.prover import algebra, branches
+from symreg.prover.fuel import Fuel, attempt
+from symreg.prover.scope import Scope
+
+MAX_SIZE = 600
+FUEL = 12_000  # nodes, over all the forms that are tried
 
 
 @lru_cache(maxsize=1_000)
 def tidy(expression: Expr, scope: Scope) -> Expr:
     """The shortest of a few equal forms, with any cases at the top."""
-    if algebra.size(expression) > 600:
+    fuel = Fuel(FUEL)
+
+    def tidied(tree: Expr) -> Expr:
+        if not isinstance(tree, fn.Branch):
+            return tree if is_undefined(tree) else _tidy_piece(tree, scope, fuel)
+        sides = [side for side in map(tidied, tree.args[2:]) if not is_undefined(side)]
+        # A case with no value lies outside the domain, so it needs no line.
+        return fn.Branch(*tree.args[:2], *sides) if len(sides) == 2 else [*sides, sp.nan][0]
+
+    if size(expression) > MAX_SIZE:
         return expression
-
-    def attempt() -> Expr:
-        tree = branches.lift(expression, scope, keep_absolute=True)
-        return branches.map_pieces(lambda piece: _tidy_piece(piece, scope), tree)
-
-    return bounded(500_000, attempt, expression)
+    return attempt(lambda: tidied(branches.lift(expression, scope, keep_absolute=True)), expression)
 
 
-def _tidy_piece(expression: Expr, scope: Scope) -> Expr:
+def _tidy_piece(expression: Expr, scope: Scope, fuel: Fuel) -> Expr:
+    variables = [name for name in by_role(expression) if isinstance(name, Variable)]
+    columns = [name for name in by_role(expression) if isinstance(name, Column)]
+    fuel.spend(size(expression))
+
     def regroup(total: Expr) -> Expr:
-        functions = [node for node in fn.nodes(total) if node.is_Function]
+        functions = [node for node in nodes(total) if node.is_Function]
         names = sorted(total.free_symbols, key=str)
-        groupings = [branches.VARIABLES, (*branches.VARIABLES, fn.y), *([name] for name in names)]
+        groupings = [variables, variables + columns, *([name] for name in names)]
         forms = [total]
         for grouping in (groupings + [functions] * bool(functions)) * (2 < len(total.args) < 40):
+            fuel.spend(size(total))
             terms = sp.Add.make_args(algebra.collected(total, grouping))
             forms.append(sp.Add(*(_oriented(term, scope) for term in terms)))
         return min(forms, key=_length)
@@ -43,18 +57,18 @@ def _tidy_piece(expression: Expr, scope: Scope) -> Expr:
         algebra.pull_common(sp.Add(*as_given)),
         algebra.pull_common(sp.Add(*termwise)),
     ]
-    is_short = algebra.size(expression) < 40
-    if scope.labels.discrete and is_short and expression.has(fn.y) and expression.is_polynomial():
+    is_short = size(expression) < 40 and expression.is_polynomial()
+    for y in (name for name in columns if name in scope.binary and is_short):
         # As y² = y, the line through the values at the two labels is the same function.
-        one, zero = (fn.substitute(expression, {fn.y: label}) for label in (1, 0))
-        forms.append(algebra.factored(sp.expand(zero + (one - zero) * fn.y)))
-    return min((_oriented(fn.rewrite(form, _shorten), scope) for form in forms), key=_length)
+        one, zero = (substitute(expression, {y: label}) for label in (1, 0))
+        forms.append(algebra.factored(algebra.expanded(zero + (one - zero) * y)))
+    return min((_oriented(rewrite(form, _shorten), scope) for form in forms), key=_length)
 
 
 def _length(expression: Expr) -> int:
     """Roughly the ink that the expression takes. A variable counts twice, to favour grouping."""
     if not expression.args:
-        return int(expression not in (1, -1)) + (expression in (*branches.VARIABLES, fn.y))
+        return int(expression not in (1, -1)) + isinstance(expression, Variable | Column)
     return sum(map(_length, expression.args)) + len(expression.args) * expression.is_Add + 1
 
 
@@ -87,17 +101,19 @@ def _oriented(product: Expr, scope: Scope) -> Expr:
 
 
 def _reads_backward(total: Expr, scope: Scope) -> bool:
-    if sign := scope.plain_sign(total):
+    if sign := branches.plain_sign(total, scope):
         return sign < 0
-    return bool(total.coeff(fn.y) == 1 and total.has(fn.h, fn.z) and len(total.args) == 2)
+    adds_the_label = any(isinstance(term, Column) for term in total.args)
+    return adds_the_label and varies(total) and len(total.args) == 2
 
 
-def in_residual(expression: Expr) -> Expr | None:
+def in_residual(expression: Expr, symbols: RowSymbols) -> Expr | None:
     """The expression in r = z - y, if it depends on z and y in no other way."""
-    shifted = fn.substitute(expression, {fn.z: fn.residual + fn.y})
-    if shifted.has(fn.y) and algebra.size(shifted) < 200:
-        shifted = bounded(100_000, lambda: _cancel_within(shifted, fn.y), shifted)
-    return None if shifted.has(fn.y) else shifted
+    y = symbols.y
+    shifted = substitute(expression, {symbols.z: symbols.residual + y})
+    if shifted.has(y) and size(shifted) < 200:
+        shifted = attempt(lambda: _cancel_within(shifted, y), shifted)
+    return None if shifted.has(y) else shifted
 
 
 def _cancel_within(expression: Expr, name: Expr) -> Expr:
@@ -105,4 +121,4 @@ def _cancel_within(expression: Expr, name: Expr) -> Expr:
         combined = algebra.combine(node) if node.is_Add and node.has(name) else node
         return node if combined.has(name) else combined
 
-    return fn.rewrite(expression, rule)
+    return rewrite(expression, rule)

@@ -17,6 +17,7 @@ def chosen_spec(options: Namespace) -> Spec:
         labels=options.labels,
         penalty=options.penalty,
         params=dict(options.param),
+        ranges=dict(options.range),
     )
 
 
@@ -37,7 +38,12 @@ def wants_color(options: Namespace) -> bool:
 
 
 def emit(text: str, path: str | None = None) -> None:
-    if path is None:
-        sys.stdout.write(text)
-    else:
+    """A reader that has stopped listening changes neither the exit status nor what is saved."""
+    if path is not None:
         files.write_text(path, text)
+        return
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,7 +6,7 @@ from argparse import Namespace
 from symreg.cli.common import chosen_spec, emit, protect_inputs
 from symreg.errors import InputError
 from symreg.loading import load
-from symreg.model.domains import LABELS
+from symreg.model.ranges import LABELS
 from symreg.tables import plot, report
 from symreg.tables.dataset import Roles, read_dataset
 from symreg.tables.fitting import FitOptions, fit_dataset

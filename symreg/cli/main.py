@@ -3,7 +3,6 @@
 import gc
 import importlib
 import io
-import os
 import sys
 import warnings
 from typing import NoReturn
@@ -25,8 +24,6 @@ def main(arguments: list[str]) -> int:
                 f"warning: {message}", file=sys.stderr
             )
             return int(getattr(commands, f"{options.command}_command")(options))
-    except BrokenPipeError:
-        return 0
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except (ValueError, MissingExtraError) as error:
@@ -45,11 +42,7 @@ def run() -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status = main(sys.argv[1:])
-        sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
     gc.freeze()
     sys.exit(status)

@@ -41,20 +41,22 @@ def derive_command(options: Namespace) -> int:
 
 def compare_command(options: Namespace) -> int:
     protect_inputs(options.output, options.first, options.second)
-    given = dict(options.param)
+    params, ranges = dict(options.param), dict(options.range)
     specs = []
     for model in (options.first, options.second):
         declared = resolve(model, penalty=options.penalty)
-        formulas = f"{declared.loss} {declared.hypothesis} {declared.penalty}"
-        own = {name: value for name, value in given.items() if name in re.findall(r"\w+", formulas)}
-        specs.append(resolve(model, penalty=options.penalty, params=own))
-    for name in given.keys() - {parameter.name for spec in specs for parameter in spec.parameters}:
+        words = re.findall(r"\w+", f"{declared.loss} {declared.hypothesis} {declared.penalty}")
+        own_params = {name: value for name, value in params.items() if name in words}
+        own_ranges = {name: limits for name, limits in ranges.items() if name in words}
+        specs.append(resolve(model, penalty=options.penalty, params=own_params, ranges=own_ranges))
+    used = {parameter.name for spec in specs for parameter in spec.parameters}
+    for name in sorted({*params, *ranges} - used):
         raise InputError(f"neither model uses the parameter {name!r}.")
-    from symreg.calculus.compare import compare
-    from symreg.pipeline import calculus_of
+    from symreg.pipeline import exposition_of
     from symreg.render import render
+    from symreg.steps.compare import compare
 
-    comparison = compare(*map(calculus_of, specs))
+    comparison = compare(*map(exposition_of, specs))
     emit(render(comparison.document, options.format, wants_color(options)), options.output)
     return 0 if comparison.coincide else 1
 
@@ -64,12 +66,12 @@ def check_command(options: Namespace) -> int:
     if all(formula is None for formula in claims.values()):
         raise InputError("give --gradient, --hessian or both.")
     spec = chosen_spec(options)
-    from symreg.calculus.check import check
-    from symreg.pipeline import calculus_of
+    from symreg.check.verdict import check
+    from symreg.pipeline import exposition_of
     from symreg.render.text import TEXT
 
     verdicts = [
-        check(calculus_of(spec), formula, order)
+        check(exposition_of(spec), formula, order)
         for order, formula in claims.items()
         if formula is not None
     ]

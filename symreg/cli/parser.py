@@ -41,8 +41,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     check = command("check", "prove a hand-derived gradient or Hessian right, or find the slip")
     _add_model(check)
-    check.add_argument("--gradient", metavar="FORMULA", help="the row loss's derivative in z")
-    check.add_argument("--hessian", metavar="FORMULA", help="its second derivative in z")
+    check.add_argument(
+        "--gradient", metavar="FORMULA", help="∂ℓ/∂z for one row; or ∂J/∂θⱼ, written with x and theta"
+    )
+    check.add_argument("--hessian", metavar="FORMULA", help="the second derivative, likewise")
 
     generate = command("generate", "write a standalone solver, or an objective for boosting")
     _add_model(generate)
@@ -88,6 +90,14 @@ def _add_adjustments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME=VALUE",
         help="declare a parameter, or set its default; may be repeated",
+    )
+    parser.add_argument(
+        "--range",
+        action="append",
+        type=_range_assignment,
+        default=[],
+        metavar="NAME=RANGE",
+        help='the values that a parameter may take, as in delta="(0,inf)"; may be repeated',
     )
 
 
@@ -156,6 +166,13 @@ def _assignment(text: str) -> tuple[str, float]:
         return name.strip(), float(value)
     except ValueError:
         raise argparse.ArgumentTypeError(f"write NAME=NUMBER, not {text!r}") from None
+
+
+def _range_assignment(text: str) -> tuple[str, str]:
+    name, equals, limits = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f'write NAME=RANGE, as in d="(0,inf)", not {text!r}')
+    return name.strip(), limits
 
 
 def _names(text: str) -> list[str]:

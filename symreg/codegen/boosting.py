@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from symreg.calculus.derivation import Calculus
+from symreg.calculus.calculus import Calculus
 from symreg.codegen.context import Writer
 from symreg.codegen.header import header
 from symreg.codegen.plan import Plan
 from symreg.errors import InputError
-from symreg.model import functions as fn
+from symreg.steps.derivation import Exposition
 
 LIBRARIES = {"xgboost": "XGBoost", "lightgbm": "LightGBM"}
 
@@ -26,7 +26,8 @@ _NOTES = {
 }
 
 
-def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
+def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, Any]:
+    calculus = exposition.calculus
     if calculus.penalty is not None:
         raise InputError(
             f"a penalty acts on coefficients, and trees have none. Leave it out, and set "
@@ -36,7 +37,7 @@ def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
     name = "".join(c if c.isascii() and c.isalnum() else "_" for c in calculus.model.spec.name)
     return {
         "header": header(
-            calculus, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]
+            exposition, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]
         ),
         "target": target,
         "solver": None,
@@ -44,7 +45,7 @@ def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
         "hessian": hessian,
         "names": {p.name: p.default for p in calculus.model.loss_parameters},
         "may_run_away": Plan.of(calculus).may_run_away,
-        "score_is_label": calculus.model.hypothesis == fn.z
+        "score_is_label": calculus.model.hypothesis == calculus.model.symbols.z
         and not calculus.model.labels.is_probability,
         "metric_name": f"{name[:40]}_loss",
     }
@@ -52,6 +53,6 @@ def context(calculus: Calculus, writer: Writer, target: str) -> dict[str, Any]:
 
 def _hessian_kind(calculus: Calculus) -> str:
     row = calculus.row
-    if row.is_quadratic or (row.is_canonical and row.curvature_bound is not None):
+    if row.is_quadratic or (row.link_factor == 1 and row.curvature_bound is not None):
         return "exact"
     return "secant" if Plan.of(calculus).is_residual else "bounded"

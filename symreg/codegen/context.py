@@ -7,19 +7,21 @@ from functools import reduce
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus import branches
-from symreg.calculus.derivation import Calculus
-from symreg.calculus.intervals import value_at
+from symreg.calculus.calculus import Calculus
 from symreg.calculus.penalty import PenaltyCalculus, Piece, step, target
-from symreg.calculus.roots import roots
-from symreg.calculus.work import bounded
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
-from symreg.model.domains import Labels
+from symreg.model.ranges import Labels
 from symreg.model.spec import Parameter
+from symreg.model.symbols import constant, theta
+from symreg.model.trees import nodes
 from symreg.numerics import program
+from symreg.numerics.edges import with_zero_logs
 from symreg.numerics.kernels import NAMES, Kernels
-from symreg.numerics.stabilize import ARRAYS, with_plain_logs
+from symreg.numerics.stabilize import arrays_of, with_plain_logs
+from symreg.prover.intervals import value_at
+from symreg.prover.roots import roots
+from symreg.prover.scope import Scope
 
 Statements = tuple[str, ...]
 
@@ -106,36 +108,35 @@ class Writer:
                 "_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused
             )
         )
-        inverse = bounded(100_000, self._inverse_link, None) if for_solver else None
+        inverse = self._inverse_link() if for_solver else None
         signature = self._signature(self.model.loss_parameters, self.model.row_loss)
         return LossCode(
             **vars(signature),
             kernels=kernels,
-            hypothesis=self._print({"h": self.kernels.hypothesis}, {fn.z: "z"}),
-            inverse_link=() if inverse is None else self._print({"z": inverse}, {fn.h: "h"}),
-            kinks=self._tuple(holding_kinks(row.kinks, row.scope), ARRAYS),
+            hypothesis=self._print({"h": self.kernels.hypothesis}, {row.symbols.z: "z"}),
+            inverse_link=() if inverse is None else self._print({"z": inverse}, {row.symbols.h: "h"}),
+            kinks=self._tuple(holding_kinks(row.shape), arrays_of(row)),
         )
 
     def _inverse_link(self) -> Expr | None:
         """If the slope is h - y times a factor, the best constant prediction is the mean label."""
-        hypothesis = self.model.hypothesis
-        if self.calculus.row.link_factor is None or branches.is_branched(hypothesis, fn.z):
-            return None
-        found = roots(hypothesis - fn.h, fn.z) or []
+        row = self.calculus.row
+        found = [] if row.link_factor is None else row.inverse_links
         return found[0] if len(found) == 1 else None
 
     def penalty(self, penalty: PenaltyCalculus) -> PenaltyCode:
         signature = self._signature(self.model.penalty_parameters, penalty.value)
-        terms = {"penalty": penalty.value, "slope": penalty.gradient, "curvature": penalty.hessian}
-        terms = {name: with_plain_logs(value) for name, value in terms.items()}
-        is_convex = penalty.convexity.always
+        value = with_zero_logs(penalty.value, 0, penalty.value, theta, penalty.scope)
+        terms = {"penalty": value, "slope": penalty.gradient, "curvature": penalty.hessian}
+        terms = {name: with_plain_logs(term) for name, term in terms.items()}
+        is_convex = penalty.shape.convexity.always
         method = "numeric" if penalty.pieces is None else "closed" if is_convex else "candidates"
         return PenaltyCode(
             ["lam: float", "m: float", *signature.arguments],
             signature.keywords,
             signature.checked,
-            terms=self._print(terms, {fn.theta: "theta"}),
-            kinks=self._tuple(holding_kinks(penalty.kinks, penalty.scope), {fn.theta: "theta"}),
+            terms=self._print(terms, {theta: "theta"}),
+            kinks=self._tuple(holding_kinks(penalty.shape), {theta: "theta"}),
             prox=self._prox(penalty.pieces, method),
             prox_method=method,
             is_ridge=penalty.is_ridge,
@@ -173,13 +174,13 @@ class Writer:
         )
 
     def _check(self, parameter: Parameter, formula: Expr) -> str:
-        limits, name = parameter.range, fn.symbol(parameter.name)
+        limits, name = parameter.range, constant(parameter.name)
         divisors = [
             n.base
-            for n in fn.nodes(formula)
+            for n in nodes(formula)
             if n.is_Pow and n.exp.is_negative and n.base.free_symbols == {name}
         ]
-        zeros = {value_at(root, {}) for divisor in divisors for root in roots(divisor, name) or []}
+        zeros = {value_at(root, {}) for divisor in divisors for root in roots(divisor, name, Scope())}
         holes = "".join(f", {zero!r}" for zero in sorted(z for z in zeros if z in limits))
         ends = f"{str(limits)[0]}{str(limits)[-1]}"
         low, high = _literal(limits.low), _literal(limits.high)

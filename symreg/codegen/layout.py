@@ -1,5 +1,6 @@
 """Line breaks for the signatures and calls whose length depends on a model's parameters."""
 
+import textwrap
 from collections.abc import Sequence
 
 WIDTH = 100
@@ -11,6 +12,13 @@ def define(name: str, arguments: Sequence[str], returns: str, indent: int = 0) -
 
 def call(start: str, arguments: Sequence[str], indent: int = 4, tuple: bool = False) -> str:
     return _bracketed(f"{start}(", arguments, ")", indent, comma=tuple and len(arguments) == 1)
+
+
+def string(text: str, indent: int = 4) -> str:
+    """A literal for text that holds no quote and no backslash."""
+    lines = textwrap.wrap(text, WIDTH - 20 - indent, drop_whitespace=False)
+    rows = "".join(f'\n{" " * (indent + 4)}"{line}"' for line in lines)
+    return f'"{text}"' if len(lines) == 1 else f"({rows}\n{' ' * indent})"
 
 
 def _bracketed(start: str, items: Sequence[str], end: str, indent: int, comma: bool = False) -> str:

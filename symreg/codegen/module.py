@@ -6,13 +6,13 @@ from typing import Any
 
 import jinja2
 
-from symreg.calculus.derivation import Calculus
 from symreg.codegen import boosting, layout
 from symreg.codegen.context import Writer, keyword, wrong_labels
-from symreg.codegen.header import header, objective_lines, update_rule
+from symreg.codegen.header import domain_text, header, objective_lines, update_rule
 from symreg.codegen.plan import Plan
-from symreg.model import functions as fn
+from symreg.model.ranges import UNIT
 from symreg.numerics.kernels import Kernels
+from symreg.steps.derivation import Exposition
 
 _DESCENT_ARGUMENTS = ("alpha", "iterations")
 
@@ -31,12 +31,12 @@ def environment() -> jinja2.Environment:
     return environment
 
 
-def module_source(calculus: Calculus, kernels: Kernels, target: str) -> str:
-    writer, labels = Writer(calculus, kernels), calculus.model.labels
+def module_source(exposition: Exposition, kernels: Kernels, target: str) -> str:
+    writer, labels = Writer(exposition.calculus, kernels), exposition.calculus.model.labels
     if target == "numpy":
-        template, context = "numpy.py.jinja", _solver_context(calculus, writer)
+        template, context = "numpy.py.jinja", _solver_context(exposition, writer)
     else:
-        template, context = "boosting.py.jinja", boosting.context(calculus, writer, target)
+        template, context = "boosting.py.jinja", boosting.context(exposition, writer, target)
     return (
         environment()
         .get_template(template)
@@ -49,7 +49,8 @@ def module_source(calculus: Calculus, kernels: Kernels, target: str) -> str:
     )
 
 
-def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
+def _solver_context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
+    calculus = exposition.calculus
     model, row, penalty, plan = calculus.model, calculus.row, calculus.penalty, Plan.of(calculus)
     loss, code = writer.loss(), penalty and writer.penalty(penalty)
     lam = ["lam"] if penalty else []
@@ -57,23 +58,26 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
     names = [p.name for p in parameters]
     # gradient_descent has arguments of its own that a parameter, such as focal's alpha, may share.
     in_descent = [f"loss_{name}" if name in _DESCENT_ARGUMENTS else name for name in names]
-    verdicts = [part.convexity for part in (calculus.row, penalty) if part]
-    convex = str(all(verdict.verdict == "proved" for verdict in verdicts))
+    verdicts = [part.shape.convexity for part in (calculus.row, penalty) if part]
+    convex = str(all(verdict.is_proved for verdict in verdicts))
     if convex == "True" and not all(verdict.always for verdict in verdicts):
         convex = f"[{', '.join(names)}] == {[p.default for p in parameters]}"
     return {
-        "header": header(calculus, writer.kernels, "Solver"),
+        "header": header(exposition, writer.kernels, "Solver"),
         "solver": plan,
-        "objective": objective_lines(calculus),
+        "objective": objective_lines(exposition),
         "facts": {
+            "domain": layout.string(domain_text(exposition)),
             "likelihood": f'"{row.likelihood}"',
             "loss_parameters": json.dumps([p.name for p in model.loss_parameters]),
             "penalized": penalty is not None,
-            "probability": row.scope.plain_sign(fn.h * (1 - fn.h)) > 0,
+            "probability": row.scope.ranges[row.symbols.h].joined_with(UNIT) == UNIT,
             "quadratic": row.is_quadratic,
-            "smooth": not row.kinks,
+            "smooth": row.shape.is_smooth or row.shape.at_defaults.is_smooth,
         },
         "loss": loss,
+        "has_domain": bool(row.scope.domain),
+        "limits_scores": row.shape.is_restricted,
         "penalty": code,
         "convex": convex,
         "keywords": [f"{name}: float" for name in lam] + [keyword(p) for p in parameters],
@@ -82,6 +86,6 @@ def _solver_context(calculus: Calculus, writer: Writer) -> dict[str, Any]:
         "descent": {
             "keywords": list(map(keyword, parameters, in_descent)),
             "names": lam + in_descent,
-            "rule": update_rule(calculus, proximal=bool(code and code.has_kinks)),
+            "rule": update_rule(exposition, proximal=bool(code and code.has_kinks)),
         },
     }

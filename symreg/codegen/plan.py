@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus import branches
-from symreg.calculus.derivation import Calculus
-from symreg.calculus.intervals import value_at
+from symreg.calculus.calculus import Calculus
+from symreg.calculus.joints import Kind
 from symreg.calculus.penalty import PenaltyCalculus
-from symreg.calculus.scope import Scope
-from symreg.calculus.shape import Joint
+from symreg.calculus.shape import Shape
 from symreg.calculus.tidy import in_residual
-from symreg.model import functions as fn
+from symreg.model.symbols import theta
+from symreg.prover import branches
+from symreg.prover.intervals import value_at
 
 
 @dataclass(frozen=True)
@@ -32,18 +32,18 @@ class Plan:
     @classmethod
     def of(cls, calculus: Calculus) -> "Plan":
         row, penalty = calculus.row, calculus.penalty
-        penalty_kinks = bool(penalty and holding_kinks(penalty.kinks, row.scope))
+        penalty_kinks = bool(penalty and holding_kinks(penalty.shape))
         method = "working_set" if penalty_kinks else "newton"
-        method = "interior_point" if holding_kinks(row.kinks, row.scope) else method
+        method = "interior_point" if holding_kinks(row.shape) else method
         return cls(
             method=method,
             is_quadratic=row.is_quadratic,
             is_residual=_is_lowest_at_zero_residual(calculus),
-            is_branched=branches.is_branched(row.model.row_loss, fn.z),
-            is_convex=row.convexity.always and (penalty is None or penalty.convexity.always),
+            is_branched=branches.is_branched(row.model.row_loss, row.symbols.z),
+            is_convex=row.shape.convexity.always and (penalty is None or penalty.shape.convexity.always),
             is_penalized=penalty is not None,
             is_held_by_penalty=penalty is None
-            or (penalty.convexity.always and row.convexity.always and _grows(calculus)),
+            or (penalty.shape.convexity.always and row.shape.convexity.always and _grows(calculus)),
             knows_penalty_kinks=penalty_kinks,
             is_ridge=penalty is not None and penalty.is_ridge,
             batches_path=row.is_quadratic
@@ -81,19 +81,21 @@ class Plan:
         return names + ["refinement"] * self.refines + ["batch_path"] * self.batches_path
 
 
-def holding_kinks(kinks: list[Joint], scope: Scope) -> list[Expr]:
+def holding_kinks(shape: Shape) -> list[Expr]:
     """The places where the slope may jump upward. An optimum never sits at any other kink."""
-    rising = (k.location for k in kinks if k.location is not None and scope.sign(k.jump) >= 0)
-    return list(dict.fromkeys(rising))
+    kinds = (Kind.KINK, Kind.CUSP, Kind.JUMP, Kind.UNKNOWN)
+    places = (joint.place for joint in shape.joints if joint.may_be(*kinds))
+    return [place for place in dict.fromkeys(places) if place is not None]
 
 
 def _is_lowest_at_zero_residual(calculus: Calculus) -> bool:
-    loss = in_residual(calculus.model.row_loss)
+    symbols = calculus.model.symbols
+    loss = in_residual(calculus.model.row_loss, symbols)
     if loss is None:
         return False
     points = list(calculus.row.scope.points(loss.free_symbols, count=26))[:13]
-    lowest = value_at(loss, {**points[0], fn.residual: 0.0})
-    far = ({**points[0], fn.residual: side * 1e6} for side in (1, -1))
+    lowest = value_at(loss, {**points[0], symbols.residual: 0.0})
+    far = ({**points[0], symbols.residual: side * 1e6} for side in (1, -1))
     return all(value_at(loss, p) >= lowest for p in points) and all(
         value_at(loss, p) > lowest for p in far
     )
@@ -101,13 +103,13 @@ def _is_lowest_at_zero_residual(calculus: Calculus) -> bool:
 
 def _is_lasso_like(penalty: PenaltyCalculus) -> bool:
     """Convex, and one quadratic on each side of a kink at zero."""
-    at_zero = holding_kinks(penalty.kinks, penalty.scope) == [0]
-    return penalty.convexity.always and at_zero and len(penalty.pieces or ()) == 2
+    at_zero = holding_kinks(penalty.shape) == [0]
+    return penalty.shape.convexity.always and at_zero and len(penalty.pieces or ()) == 2
 
 
 def _grows(calculus: Calculus) -> bool:
     assert calculus.penalty is not None
     penalty: sp.Expr = calculus.penalty.value
     point = next(calculus.row.scope.points(penalty.free_symbols))
-    near, *far = (value_at(penalty, {**point, fn.theta: theta}) for theta in (0.0, 1e6, -1e6))
+    near, *far = (value_at(penalty, {**point, theta: value}) for value in (0.0, 1e6, -1e6))
     return all(value > near + 1 for value in far)

@@ -3,9 +3,11 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import NoReturn
 
 import sympy as sp
@@ -13,64 +15,81 @@ from sympy import Expr
 
 from symreg.errors import InputError, suggestion
 from symreg.model import functions as fn
+from symreg.model.conditions import NONNEGATIVE, NONZERO, POSITIVE, Condition, Restriction
 from symreg.model.spec import MAX_TEXT
+from symreg.model.symbols import varies
+from symreg.model.trees import own_absolutes, power, standard
 
 MAX_DEPTH = 24
 MAX_NODES = 400
 MAX_EXPONENT = 100
 MAX_DIGITS = 100  # of a constant's numerator or denominator
 
-Condition = Callable[[Expr, Expr], Expr]  # takes the values for true and for false
+Choice = Callable[[Expr, Expr], Expr]  # a condition: it takes the values for true and for false
 
-
-def _sign(argument: Expr) -> Expr:
-    if argument.has(fn.z, fn.h, fn.theta):
-        return fn.Sign(argument)
-    return fn.Branch(argument, 0, 1, fn.Branch(-argument, 0, -1, 0))
-
-
-FUNCTIONS: dict[str, Callable[..., Expr]] = {
-    "exp": sp.exp,
-    "log": sp.log,
-    "log1p": lambda x: sp.log(1 + x),
-    "expm1": lambda x: sp.exp(x) - 1,
-    "sqrt": sp.sqrt,
-    "abs": fn.Magnitude,
-    "sign": _sign,
-    "min": lambda *args: reduce(fn.Minimum, args),
-    "max": lambda *args: reduce(fn.Maximum, args),
-    "sinh": fn.Sinh,
-    "cosh": fn.Cosh,
-    "tanh": fn.Tanh,
-    "atan": sp.atan,
-    "sigmoid": fn.Sigmoid,
-    "softplus": fn.Softplus,
-    "erf": fn.Erf,
-    "erfc": fn.Erfc,
-    "normal_cdf": fn.NormalCdf,
-}
 _OTHER_SPELLINGS = {"ln": "log", "expit": "sigmoid", "arctan": "atan"}
 
 
-def parse(text: str, names: Mapping[str, Expr], role: str) -> Expr:
-    """Parse `text`, which may use `names`. Errors call it by its `role`, such as "loss"."""
+@dataclass(frozen=True)
+class Parsed:
+    """SymPy turns exp(log(x)) into x at once, so what the text needs to have a value is kept."""
+
+    value: Expr
+    restrictions: tuple[Restriction, ...]  # those of inner parts come first
+
+
+def parse(
+    text: str,
+    names: Mapping[str, Expr],
+    role: str,
+    calls: Mapping[str, Callable[[Expr], Expr]] | None = None,
+) -> Parsed:
+    """Parse `text`, which may use `names` and further `calls`. Errors call it by its `role`."""
     if len(text) > MAX_TEXT:
         raise InputError(f"the {role} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
-    return _Parser(text, names, role).parse()
+    return _Parser(text, names, role, calls or {}).parse()
+
+
+@dataclass
+class _Logarithm:
+    """Its argument may be zero where one of the factors that multiply it is."""
+
+    argument: Expr
+    path: tuple[Condition, ...]
+    factors: list[Expr]
+
+    def restrictions(self) -> Iterator[Restriction]:
+        nonzero = tuple(Condition(f, NONZERO) for f in self.factors if not f.is_Rational or f == 0)
+        if nonzero:
+            yield Restriction(Condition(self.argument, NONNEGATIVE), self.path)
+        yield Restriction(Condition(self.argument, POSITIVE), self.path + nonzero)
 
 
 class _Parser:
-    def __init__(self, text: str, names: Mapping[str, Expr], role: str) -> None:
+    def __init__(
+        self,
+        text: str,
+        names: Mapping[str, Expr],
+        role: str,
+        calls: Mapping[str, Callable[[Expr], Expr]],
+    ) -> None:
         self.text = re.sub(r"\s", " ", text).strip()
         self.names = {**names, "pi": sp.pi}
         self.role = role
+        self.calls = {**fn.CALLS, **calls}
+        self.calls["sqrt"] = lambda x: self.power(x, sp.S.Half)
+        self.calls["log1p"] = lambda x: sp.log(1 + x)
         self.count = 0
+        self.path: tuple[Condition, ...] = ()  # what leads to the part that is being read
+        self.needs: list[Restriction | _Logarithm] = []
+        # For each part, the logarithms in it that only sums and products have been made of.
+        self.exposed: dict[ast.expr, list[_Logarithm]] = {}
         # Python gives ^ the wrong precedence for a power, so it is replaced before parsing.
         self.source = self.text.replace("^", "**")
         self.column = [i for i, c in enumerate(self.text) for _ in range(1 + (c == "^"))]
         self.column.append(len(self.text))
 
-    def parse(self) -> Expr:
+    def parse(self) -> Parsed:
         if not self.text:
             raise InputError(f"the {self.role} is empty.")
         if word := re.search(r"\blambda\b", self.source):
@@ -85,7 +104,23 @@ class _Parser:
             self.refuse(error.msg.partition(". Perhaps")[0], start, start + 1)
         except (RecursionError, MemoryError):
             raise InputError(f"the {self.role} nests deeper than {MAX_DEPTH} levels.") from None
-        return self.value(tree.body, 0)
+        value = self.value(tree.body, 0)
+        needs = (n.restrictions() if isinstance(n, _Logarithm) else [n] for n in self.needs)
+        return Parsed(value, tuple(dict.fromkeys(each for some in needs for each in some)))
+
+    def require(self, must: Condition, *when: Condition) -> None:
+        self.needs.append(Restriction(must, self.path + when))
+
+    def expose(self, node: ast.expr, *parts: ast.expr) -> None:
+        self.exposed[node] = [each for part in parts for each in self.exposed.get(part, ())]
+
+    @contextmanager
+    def given(self, *choices: Choice) -> Iterator[None]:
+        """Read a part that is evaluated only where all of the conditions are true."""
+        outer = self.path
+        self.path += tuple(Condition(choose(sp.S.One, sp.S.Zero), POSITIVE) for choose in choices)
+        yield
+        self.path = outer
 
     def refuse(self, problem: str, start: int, end: int) -> NoReturn:
         first, last = (self.column[min(i, len(self.source))] for i in (start, end))
@@ -113,12 +148,12 @@ class _Parser:
         if too_long or any(_is_huge_power(power) for power in result.atoms(sp.Pow)):
             self.refuse_constant(node)
         if not result.free_symbols and not result.is_Rational:
-            number = fn.standard(result).evalf(20)
+            number = standard(result).evalf(20)
             if not number.is_real:
                 self.refuse_node("this has no real value", node)
             if number != 0 and not 10.0**-MAX_DIGITS <= abs(number) <= 10.0**MAX_DIGITS:
                 self.refuse_constant(node)
-        return fn.rewrite(result, fn.own_absolute)
+        return own_absolutes(result)
 
     def refuse_constant(self, node: ast.expr) -> NoReturn:
         self.refuse_node(
@@ -135,6 +170,7 @@ class _Parser:
                 return self.name(node, name)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 inner = self.value(operand, depth)
+                self.expose(node, operand)
                 return -inner if isinstance(sign, ast.USub) else inner
             case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.Pow()):
                 return self.arithmetic(node, depth)
@@ -142,7 +178,12 @@ class _Parser:
                 return self.call(node, depth)
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 choose = self.condition(test, depth)
-                return choose(self.value(body, depth), self.value(orelse, depth))
+                with self.given(choose):
+                    then = self.value(body, depth)
+                with self.given(_negation(choose)):
+                    otherwise = self.value(orelse, depth)
+                self.expose(node, body, orelse)
+                return choose(then, otherwise)
             case ast.Compare() | ast.BoolOp():
                 self.refuse_node("a comparison belongs in `a if condition else b`", node)
         self.refuse_node("this is not arithmetic", node)
@@ -158,7 +199,7 @@ class _Parser:
     def name(self, node: ast.expr, name: str) -> Expr:
         if name in self.names:
             return self.names[name]
-        if name in FUNCTIONS:
+        if name in self.calls:
             self.refuse_node(f"{name} is a function: write {name}(...)", node)
         self.refuse_node(
             f"unknown name {name!r}.{suggestion(name, self.names)} It may use "
@@ -173,17 +214,32 @@ class _Parser:
             self.refuse_node(f"it has more than {MAX_NODES} operations, names and numbers", node)
         left, right = self.value(node.left, depth - flat), self.value(node.right, depth)
         match node.op:
-            case ast.Add():
-                return left + right
-            case ast.Sub():
-                return left - right
+            case ast.Add() | ast.Sub():
+                self.expose(node, node.left, node.right)
+                return left + right if isinstance(node.op, ast.Add) else left - right
             case ast.Mult():
+                for part, other in ((node.left, right), (node.right, left)):
+                    for logarithm in self.exposed.get(part, ()):
+                        logarithm.factors.append(other)
+                self.expose(node, node.left, node.right)
                 return left * right
             case ast.Div():
-                return left / right
+                self.expose(node, node.left)
+                return left * self.power(right, sp.S.NegativeOne)
         if any(term.is_Number and abs(term) > MAX_EXPONENT for term in sp.Add.make_args(right)):
             self.refuse_constant(node)
-        return left**right
+        return self.power(left, right)
+
+    def power(self, base: Expr, exponent: Expr) -> Expr:
+        if not exponent.is_Integer and not (base.is_Rational and base >= 0):
+            # An exponent that moves with the score is whole only at scattered points.
+            fixed = not exponent.is_number and not varies(exponent)
+            when = [Condition(fn.FractionalPart(exponent), NONZERO)] * fixed
+            self.require(Condition(base, NONNEGATIVE), *when)
+        if not (base.is_Rational and base != 0) and not (exponent.is_Rational and exponent >= 0):
+            when = [] if exponent.is_Rational else [Condition(-exponent, POSITIVE)]
+            self.require(Condition(base, NONZERO), *when)
+        return power(base, exponent)
 
     def call(self, node: ast.Call, depth: int) -> Expr:
         if not isinstance(node.func, ast.Name):
@@ -191,8 +247,8 @@ class _Parser:
         name = node.func.id
         if name in self.names:
             self.refuse_node(f"{name} is not a function; a product is {name}*(...)", node.func)
-        if name not in FUNCTIONS:
-            hint = suggestion(_OTHER_SPELLINGS.get(name, name), FUNCTIONS)
+        if name not in self.calls:
+            hint = suggestion(_OTHER_SPELLINGS.get(name, name), self.calls)
             self.refuse_node(f"unknown function {name!r}.{hint}", node.func)
         variadic = name in ("min", "max")
         if node.keywords or (len(node.args) < 2 if variadic else len(node.args) != 1):
@@ -202,7 +258,11 @@ class _Parser:
         arguments = [self.value(argument, depth) for argument in node.args]
         if name == "exp" and arguments[0].has(sp.log):
             self.check_hidden_power(arguments[0], node)
-        return FUNCTIONS[name](*arguments)
+        if name in ("log", "log1p"):
+            logarithm = _Logarithm(arguments[0] + int(name == "log1p"), self.path, [])
+            self.needs.append(logarithm)
+            self.exposed[node] = [logarithm]
+        return self.calls[name](*arguments)
 
     def check_hidden_power(self, exponent: Expr, node: ast.expr) -> None:
         """SymPy turns exp(n*log(x)) into x**n at once."""
@@ -210,42 +270,46 @@ class _Parser:
             if term.has(sp.log) and abs(term.as_coeff_Mul()[0]) > MAX_EXPONENT:
                 self.refuse_constant(node)
 
-    def condition(self, node: ast.expr, depth: int) -> Condition:
+    def condition(self, node: ast.expr, depth: int) -> Choice:
         self.enter(node, depth)
         match node:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return _negation(self.condition(operand, depth + 1))
             case ast.BoolOp(op=operator, values=values):
-                parts = [self.condition(value, depth + len(values)) for value in values]
-                if isinstance(operator, ast.And):
-                    return _conjunction(parts)
-                return _negation(_conjunction([_negation(part) for part in parts]))
+                # Each operand is read only where those before it leave the answer open.
+                is_or, parts = isinstance(operator, ast.Or), []
+                for value in values:
+                    with self.given(*parts):
+                        part = self.condition(value, depth + len(values))
+                    parts.append(_negation(part) if is_or else part)
+                return _negation(_conjunction(parts)) if is_or else _conjunction(parts)
             case ast.Compare(left=left, ops=operators, comparators=others):
-                sides = [self.value(side, depth + len(others)) for side in (left, *others)]
-                pairs = zip(operators, sides, sides[1:], strict=False)
-                return _conjunction([self.comparison(node, op, a - b) for op, a, b in pairs])
+                last, links = self.value(left, depth + len(others)), []
+                for relation, other in zip(operators, others, strict=True):
+                    with self.given(*links):
+                        side = self.value(other, depth + len(others))
+                    links.append(self.comparison(node, relation, last - side))
+                    last = side
+                return _conjunction(links)
         self.refuse_node("a condition compares two values, as in z > 0", node)
 
-    def comparison(self, node: ast.expr, operator: ast.cmpop, gap: Expr) -> Condition:
+    def comparison(self, node: ast.expr, operator: ast.cmpop, gap: Expr) -> Choice:
         match operator:
             case ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE():
                 gap = gap if isinstance(operator, ast.Gt | ast.GtE) else -gap
                 inclusive = int(isinstance(operator, ast.GtE | ast.LtE))
                 return lambda then, otherwise: fn.Branch(gap, inclusive, then, otherwise)
-            case ast.Eq() | ast.NotEq() if not gap.has(fn.z, fn.h, fn.theta):
-
-                def equal(then: Expr, otherwise: Expr) -> Expr:
-                    return fn.Branch(-fn.Magnitude(gap), 1, then, otherwise)
-
+            case ast.Eq() | ast.NotEq() if not varies(gap):
+                equal = partial(fn.if_zero, gap)
                 return equal if isinstance(operator, ast.Eq) else _negation(equal)
         self.refuse_node("compare with <, <=, > or >= (== and != suit y and parameters)", node)
 
 
-def _negation(condition: Condition) -> Condition:
+def _negation(condition: Choice) -> Choice:
     return lambda then, otherwise: condition(otherwise, then)
 
 
-def _conjunction(conditions: list[Condition]) -> Condition:
+def _conjunction(conditions: list[Choice]) -> Choice:
     return lambda then, otherwise: reduce(
         lambda inner, condition: condition(inner, otherwise), reversed(conditions), then
     )

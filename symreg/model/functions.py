@@ -1,36 +1,130 @@
-"""The symbols and functions of the formula language, as SymPy objects.
+"""The functions of the formula language. All that any stage knows of one stands beside its class.
 
 SymPy's own Abs, Max, Piecewise and hyperbolic functions analyse their arguments whenever they are
 built, in time that grows exponentially with nesting, and the first three differentiate to
-DiracDelta or Heaviside. These stand in for them: they only know their derivative and definition.
+DiracDelta or Heaviside. These stand in for them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
 
 import sympy as sp
 from sympy import Expr
 
+from symreg.model import enclosures
+from symreg.model.enclosures import Interval
+from symreg.model.symbols import varies
 
-def symbol(name: str) -> sp.Symbol:
-    return sp.Symbol(name, real=True)
-
-
-y, z, h, theta, lam, m = map(symbol, ("y", "z", "h", "theta", "lam", "m"))
-residual = symbol("_r")  # no parameter's name starts with an underscore
+T = TypeVar("T", bound=type)
 
 
-class Defined(sp.Function):
-    """A function of one real argument that is shorthand for an elementary expression."""
+@dataclass(frozen=True)
+class Traits:
+    notation: str = ""
+    name: str = ""  # in formulas
+    in_models: bool = True  # otherwise it arises only in derivatives
+    bare: bool = False  # written log h, with no brackets
+    code: str = ""  # NumPy's or SciPy's function; without one, the code is the definition
+    standard: Callable[..., Expr] | None = None  # SymPy's own equivalent
+    enclosure: Callable[[Interval, int], Interval] | None = None  # by default, the definition's
+    ends: tuple[Expr, Expr] | None = None  # its limits on the left and right, if strictly monotone
+    inverse: Callable[[Expr], Expr] | None = None
 
+
+TRAITS: dict[type, Traits] = {}
+
+
+def function(notation: str = "", **traits: Any) -> Callable[[T], T]:
+    def register(kind: T) -> T:
+        TRAITS[kind] = Traits(notation, **traits)
+        return kind
+
+    return register
+
+
+def traits_of(node: Expr) -> Traits:
+    return TRAITS.get(node.func, _NO_TRAITS)
+
+
+_NO_TRAITS = Traits()
+_ZERO, _ONE = sp.S.Zero, sp.S.One
+
+function(
+    "exp", name="exp", code="np.exp", enclosure=enclosures.exp, ends=(_ZERO, sp.oo), inverse=sp.log
+)(sp.exp)
+function(
+    "log",
+    name="log",
+    bare=True,
+    code="np.log",
+    enclosure=enclosures.log,
+    ends=(-sp.oo, sp.oo),
+    inverse=sp.exp,
+)(sp.log)
+function(
+    "arctan", name="atan", code="np.arctan", enclosure=enclosures.atan, ends=(-sp.pi / 2, sp.pi / 2)
+)(sp.atan)
+
+
+class _Own(sp.Function):
     is_real = True
+
+    def _eval_evalf(self, prec: int) -> Expr:
+        return in_sympy(self)._eval_evalf(prec)
+
+
+@function(
+    "erfc",
+    name="erfc",
+    code="special.erfc",
+    standard=sp.erfc,
+    enclosure=enclosures.erfc,
+    ends=(sp.S(2), _ZERO),
+)
+class Erfc(_Own):
+    """Unlike SymPy's, erfc(-x) stays as it is: 2 - erfc(x) would cancel for negative x."""
+
+    @classmethod
+    def eval(cls, argument: Expr) -> Expr | None:
+        return _ONE if argument == 0 else None
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sp.erfc(self.args[0], evaluate=False).fdiff()
+
+
+@function("frac", code="np.mod({}, 1)", standard=sp.frac, enclosure=enclosures.fractional_part)
+class FractionalPart(_Own):
+    """Only conditions use it: a negative number has a power only if the exponent's is zero."""
+
+    @classmethod
+    def eval(cls, argument: Expr) -> Expr | None:
+        return argument % 1 if argument.is_Rational else None
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return _ONE
+
+
+@function(code="np.float64", standard=lambda number: number, enclosure=lambda bounds, bits: bounds)
+class Held(_Own):
+    """An exponent that SymPy must not see as a number: it would write the power out in digits."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return _ONE
+
+
+class Defined(_Own):
+    """Shorthand for an expression in the functions above.
+
+    Its `fdiff` only gives the derivative a short form: it is proved from the definition before use.
+    """
 
     def definition(self) -> Expr:
         raise NotImplementedError
 
-    def _eval_evalf(self, prec: int) -> Expr:
-        return standard(self)._eval_evalf(prec)
 
-
+@function("σ", name="sigmoid", ends=(_ZERO, _ONE))
 class Sigmoid(Defined):
     def definition(self) -> Expr:
         return 1 / (1 + sp.exp(-self.args[0]))
@@ -39,6 +133,7 @@ class Sigmoid(Defined):
         return self * Sigmoid(-self.args[0])
 
 
+@function("softplus", name="softplus", code="np.logaddexp({}, 0)", ends=(_ZERO, sp.oo))
 class Softplus(Defined):
     def definition(self) -> Expr:
         return sp.log(1 + sp.exp(self.args[0]))
@@ -47,6 +142,7 @@ class Softplus(Defined):
         return Sigmoid(self.args[0])
 
 
+@function("sinh", name="sinh", bare=True, code="np.sinh", standard=sp.sinh, ends=(-sp.oo, sp.oo))
 class Sinh(Defined):
     def definition(self) -> Expr:
         return (sp.exp(self.args[0]) - sp.exp(-self.args[0])) / 2
@@ -55,6 +151,7 @@ class Sinh(Defined):
         return Cosh(self.args[0])
 
 
+@function("cosh", name="cosh", bare=True, code="np.cosh", standard=sp.cosh)
 class Cosh(Defined):
     def definition(self) -> Expr:
         return (sp.exp(self.args[0]) + sp.exp(-self.args[0])) / 2
@@ -63,6 +160,7 @@ class Cosh(Defined):
         return Sinh(self.args[0])
 
 
+@function("tanh", name="tanh", bare=True, code="np.tanh", standard=sp.tanh, ends=(-_ONE, _ONE))
 class Tanh(Defined):
     def definition(self) -> Expr:
         return (sp.exp(2 * self.args[0]) - 1) / (sp.exp(2 * self.args[0]) + 1)
@@ -71,6 +169,7 @@ class Tanh(Defined):
         return Cosh(self.args[0]) ** -2
 
 
+@function("φ", name="normal_pdf", in_models=False)
 class NormalPdf(Defined):
     def definition(self) -> Expr:
         return sp.exp(-(self.args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
@@ -79,6 +178,7 @@ class NormalPdf(Defined):
         return -self.args[0] * self
 
 
+@function("Φ", name="normal_cdf", code="special.ndtr", ends=(_ZERO, _ONE))
 class NormalCdf(Defined):
     def definition(self) -> Expr:
         return Erfc(-self.args[0] / sp.sqrt(2)) / 2
@@ -87,6 +187,7 @@ class NormalCdf(Defined):
         return NormalPdf(self.args[0])
 
 
+@function("erf", name="erf", code="special.erf", standard=sp.erf, ends=(-_ONE, _ONE))
 class Erf(Defined):
     def definition(self) -> Expr:
         return 1 - Erfc(self.args[0])
@@ -95,26 +196,13 @@ class Erf(Defined):
         return 2 * sp.exp(-(self.args[0] ** 2)) / sp.sqrt(sp.pi)
 
 
-class Erfc(sp.Function):
-    """Unlike SymPy's, erfc(-x) stays as it is: 2 - erfc(x) would cancel for negative x."""
-
-    is_real = True
-
-    @classmethod
-    def eval(cls, argument: Expr) -> Expr | None:
-        return sp.S.One if argument == 0 else None
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return -Erf(self.args[0]).fdiff()
-
-    def _eval_evalf(self, prec: int) -> Expr:
-        return standard(self)._eval_evalf(prec)
-
-
-class Branch(sp.Function):
+@function(
+    standard=lambda gap, inclusive, then, otherwise: sp.Piecewise(
+        (then, gap >= 0 if inclusive else gap > 0), (otherwise, True)
+    )
+)
+class Branch(_Own):
     """Branch(gap, inclusive, then, otherwise) is `then` where gap > 0, or ≥ 0 if inclusive."""
-
-    is_real = True
 
     @classmethod
     def eval(cls, gap: Expr, inclusive: Expr, then: Expr, otherwise: Expr) -> Expr | None:
@@ -130,10 +218,8 @@ class Branch(sp.Function):
         return Branch(gap, inclusive, then.diff(variable), otherwise.diff(variable))
 
 
-class Branching(sp.Function):
+class Branching(_Own):
     """Shorthand for a Branch."""
-
-    is_real = True
 
     @classmethod
     def eval(cls, *args: Expr) -> Expr | None:
@@ -147,18 +233,21 @@ class Branching(sp.Function):
         return self.as_branch().diff(variable)
 
 
+@function("max", name="max", code="np.maximum", standard=sp.Max)
 class Maximum(Branching):
     def as_branch(self) -> Expr:
         first, second = self.args
         return Branch(second - first, 0, second, first)
 
 
+@function("min", name="min", code="np.minimum", standard=sp.Min)
 class Minimum(Branching):
     def as_branch(self) -> Expr:
         first, second = self.args
         return Branch(first - second, 0, second, first)
 
 
+@function("abs", name="abs", code="np.abs", standard=sp.Abs, enclosure=enclosures.absolute)
 class Magnitude(Branching):
     def as_branch(self) -> Expr:
         return Branch(self.args[0], 1, self.args[0], -self.args[0])
@@ -170,6 +259,7 @@ class Magnitude(Branching):
         return self.args[0] ** exponent if exponent.is_Integer and exponent.is_even else None
 
 
+@function("sign", standard=sp.sign)
 class Sign(Branching):
     """The slope of Magnitude: -1 below zero and 1 from there on, so its square is always 1."""
 
@@ -177,74 +267,32 @@ class Sign(Branching):
         return Branch(self.args[0], 1, 1, -1)
 
     def _eval_power(self, exponent: Expr) -> Expr | None:
-        return (sp.S.One if exponent.is_even else self) if exponent.is_Integer else None
+        return (_ONE if exponent.is_even else self) if exponent.is_Integer else None
 
 
-def rewrite(expression: Expr, rule: Callable[[Expr], Expr]) -> Expr:
-    """Apply `rule` to every node from the leaves up, visiting a shared node once."""
-    done: dict[Expr, Expr] = {}
-
-    def visit(node: Expr) -> Expr:
-        if node not in done:
-            args = tuple(map(visit, node.args))
-            done[node] = rule(node if args == node.args else node.func(*args))
-        return done[node]
-
-    return visit(expression)
+def if_zero(value: Expr, then: Expr, otherwise: Expr) -> Expr:
+    return Branch(-Magnitude(value), 1, then, otherwise)
 
 
-def own_absolute(node: Expr) -> Expr:
-    """A rule for `rewrite`: SymPy writes sqrt(x**2) with its own Abs."""
-    return Magnitude(*node.args) if isinstance(node, sp.Abs) else node
+def _sign(argument: Expr) -> Expr:
+    return Sign(argument) if varies(argument) else Branch(argument, 0, 1, Branch(-argument, 0, -1, 0))
 
 
-def substitute(expression: Expr, values: Mapping[Expr, Expr | int]) -> Expr:
-    """Replace symbols, all at once."""
-    exact = {name: sp.S(value) for name, value in values.items()}
-    return rewrite(expression.xreplace(exact), own_absolute)
+def _of_many(kind: type) -> Callable[..., Expr]:
+    return lambda first, *others: reduce(kind, others, first) if others else kind(first)
 
 
-def without_residual(expression: Expr) -> Expr:
-    return substitute(expression, {residual: z - y})
-
-
-def nodes(*expressions: Expr) -> list[Expr]:
-    """List the distinct nodes of the expressions, each after its arguments."""
-    seen: dict[Expr, None] = {}
-
-    def visit(node: Expr) -> None:
-        if node not in seen:
-            for argument in node.args:
-                visit(argument)
-            seen[node] = None
-
-    for expression in expressions:
-        visit(expression)
-    return list(seen)
-
-
-_STANDARD = {
-    Magnitude: sp.Abs,
-    Sign: sp.sign,
-    Maximum: sp.Max,
-    Minimum: sp.Min,
-    Sinh: sp.sinh,
-    Cosh: sp.cosh,
-    Tanh: sp.tanh,
-    Erf: sp.erf,
-    Erfc: sp.erfc,
-    Branch: lambda gap, inclusive, then, otherwise: sp.Piecewise(
-        (then, gap >= 0 if inclusive else gap > 0), (otherwise, True)
-    ),
+# What a formula may call. The parser itself writes sqrt as a power, and log1p as a logarithm.
+CALLS: dict[str, Callable[..., Expr]] = {
+    **{traits.name: _of_many(kind) for kind, traits in TRAITS.items() if traits.name and traits.in_models},
+    "expm1": lambda x: sp.exp(x) - 1,
+    "sign": _sign,
 }
+FUNCTION_NAMES = tuple(sorted([*CALLS, "sqrt", "log1p"]))
 
 
-def standard(expression: Expr) -> Expr:
-    """Return the expression in SymPy's own functions, for use outside symreg."""
-
-    def convert(node: Expr) -> Expr:
-        if node.func in _STANDARD:
-            return _STANDARD[node.func](*node.args)
-        return standard(node.definition()) if isinstance(node, Defined) else node
-
-    return rewrite(expression, convert)
+def in_sympy(node: Expr) -> Expr:
+    """One function, as SymPy would write it."""
+    if standard := traits_of(node).standard:
+        return standard(*node.args)
+    return node.definition() if isinstance(node, Defined) else node

@@ -1,4 +1,4 @@
-"""A Model: the formulas of a Spec as SymPy expressions, with the domain of each symbol."""
+"""A Model: the formulas of a Spec as SymPy expressions, with the symbols that they are in."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,33 +6,47 @@ from functools import cached_property
 from sympy import Expr, Symbol
 
 from symreg.errors import InputError, suggestion
-from symreg.model import functions as fn
-from symreg.model.domains import LABELS, Labels
-from symreg.model.formula import parse
+from symreg.model.conditions import Restriction
+from symreg.model.formula import Parsed, parse
+from symreg.model.functions import FUNCTION_NAMES
+from symreg.model.ranges import LABELS, Labels
 from symreg.model.spec import Parameter, Spec
+from symreg.model.symbols import Column, RowSymbols, Variable, constant, lam, m, symbols_in, theta
+from symreg.model.trees import substitute
 
 
 @dataclass(frozen=True)
 class Model:
     spec: Spec
+    symbols: RowSymbols
     hypothesis: Expr  # in z
     loss: Expr  # in y, z and h
     penalty: Expr | None  # in theta, lam and m
+    # What the formulas need in order to have a value, as they were typed.
+    loss_restrictions: tuple[Restriction, ...]
+    penalty_restrictions: tuple[Restriction, ...]
 
     @classmethod
     def from_spec(cls, spec: Spec) -> "Model":
+        symbols = RowSymbols((Variable("z"),), (Column("y"),), Variable("h"), Variable("_r"))
         parameters = symbols_of(spec)
-        hypothesis = parse(spec.hypothesis, {"z": fn.z, **parameters}, "hypothesis")
-        loss = parse(spec.loss, {"y": fn.y, "z": fn.z, "h": fn.h, **parameters}, "loss")
-        penalty = None
-        if spec.penalty is not None:
-            names = {"theta": fn.theta, "lam": fn.lam, "m": fn.m, **parameters}
-            penalty = parse(spec.penalty, names, "penalty")
-            if not penalty.has(fn.theta) or not penalty.has(fn.lam):
-                raise InputError("a penalty must depend on both theta and its strength, lam.")
-        if not hypothesis.has(fn.z):
+        scores = {score.name: score for score in symbols.scores}
+        hypothesis = parse(spec.hypothesis, {**scores, **parameters}, "hypothesis")
+        names = {name.name: name for name in (*symbols.columns, *symbols.scores, symbols.h)}
+        loss = parse(spec.loss, {**names, **parameters}, "loss")
+        penalty = None if spec.penalty is None else _parse_penalty(spec.penalty, parameters)
+        if not hypothesis.value.has(symbols.z):
             raise InputError("the hypothesis does not depend on z.")
-        model = cls(spec, hypothesis, loss, penalty)
+        inherited = hypothesis.restrictions if loss.value.has(symbols.h) else ()
+        model = cls(
+            spec,
+            symbols,
+            hypothesis.value,
+            loss.value,
+            penalty and penalty.value,
+            inherited + loss.restrictions,
+            penalty.restrictions if penalty else (),
+        )
         used = {p.name for p in model.loss_parameters + model.penalty_parameters}
         for name in parameters:
             if name not in used:
@@ -52,19 +66,30 @@ class Model:
     @cached_property
     def row_loss(self) -> Expr:
         """The loss with the hypothesis written out: a function of y and z."""
-        return fn.substitute(self.loss, {fn.h: self.hypothesis})
+        return substitute(self.loss, {self.symbols.h: self.hypothesis})
 
     @cached_property
     def loss_parameters(self) -> tuple[Parameter, ...]:
-        return self._parameters_in(self.loss.free_symbols | self.hypothesis.free_symbols)
+        return self.parameters_in(self.loss, self.hypothesis)
 
     @cached_property
     def penalty_parameters(self) -> tuple[Parameter, ...]:
-        return () if self.penalty is None else self._parameters_in(self.penalty.free_symbols)
+        return () if self.penalty is None else self.parameters_in(self.penalty)
 
-    def _parameters_in(self, symbols: set[Symbol]) -> tuple[Parameter, ...]:
-        return tuple(p for p in self.spec.parameters if fn.symbol(p.name) in symbols)
+    def parameters_in(self, *formulas: Expr) -> tuple[Parameter, ...]:
+        names = frozenset().union(*map(symbols_in, formulas))
+        return tuple(p for p in self.spec.parameters if constant(p.name) in names)
 
 
 def symbols_of(spec: Spec) -> dict[str, Symbol]:
-    return {parameter.name: fn.symbol(parameter.name) for parameter in spec.parameters}
+    for parameter in spec.parameters:
+        if parameter.name in FUNCTION_NAMES:
+            raise InputError(f"{parameter.name!r} cannot name a parameter: it is a function.")
+    return {parameter.name: constant(parameter.name) for parameter in spec.parameters}
+
+
+def _parse_penalty(text: str, parameters: dict[str, Symbol]) -> Parsed:
+    penalty = parse(text, {"theta": theta, "lam": lam, "m": m, **parameters}, "penalty")
+    if not penalty.value.has(theta) or not penalty.value.has(lam):
+        raise InputError("a penalty must depend on both theta and its strength, lam.")
+    return penalty

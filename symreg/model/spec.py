@@ -12,21 +12,17 @@ from typing import Any
 
 from symreg import catalog
 from symreg.errors import InputError, one_of, suggestion
-from symreg.model.domains import LABELS, Range
+from symreg.model.ranges import LABELS, Range
 
 MAX_FILE_BYTES = 100_000
 MAX_TEXT = 2_000
 MAX_PARAMETERS = 12
 
-FUNCTION_NAMES = (
-    *("exp", "log", "log1p", "expm1", "sqrt", "abs", "sign", "min", "max", "sinh", "cosh"),
-    *("tanh", "atan", "sigmoid", "softplus", "erf", "erfc", "normal_cdf"),
-)
 # Parameters become keyword arguments, so they cannot share a name with another argument.
 RESERVED_NAMES = frozenset(
     {"y", "z", "h", "theta", "lam", "m", "pi", "np", "special", "X", "lams", "count", "offset"}
     | {"sample_weight", "fit_intercept", "tol", "max_iter", "start", "step", "score", "PARAMETERS"}
-    | {*FUNCTION_NAMES, *keyword.kwlist}
+    | set(keyword.kwlist)
 )
 
 
@@ -97,6 +93,7 @@ def resolve(
     labels: str | None = None,
     penalty: str | None = None,
     params: Mapping[str, float] | None = None,
+    ranges: Mapping[str, str] | None = None,
 ) -> Spec:
     """Turn the choices that every interface offers into one Spec."""
     if (model is None) == (loss is None):
@@ -113,9 +110,15 @@ def resolve(
         table["penalty"] = penalty
     spec = from_table(table)
     declared = {parameter.name: parameter for parameter in spec.parameters}
-    for name, value in (params or {}).items():
-        known = declared[name].range if name in declared else Range()
-        declared[name] = Parameter(name, _number(name, value), known)
+    params, ranges = params or {}, ranges or {}
+    for name in dict.fromkeys([*params, *ranges]):
+        known = declared.get(name)
+        if known is None and name not in params:
+            hint = suggestion(name, [*declared, *params]) or f" Add --param {name}=VALUE."
+            raise InputError(f"{name!r} has a range, but is not a parameter.{hint}")
+        limits = Range.parse(ranges[name]) if name in ranges else known.range if known else Range()
+        value = known.default if known and name not in params else _number(name, params[name])
+        declared[name] = Parameter(name, value, limits)
     # A model's own penalty is part of it, and needs no mention in its title.
     added = spec.penalty_name if penalty is not None and spec.penalty else ""
     return replace(spec, parameters=tuple(declared.values()), penalty_name=added)

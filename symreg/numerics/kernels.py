@@ -8,16 +8,20 @@ from functools import cached_property
 import numpy as np
 from sympy import Expr
 
-from symreg.calculus import algebra, branches
-from symreg.calculus.intervals import Point, value_at
 from symreg.calculus.row import RowCalculus
-from symreg.calculus.work import bounded
 from symreg.model import functions as fn
-from symreg.numerics.probes import probes_for
+from symreg.model.enclosures import Undefined
+from symreg.model.symbols import constant
+from symreg.model.trees import nodes, size
+from symreg.numerics.edges import infinite_outside, with_zero_logs
+from symreg.numerics.probes import Probe, probes_for
 from symreg.numerics.program import Program, build
 from symreg.numerics.reference import TOLERANCE, Array, Reference
-from symreg.numerics.stabilize import ARRAYS, Stabilizer, with_plain_logs
+from symreg.numerics.stabilize import MAX_ATTEMPTS, Stabilizer, arrays_of, with_plain_logs
 from symreg.numerics.tailor import Tailor
+from symreg.prover import branches
+from symreg.prover.fuel import OutOfReach
+from symreg.prover.intervals import value_at
 
 NAMES = ("loss", "gradient", "hessian")
 
@@ -30,10 +34,10 @@ class Accuracy:
     points: int
     failures: int
     worst: float
-    worst_point: Point
+    worst_point: Probe
 
     @classmethod
-    def of(cls, name: str, errors: Array, points: Sequence[Point]) -> "Accuracy":
+    def of(cls, name: str, errors: Array, points: Sequence[Probe]) -> "Accuracy":
         if not len(errors):
             return cls(name, 0, 0, 0.0, {})
         worst = int(np.argmax(errors))
@@ -68,7 +72,7 @@ class Kernels:
 
     def _print(self, forms: dict[str, Expr]) -> Program:
         taken = [parameter.name for parameter in self._stabilizer.row.model.spec.parameters]
-        return build(forms, ARRAYS, self._stabilizer.derived, taken)
+        return build(forms, arrays_of(self._stabilizer.row), self._stabilizer.derived, taken)
 
     @cached_property
     def accuracy(self) -> tuple[Accuracy, ...]:
@@ -91,34 +95,40 @@ class Kernels:
 
 
 def stable_kernels(row: RowCalculus) -> Kernels:
-    derived = [row.scope.in_z(value) for value in (row.loss, row.gradient, row.hessian)]
+    derived = [row.scope.written_out(value) for value in (row.loss, row.gradient, row.hessian)]
     # Measuring costs a visit to each node at each probe, so a huge formula gets fewer probes.
-    budget = max(60, min(1_200, 60_000 // len(fn.nodes(*derived))))
-    stabilizer = Stabilizer(row, Reference(row, probes_for(row, budget)))
-    if sum(map(algebra.size, derived)) > 3_000:
-        stabilizer.attempts = 4
-    stable = {name: stabilizer.kernel(derived[order], order) for order, name in enumerate(NAMES)}
+    budget = max(60, min(1_200, 60_000 // len(nodes(*derived))))
+    attempts = MAX_ATTEMPTS if sum(map(size, derived)) <= 3_000 else 4
+    stabilizer = Stabilizer(row, Reference(row, probes_for(row, budget)), attempts)
+    loss, z, stable = row.model.row_loss, row.symbols.z, {}
+    for order, name in enumerate(NAMES):
+        complete = with_zero_logs(derived[order], order, loss, z, row.anywhere)
+        stable[name] = stabilizer.kernel(complete, order)
+    stable["loss"] = infinite_outside(stable["loss"], z, row.scope)
     hypothesis = with_plain_logs(_finite_hypothesis(row))
     return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, stabilizer)
 
 
 def _finite_hypothesis(row: RowCalculus) -> Expr:
     """h as typed or, if that overflows on the way, in a form for each side of zero."""
-    typed = row.model.hypothesis
-    defaults = {fn.symbol(p.name): p.default for p in row.model.loss_parameters}
+    typed, z = row.model.hypothesis, row.symbols.z
+    defaults = {constant(p.name): p.default for p in row.model.loss_parameters}
     scores = np.array([-750.0, -40.0, 40.0, 750.0])
-    truth = np.array([value_at(typed, {**defaults, fn.z: score}) for score in scores])
+    truth = np.array([value_at(typed, {**defaults, z: score}) for score in scores])
 
     def is_right(form: Expr) -> bool:
-        code = build({"h": with_plain_logs(form)}, {fn.z: "z"})
+        code = build({"h": with_plain_logs(form)}, {z: "z"})
         values = code.run({"z": scores, **{k.name: np.float64(v) for k, v in defaults.items()}})
         return bool(np.allclose(values, truth, rtol=1e-10, atol=1e-300, equal_nan=True))
 
     def tailored() -> Expr:
-        sides = (Tailor({**defaults, fn.z: far}, fn.z, True, False)(typed) for far in (29.0, -29.0))
-        return fn.Branch(fn.z, 1, *sides)
+        sides = (Tailor({**defaults, z: far}, z, True, False)(typed) for far in (29.0, -29.0))
+        return fn.Branch(z, 1, *sides)
 
-    if np.isnan(truth).any() or branches.is_branched(typed, fn.z) or is_right(typed):
+    if np.isnan(truth).any() or branches.is_branched(typed, z) or is_right(typed):
         return typed
-    form = bounded(200_000, tailored, typed)
+    try:
+        form = tailored()
+    except (OutOfReach, Undefined):
+        return typed
     return form if is_right(form) else typed

@@ -119,6 +119,7 @@ _TAIL = '''def {name}(x: Array) -> Array:
 '''
 
 
+@fn.function(code="special.erfcx")
 class Erfcx(fn.Defined):
     """exp(x²)·erfc(x), which neither underflows nor overflows for positive x."""
 

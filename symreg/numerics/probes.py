@@ -10,53 +10,57 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy import Expr
 
-from symreg.calculus import algebra, branches
-from symreg.calculus.intervals import Point, value_at
-from symreg.calculus.roots import roots
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.tidy import in_residual
-from symreg.calculus.work import bounded
-from symreg.model import functions as fn
+from symreg.model.symbols import constant
+from symreg.model.trees import elementary, nodes, size
+from symreg.prover import branches
+from symreg.prover.fuel import attempt
+from symreg.prover.intervals import value_at
+from symreg.prover.roots import roots
 
 _NEAR = (1e-12, 1e-8, 1e-5, 1e-3, 0.01, 0.04, 0.11, 0.23, 0.4, 0.7)
 _FAR = (1.2, 1.9, 3.1, 5.0, 7.7, 12.0, 19.0, 29.0, 40.0, 70.0, 150.0, 370.0, 700.0, 711.0, 750.0)
-SCORES = (0.0, *(sign * size for size in (*_NEAR, *_FAR) for sign in (1, -1)))
-RESIDUALS = (*SCORES, *(sign * size for size in (3e3, 4e4, 1e6) for sign in (1, -1)))
+SCORES = (0.0, *(sign * k for k in (*_NEAR, *_FAR) for sign in (1, -1)))
+RESIDUALS = (*SCORES, *(sign * k for k in (3e3, 4e4, 1e6) for sign in (1, -1)))
 _OFFSETS = (
     0.0,
-    *(sign * size for size in (1e-12, 1e-7, 1e-4, 0.01, 0.15, 0.6) for sign in (1, -1)),
+    *(sign * k for k in (1e-12, 1e-7, 1e-4, 0.01, 0.15, 0.6) for sign in (1, -1)),
 )
-_EXPONENTS = tuple(sign * size for size in (0.3, 1.5, 9.0, 360.0, 709.9, 730.0) for sign in (1, -1))
+_EXPONENTS = tuple(sign * k for k in (0.3, 1.5, 9.0, 360.0, 709.9, 730.0) for sign in (1, -1))
+
+
+Probe = dict[Expr, float]
 
 
 @dataclass(frozen=True, eq=False)
 class Probes:
-    points: list[Point]
+    points: list[Probe]
     columns: dict[Expr, NDArray[np.float64]]
     anchors: list[Expr]  # scores near which something in the loss vanishes
 
 
 def probes_for(row: RowCalculus, budget: int) -> Probes:
     """About `budget` points at most; those at the default parameters come first."""
-    loss = row.model.row_loss
-    anchors: list[Expr] = bounded(300_000, lambda: _anchors(row), [])
+    loss, z, y = row.model.row_loss, row.symbols.z, row.symbols.y
+    anchors: list[Expr] = attempt(lambda: _anchors(row), [])
     exponents = [
-        node.args[0] for node in fn.nodes(algebra.elementary(loss)) if isinstance(node, sp.exp)
+        node.args[0] for node in nodes(elementary(loss)) if isinstance(node, sp.exp)
     ]
-    level = fn.symbol("_level")
-    scaled = [e for e in exponents if e.has(fn.z) and e not in (fn.z, -fn.z)][:3]
+    level = constant("_level")
+    scaled = [e for e in exponents if e.has(z) and e not in (z, -z)][:3]
     landmarks = [
-        root for e in scaled if algebra.size(e) < 30 for root in roots(e - level, fn.z) or []
+        root for e in scaled if size(e) < 30 for root in roots(e - level, z, row.anywhere)
     ]
-    labels = row.model.labels.samples if loss.has(fn.y) else row.model.labels.samples[:1]
-    by_residual = in_residual(loss) is not None
+    labels = row.model.labels.samples if loss.has(y) else row.model.labels.samples[:1]
+    by_residual = in_residual(loss, row.symbols) is not None
     if by_residual:  # its size alone matters, and the tolerance is tightest at the smallest y
         labels = (min(labels, key=abs), labels[0])
 
-    def scores(given: Point) -> Iterator[float]:
-        yield from (given[fn.y] + r for r in RESIDUALS) if by_residual else SCORES
+    def scores(given: Probe) -> Iterator[float]:
+        yield from (given[y] + r for r in RESIDUALS) if by_residual else SCORES
         places = (
-            value_at(anchor, given) for anchor in anchors if anchor != fn.y or not by_residual
+            value_at(anchor, given) for anchor in anchors if anchor != y or not by_residual
         )
         near = [place + offset for place in places for offset in _OFFSETS]
         near += [value_at(mark, {**given, level: u}) for mark in landmarks[:2] for u in _EXPONENTS]
@@ -69,10 +73,10 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
         else:
             chosen, stride = (labels, 1) if i == 0 else (labels, len(labels) // 2 | 1)
         for j, label in enumerate(chosen):
-            given = {**setting, fn.y: label}
+            given = {**setting, y: label}
             rows += [
-                {**given, fn.z: z}
-                for z in list(dict.fromkeys(scores(given)))[(i + j) % stride :: stride]
+                {**given, z: score}
+                for score in list(dict.fromkeys(scores(given)))[(i + j) % stride :: stride]
             ]
     if len(rows) > budget:
         rows = [rows[i] for i in sorted(np.random.default_rng(0).permutation(len(rows))[:budget])]
@@ -84,7 +88,7 @@ def _settings(row: RowCalculus) -> Iterator[dict[Expr, float]]:
     """The defaults, each parameter varied alone, and the first two varied together."""
     samples = {
         name: row.scope.samples[name]
-        for name in (fn.symbol(p.name) for p in row.model.loss_parameters)
+        for name in (constant(p.name) for p in row.model.loss_parameters)
     }
     defaults = {name: values[0] for name, values in samples.items()}
     yield defaults
@@ -98,15 +102,15 @@ def _settings(row: RowCalculus) -> Iterator[dict[Expr, float]]:
 
 def _anchors(row: RowCalculus) -> list[Expr]:
     """Where the slope, a branch's gap or an exponent is zero."""
-    gradient = row.scope.in_z(row.gradient)
-    found = [joint.location for joint in row.joints if joint.location is not None]
+    gradient, z = row.scope.written_out(row.gradient), row.symbols.z
+    found = [joint.place for joint in row.shape.joints if joint.place is not None]
     exponents = [
-        node.args[0] for node in fn.nodes(algebra.elementary(gradient)) if isinstance(node, sp.exp)
+        node.args[0] for node in nodes(elementary(gradient)) if isinstance(node, sp.exp)
     ]
     for value in (gradient, *exponents):
-        for case in row.scope.label_cases(value) if algebra.size(value) < 150 else []:
-            for _, piece in branches.pieces(branches.lift(case, row.scope)):
-                found += roots(piece, fn.z) or []
-    point = next(row.scope.points([fn.y, *row.scope.samples]))
+        for case in row.scope.label_cases(value) if size(value) < 150 else []:
+            for _, piece in branches.pieces(branches.lift(case, row.anywhere)):
+                found += roots(piece, z, row.anywhere)
+    point = next(row.scope.points(row.scope.samples.keys() - {z}))
     usable = (a for a in dict.fromkeys(found) if a != 0 and math.isfinite(value_at(a, point)))
-    return sorted(usable, key=algebra.size)[:4]
+    return sorted(usable, key=size)[:4]

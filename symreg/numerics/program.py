@@ -11,29 +11,15 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus import algebra
 from symreg.errors import require
 from symreg.model import functions as fn
-from symreg.numerics.primitives import ErfcFraction, Erfcx, Tail
+from symreg.model.symbols import Variable
+from symreg.model.trees import size
+from symreg.numerics.primitives import ErfcFraction, Tail
 
 COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = range(6)
 LONGEST = 72  # characters of an expression, past which its parts get names
 
-_CALLS = {
-    sp.log: "np.log",
-    sp.atan: "np.arctan",
-    fn.Magnitude: "np.abs",
-    fn.Maximum: "np.maximum",
-    fn.Minimum: "np.minimum",
-    fn.Sinh: "np.sinh",
-    fn.Cosh: "np.cosh",
-    fn.Tanh: "np.tanh",
-    fn.Erf: "special.erf",
-    fn.Erfc: "special.erfc",
-    fn.NormalCdf: "special.ndtr",
-    Erfcx: "special.erfcx",
-}
-_SHORTHANDS = {fn.Sigmoid: "sigmoid", fn.NormalPdf: "density"}
 
 
 @dataclass(frozen=True)
@@ -179,7 +165,7 @@ class _Graph:
         fixed, _ = node.as_independent(*self.scores, as_Add=True)
         varying = [term for term in node.args if term.has(*self.scores)]
         terms = [fixed, *varying] if varying and fixed.is_Add else list(node.args)
-        terms.sort(key=lambda term: (_is_negative(term), algebra.size(term), term.sort_key()))
+        terms.sort(key=lambda term: (_is_negative(term), size(term), term.sort_key()))
         total = self.lower(terms[0])
         for term in terms[1:]:
             sign = "-" if _is_negative(term) else "+"
@@ -237,15 +223,15 @@ class _Graph:
         if isinstance(node, fn.Sign):  # adding 0.0 turns -0.0 into 0.0
             operand = self.binary("+", self.lower(node.args[0]), self.text("0.0"))
             return self.call("np.copysign", self.text("1.0"), operand, name="sign")
-        if isinstance(node, fn.Softplus):
-            return self.call(
-                "np.logaddexp", self.lower(node.args[0]), self.text("0"), name="softplus_{0}"
-            )
-        if node.func in _CALLS:
-            return self.call(_CALLS[node.func], *map(self.lower, node.args))
+        traits = fn.traits_of(node)
+        if "{}" in traits.code:
+            operands = (self.lower(node.args[0]),)
+            return self.add(traits.code, operands, ATOM, (COMPARISON,), traits.notation + "_{0}")
+        if traits.code:
+            return self.call(traits.code, *map(self.lower, node.args))
         index = self.lower(node.definition())
         self.operations[index] = self.operations[index]._replace(
-            name=_SHORTHANDS.get(node.func, "")
+            name=traits.name
         )
         return index
 
@@ -293,11 +279,7 @@ def _is_bounded(value: Expr) -> bool:
         return all(map(_is_bounded, value.args))
     if isinstance(value, sp.exp):
         return decays(value)
-    return bool(
-        value.is_Rational
-        or value == fn.y
-        or (value.is_Symbol and not value.name.startswith(("_", "z", "theta")))
-    )
+    return bool(value.is_Rational or (value.is_Symbol and not isinstance(value, Variable)))
 
 
 def _is_negative(term: Expr) -> bool:

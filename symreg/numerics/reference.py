@@ -12,12 +12,14 @@ from mpmath import libmp as mp
 from numpy.typing import NDArray
 from sympy import Expr
 
-from symreg.calculus import algebra, branches
-from symreg.calculus.intervals import Enclosure, Interval, Real, Undefined, settled, to_float
-from symreg.calculus.row import RowCalculus, refuse_if_large
-from symreg.calculus.work import bounded
+from symreg.calculus.row import RowCalculus
 from symreg.model import functions as fn
+from symreg.model.enclosures import Interval, Real, Undefined
+from symreg.model.trees import elementary, nodes, rewrite
 from symreg.numerics.probes import Probes
+from symreg.prover import algebra, branches
+from symreg.prover.fuel import attempt
+from symreg.prover.intervals import Enclosure, settled, to_float
 
 Array = NDArray[np.float64]
 
@@ -30,11 +32,10 @@ class Reference:
     def __init__(self, row: RowCalculus, probes: Probes) -> None:
         self.probes = probes
         self.class_labels = row.model.labels.is_probability
-        self.has_branches = branches.is_branched(row.model.row_loss, fn.z)
-        curvature = refuse_if_large(row.direct_gradient.diff(fn.z), "loss")
-        self.formulas = [
-            fn.rewrite(f, _one_power) for f in (row.model.row_loss, row.direct_gradient, curvature)
-        ]
+        self.symbols, self.domain = row.symbols, row.scope.domain
+        self.has_branches = branches.is_branched(row.model.row_loss, row.symbols.z)
+        typed = row.model.row_loss, row.direct_gradient, row.direct_hessian
+        self.formulas = [rewrite(formula, algebra.merge_powers) for formula in typed]
         self._rearranged: dict[tuple[int, tuple[bool, ...]], Expr] = {}
         self._exact = [self._values(Enclosure.at(point).known) for point in probes.points]
         self.values = np.array([[_rounded(v) for v in values] for values in self._exact]).T
@@ -64,12 +65,12 @@ class Reference:
     def _widen(self, index: int) -> None:
         """Allow for what a relative change in z, and in y, does to each value."""
         self._nudged[index] = True
-        point = self.probes.points[index]
-        is_class = self.class_labels and point[fn.y] in (0, 1)
+        point, z, y = self.probes.points[index], self.symbols.z, self.symbols.y
+        is_class = self.class_labels and point[y] in (0, 1)
         # Each move is an input, a relative step, and the share of the change that is allowed.
-        moves = [(name, 2.0**-70, 2.0**70 * TOLERANCE) for name in (fn.z, fn.y)[: 2 - is_class]]
+        moves = [(name, 2.0**-70, 2.0**70 * TOLERANCE) for name in (z, y)[: 2 - is_class]]
         if self.has_branches:  # within rounding of a boundary, either side's value is right
-            moves += [(fn.z, side * 2.0**-51, 5.0) for side in (1, -1)]
+            moves += [(z, side * 2.0**-51, 5.0) for side in (1, -1)]
         for name, step, share in (move for move in moves if point[move[0]]):
             inputs = Enclosure.at(point).known
             moved = mp.mpf_sub(inputs[name][0], mp.from_float(point[name] * step))
@@ -81,6 +82,8 @@ class Reference:
 
     def _values(self, inputs: dict[Expr, Interval]) -> list[Real | None]:
         ladder = [Enclosure(inputs, bits) for bits in (180, 500, 1400, 2800)]
+        if any(all(map(ladder[0].satisfies, each.violation)) for each in self.domain):
+            return [None] * 3
         return [self._value(order, ladder) for order in range(3)]
 
     def _value(self, order: int, ladder: list[Enclosure]) -> Real | None:
@@ -98,24 +101,19 @@ class Reference:
 
     @cached_property
     def _erfc_arguments(self) -> list[Expr]:
-        written = algebra.elementary(self.formulas[0])
-        return [node.args[0] for node in fn.nodes(written) if isinstance(node, fn.Erfc)]
+        written = elementary(self.formulas[0])
+        return [node.args[0] for node in nodes(written) if isinstance(node, fn.Erfc)]
 
     def _rearrange(self, order: int, enclose: Enclosure) -> Expr:
         signs = tuple(mp.mpf_sign(enclose(x)[1]) < 0 for x in self._erfc_arguments)
         if (order, signs) not in self._rearranged:
             negative = (x for x, below in zip(self._erfc_arguments, signs, strict=True) if below)
-            written = algebra.elementary(self.formulas[order])
+            written = elementary(self.formulas[order])
             reflected = written.xreplace({fn.Erfc(x): 2 - fn.Erfc(-x) for x in negative})
-            combined = bounded(400_000, lambda: fn.rewrite(reflected, algebra.combine), reflected)
+            combined = attempt(lambda: rewrite(reflected, algebra.combine), reflected)
             self._rearranged[order, signs] = combined
         return self._rearranged[order, signs]
 
 
 def _rounded(value: Real | None) -> float:
     return math.nan if value is None else to_float(value)
-
-
-def _one_power(node: Expr) -> Expr:
-    """SymPy differentiates x**p to p·x**p/x, which has no value at zero."""
-    return algebra.join(*algebra.split(node)) if node.is_Mul else node

@@ -1,6 +1,5 @@
 """Searches for an accurate float64 form of one derivative, guided by its measured errors."""
 
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 
@@ -9,43 +8,48 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy import Expr
 
-from symreg.calculus import algebra, branches, proof
-from symreg.calculus.intervals import Point, Undefined, value_at
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.tidy import in_residual
-from symreg.calculus.work import Allowance, bounded
 from symreg.model import functions as fn
+from symreg.model.enclosures import Undefined
+from symreg.model.symbols import Variable
+from symreg.model.trees import elementary, nodes, rewrite, size, substitute
 from symreg.numerics import program, regimes
 from symreg.numerics.primitives import ErfcFraction, Erfcx, Tail, expm1, log1p
+from symreg.numerics.probes import Probe
 from symreg.numerics.reference import Array, Reference
 from symreg.numerics.tailor import Tailor
+from symreg.prover import algebra, branches, proof
+from symreg.prover.fuel import OutOfReach, attempt
+from symreg.prover.intervals import value_at
 
 Indices = NDArray[np.intp]
 
 SAFE = 0.2  # of the tolerance; the rest is room for the points between the probes
 MAX_ATTEMPTS = 60  # points to tailor a form to, for one model
-WORK = 1_500_000  # calls, for tailoring one kernel
-ARRAYS = {fn.z: "z", fn.y: "y"}
-margin = fn.symbol("_margin")
+FUEL = 45_000  # for all the forms that are tailored for one kernel
+margin = Variable("_margin")
 
 
-@dataclass
+def arrays_of(row: RowCalculus) -> dict[Expr, str]:
+    """A kernel's arguments that have one value a row, with their names in code."""
+    return {name: name.name for name in (*row.symbols.scores, *row.symbols.columns)}
+
+
 class Stabilizer:
-    row: RowCalculus
-    reference: Reference
-    attempts: int = MAX_ATTEMPTS
-    work: Allowance = field(init=False)
-    computed: set[Expr] = field(default_factory=set)  # by earlier kernels, and so free to share
-    derived: dict[Expr, tuple[str, Expr]] = field(
-        default_factory=lambda: {
-            fn.residual: ("residual", fn.z - fn.y),
-            margin: ("margin", (2 * fn.y - 1) * fn.z),
+    def __init__(self, row: RowCalculus, reference: Reference, attempts: int = MAX_ATTEMPTS) -> None:
+        self.row, self.reference, self.attempts = row, reference, attempts
+        self.z, self.y, self.residual = row.symbols.z, row.symbols.y, row.symbols.residual
+        self.fuel = FUEL
+        self.computed: set[Expr] = set()  # by earlier kernels, and so free to share
+        self.derived: dict[Expr, tuple[str, Expr]] = {
+            self.residual: ("residual", self.z - self.y),
+            margin: ("margin", (2 * self.y - 1) * self.z),
         }
-    )
 
     def evaluate(self, expression: Expr, where: Indices) -> Array:
         columns = self.reference.probes.columns
-        code = program.build({"value": expression}, ARRAYS, self.derived, [s.name for s in columns])
+        code = program.build({"value": expression}, arrays_of(self.row), self.derived, [s.name for s in columns])
         values = code.run({name.name: column[where] for name, column in columns.items()})
         return np.broadcast_to(values, where.shape)
 
@@ -53,29 +57,29 @@ class Stabilizer:
         return self.reference.errors(order, self.evaluate(expression, where), where)
 
     def kernel(self, expression: Expr, order: int) -> Expr:
-        where, self.work = self.reference.defined[order], Allowance(WORK)
+        where, self.fuel = self.reference.defined[order], FUEL
         result = self._stable(expression, order, where)
-        self.computed.update(fn.nodes(result))
+        self.computed.update(nodes(result))
         return result
 
     def _stable(self, expression: Expr, order: int, where: Indices) -> Expr:
-        shifted = in_residual(expression) if expression.has(fn.y) else None
+        shifted = in_residual(expression, self.row.symbols) if expression.has(self.y) else None
         direct = with_plain_logs(expression if shifted is None else shifted)
         if not len(where) or self.errors(direct, order, where).max() <= SAFE:
             return direct
-        scope = self.row.scope
-        if scope.labels.discrete and expression.has(fn.y):
+        scope = self.row.anywhere
+        if self.y in scope.binary and expression.has(self.y):
             return self._by_label(expression, order, where)
-        tree = bounded(200_000, partial(branches.lift, expression, scope, True), None)
+        tree = attempt(partial(branches.lift, expression, scope, True), None)
         if tree is None:
             return direct
         if not isinstance(tree, fn.Branch):
-            variable = fn.z if shifted is None else fn.residual
+            variable = self.z if shifted is None else self.residual
             return _Search(self, tree if shifted is None else shifted, variable, order, where).run(
                 direct
             )
         gap, inclusive, then, otherwise = tree.args
-        if gap.has(fn.z) and (shifted := in_residual(gap)) is not None:
+        if gap.has(self.z) and (shifted := in_residual(gap, self.row.symbols)) is not None:
             gap = shifted
         holds = self.evaluate(fn.Branch(gap, inclusive, 1, 0), where) == 1
         return fn.Branch(
@@ -87,27 +91,28 @@ class Stabilizer:
 
     def _by_label(self, expression: Expr, order: int, where: Indices) -> Expr:
         one, zero = self.row.scope.label_cases(expression)
-        is_one = self.reference.probes.columns[fn.y][where] == 1
+        is_one = self.reference.probes.columns[self.y][where] == 1
         stable = self._stable(one, order, where[is_one])
-        sign = (2 * fn.y - 1) ** (order % 2)
-        mirrored = sign * fn.substitute(stable, {fn.z: margin})
-        reflection = (-1) ** order * fn.substitute(one, {fn.z: -fn.z})
-        smooth = not branches.is_branched(one, fn.z)
+        sign = (2 * self.y - 1) ** (order % 2)
+        mirrored = sign * substitute(stable, {self.z: margin})
+        reflection = (-1) ** order * substitute(one, {self.z: -self.z})
+        smooth = not branches.is_branched(one, self.z)
         if (
             smooth
             and not stable.has(*self.derived)
-            and proof.is_zero(zero - reflection, self.row.scope)
+            and proof.equal(zero, reflection, self.row.anywhere)
+            and not self.row.shape.is_restricted
         ):
             return mirrored
-        return fn.Branch(fn.y, 0, stable, self._stable(zero, order, where[~is_one]))
+        return fn.Branch(self.y, 0, stable, self._stable(zero, order, where[~is_one]))
 
     def variable_at(self, anchor: Expr) -> Expr:
         """A symbol for z - anchor."""
         for name, (_, definition) in self.derived.items():
-            if definition == fn.z - anchor:
+            if definition == self.z - anchor:
                 return name
-        name = fn.symbol(f"_shift{len(self.derived)}")
-        self.derived[name] = ("distance", fn.z - anchor)
+        name = Variable(f"_shift{len(self.derived)}")
+        self.derived[name] = ("distance", self.z - anchor)
         return name
 
     def cost(self, form: Expr) -> float:
@@ -122,7 +127,7 @@ class Stabilizer:
                 return len(node.args) - 1 - 0.9 * (node.args[0] == -1)
             return 4.0 if not isinstance(node, sp.exp) or program.decays(node) else 5.0
 
-        return sum(map(price, fn.nodes(form)))
+        return sum(map(price, nodes(form)))
 
 
 class _Search:
@@ -144,7 +149,7 @@ class _Search:
         while True:
             # First give every probe an accurate form; only then is it worth joining them.
             failing = np.min(list(self.forms.values()), axis=0) > SAFE
-            spent = not self.owner.attempts or self.owner.work.calls <= 0 or fruitless > 4
+            spent = not self.owner.attempts or self.owner.fuel <= 0 or fruitless > 4
             if spent or not (urgency * failing).any():
                 tree = self._best_tree()
                 errors = self.owner.errors(tree, self.order, self.where)
@@ -163,7 +168,7 @@ class _Search:
     def _seed(self) -> None:
         """Forms for both tails, which share their parts even where only one tail needs them."""
         point = self.owner.reference.probes.points[self.where[0]]
-        if algebra.elementary(self.expression).has(sp.exp) and self.owner.attempts > 4:
+        if elementary(self.expression).has(sp.exp) and self.owner.attempts > 4:
             for far in (29.0, -29.0):
                 for form in self._forms(
                     self.expression, self.variable, {**point, self.variable: far}, True, False
@@ -186,21 +191,21 @@ class _Search:
         """Try ever more special forms, until a new one is accurate at the probe."""
         point = dict(self.owner.reference.probes.points[self.where[index]])
         expression, variable = self.expression, self.variable
-        point[fn.residual] = point[fn.z] - point[fn.y]
+        point[self.owner.residual] = point[self.owner.z] - point[self.owner.y]
         plans = [(expression, variable, point)]
-        if expression.has(fn.y) and point[fn.y] in (0, 1):
+        if expression.has(self.owner.y) and point[self.owner.y] in (0, 1):
             plans.insert(
-                0, (expression, variable, {**point, fn.y: self.owner.row.model.labels.samples[0]})
+                0, (expression, variable, {**point, self.owner.y: self.owner.row.model.labels.samples[0]})
             )
-            plans.append((fn.substitute(expression, {fn.y: int(point[fn.y])}), variable, point))
+            plans.append((substitute(expression, {self.owner.y: int(point[self.owner.y])}), variable, point))
         distances = {
-            a: point[fn.z] - value_at(a, point) for a in self.owner.reference.probes.anchors
+            a: point[self.owner.z] - value_at(a, point) for a in self.owner.reference.probes.anchors
         }
         for anchor in sorted(
             (a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a])
         )[:1]:
             shift = self.owner.variable_at(anchor)
-            moved = fn.substitute(fn.without_residual(expression), {fn.z: shift + anchor})
+            moved = substitute(self.owner.row.without_residual(expression), {self.owner.z: shift + anchor})
             plans.append((moved, shift, {**point, shift: distances[anchor]}))
         for plan, extreme in product(plans, (False, True)):
             forms = (form for eager in (True, False) for form in self._forms(*plan, eager, extreme))
@@ -209,20 +214,25 @@ class _Search:
                 return True
         return False
 
-    def _forms(self, expression: Expr, variable: Expr, point: Point, *options: bool) -> list[Expr]:
+    def _forms(self, expression: Expr, variable: Expr, point: Probe, *options: bool) -> list[Expr]:
         # Exactly on the anchor nothing is small or large, so look from just beside it.
         tailor = Tailor({**point, variable: point[variable] or 1e-14}, variable, *options)
-        try:
-            form = self.owner.work.spend(400_000, partial(tailor, expression), None)
-        except Undefined:
+        if self.owner.fuel <= 0:
             return []
-        if form is None or form.has(sp.nan, sp.zoo, sp.I) or algebra.size(form) > 1_500:
+        granted = tailor.fuel.left
+        try:
+            form = tailor(expression)
+        except (Undefined, OutOfReach):
+            return []
+        finally:
+            self.owner.fuel -= granted - tailor.fuel.left
+        if form.has(sp.nan, sp.zoo, sp.I) or size(form) > 1_500:
             return []
         # In |variable|, the same form may serve both sides, and the sides share exp(-|variable|).
         side = -1 if point[variable] < 0 else 1
         if form.has(fn.Magnitude(variable), fn.Sign(variable)):
             return [form]
-        even = fn.substitute(form, {variable: side * fn.Magnitude(variable)})
+        even = substitute(form, {variable: side * fn.Magnitude(variable)})
         return [even, form, side * fn.Sign(variable) * even]
 
     def _best_tree(self) -> Expr:
@@ -235,26 +245,26 @@ class _Search:
     def _tests(self, forms: list[Expr]) -> list[regimes.Test]:
         """Tests on the variable, on what the forms' functions take, and on y and the parameters."""
         kinds = (sp.exp, Tail, Erfcx, sp.atan)
-        found = [node.args[0] for node in fn.nodes(*forms) if isinstance(node, kinds)]
+        found = [node.args[0] for node in nodes(*forms) if isinstance(node, kinds)]
         found += [name for form in forms for name in self.owner.derived if form.has(name)]
         plain = (x.replace(fn.Magnitude, lambda inner: inner).as_coeff_Mul()[1] for x in found)
         varying = {
-            x for x in plain if x.has(fn.z, *self.owner.derived) and not isinstance(x, sp.exp)
+            x for x in plain if x.has(self.owner.z, *self.owner.derived) and not isinstance(x, sp.exp)
         }
         features = [
             self.variable,
-            *sorted(varying - {self.variable}, key=lambda x: (algebra.size(x), x.sort_key()))[:6],
+            *sorted(varying - {self.variable}, key=lambda x: (size(x), x.sort_key()))[:6],
         ]
         fixed = sorted(self.expression.free_symbols - {self.variable}, key=str)
         for feature in (*features, *fixed):
             if feature not in self.tests:
                 values = self.owner.evaluate(feature, self.where)
-                merit = 0.3 if feature in fixed else 1 / (1 + algebra.size(feature) / 50)
+                merit = 0.3 if feature in fixed else 1 / (1 + size(feature) / 50)
                 self.tests[feature] = list(regimes.tests_on(feature, values, merit))
-                for label in (0, 1) if feature == fn.y else ():
+                for label in (0, 1) if feature == self.owner.y else ():
                     exact = regimes.mask_of(values == label)
                     self.tests[feature].append(
-                        regimes.Test(-fn.Magnitude(fn.y - label), 1, exact, exact, 0.5)
+                        regimes.Test(-fn.Magnitude(self.owner.y - label), 1, exact, exact, 0.5)
                     )
         return [test for feature in (*features, *fixed) for test in self.tests[feature]]
 
@@ -272,6 +282,6 @@ def with_plain_logs(expression: Expr) -> Expr:
         for sign in (1, -1) if node.is_Add else ():
             if isinstance(growth := sign * node + 1, sp.exp):
                 return sign * expm1(growth.args[0])
-        return algebra.join(*algebra.split(node)) if node.is_Mul else node
+        return algebra.merge_powers(node)
 
-    return fn.rewrite(expression, rule)
+    return rewrite(expression, rule)

@@ -15,17 +15,21 @@ import sympy as sp
 from mpmath import libmp as mp
 from sympy import Expr
 
-from symreg.calculus import algebra
-from symreg.calculus.algebra import Atom, join, split
-from symreg.calculus.intervals import Enclosure, Interval, Point, Real
-from symreg.calculus.proof import prime_log
 from symreg.model import functions as fn
+from symreg.model.enclosures import Interval, Real
+from symreg.model.trees import elementary, rewrite, size, substitute
 from symreg.numerics.primitives import ATAN, ERF, ErfcFraction, Erfcx, Tail, expm1, log1p
+from symreg.prover import algebra
+from symreg.prover.algebra import Atom, join, split
+from symreg.prover.fuel import Fuel
+from symreg.prover.intervals import Enclosure, Point
+from symreg.prover.normal_form import prime_log
 
 # All of these are base-2 logarithms of magnitudes.
 CANCELLATION = 3.0  # a sum cancels when it is this far below its largest term
 SMALL = -1.5
 MAX_PEELS = 6
+FUEL = 12_000  # nodes of sums, for one form
 
 
 class _Estimates(Enclosure):
@@ -56,14 +60,15 @@ class Tailor:
         self.estimates = _Estimates.at(point, 300)
         self.variable = variable
         self.eager = eager
+        self.fuel = Fuel(FUEL)
 
     def __call__(self, expression: Expr) -> Expr:
-        written = algebra.elementary(expression)
+        written = elementary(expression)
         absolute = written.atoms(fn.Magnitude, fn.Sign)
         hidden = written.xreplace(dict.fromkeys(absolute, sp.Dummy()))
         plain = all(not node.args[0].atoms(sp.Function) for node in absolute)
         self.keep_absolute = plain and not hidden.has(self.variable)
-        return fn.rewrite(fn.rewrite(written, self._rule), _merge_powers)
+        return rewrite(rewrite(written, self._rule), _merge_powers)
 
     def magnitude(self, value: Expr) -> float:
         return _log2(_representative(self.estimates(value)))
@@ -84,7 +89,7 @@ class Tailor:
             return self.erfc(node.args[0])
         if isinstance(node, sp.atan) and self.magnitude(node.args[0]) > 1:
             return self.sign(node.args[0]) * sp.pi / 2 - sp.atan(1 / node.args[0])
-        if isinstance(node, fn.Magnitude | fn.Sign | sp.Abs) and not self.keep_absolute:
+        if isinstance(node, fn.Magnitude | fn.Sign) and not self.keep_absolute:
             sign = self.sign(node.args[0])
             return sp.S(sign) if isinstance(node, fn.Sign) else sign * node.args[0]
         return node
@@ -104,6 +109,7 @@ class Tailor:
     def add(self, total: Expr) -> Expr:
         if not total.is_Add or not total.has(self.variable):
             return total
+        self.fuel.spend(size(total))
         if self.cancellation(total) > CANCELLATION:
             total = self._resolve(total)
         elif self.eager:
@@ -111,6 +117,7 @@ class Tailor:
         return algebra.map_sums(self._without_growth, total)
 
     def _collected(self, total: Expr) -> Expr:
+        self.fuel.spend(size(total))
         return algebra.collected(total, [self.variable]) if total.has(self.variable) else total
 
     def _resolve(self, total: Expr) -> Expr:
@@ -150,7 +157,8 @@ class Tailor:
             sp.Mul(sp.Rational(c), *(peeled[atom] ** int(p / steps[atom]) for atom, p in monomial))
             for monomial, c in terms
         )
-        return algebra.combine(sp.Add(*products))
+        self.fuel.spend(size(peeled_sum := sp.Add(*products)))
+        return algebra.combine(peeled_sum)
 
     def _peel(self, base: Expr, unit: Expr, step: Expr) -> Expr:
         """base**(unit·step) as its leading part plus a remainder, if the remainder is small."""
@@ -196,7 +204,7 @@ class Tailor:
 
     def _leading(self, value: Expr) -> Expr | None:
         """A simpler expression that is close to `value` at the point."""
-        options = [fn.substitute(value, {self.variable: 0})]
+        options = [substitute(value, {self.variable: 0})]
         options += [max(value.args, key=self.magnitude)] if value.is_Add else []
         usable = [o for o in options if o not in (0, value) and not o.has(sp.nan, sp.zoo)]
         gaps = {option: self.magnitude(value / option - 1) for option in usable}
@@ -251,4 +259,4 @@ def _gcd(a: Fraction, b: Fraction) -> Fraction:
 
 
 def _merge_powers(node: Expr) -> Expr:
-    return join(*split(node)) if node.is_Mul or isinstance(node, sp.exp) else fn.own_absolute(node)
+    return join(*split(node)) if node.is_Mul or isinstance(node, sp.exp) else node

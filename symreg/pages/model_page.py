@@ -4,7 +4,6 @@ import html
 from collections.abc import Callable
 from functools import cache
 
-from symreg.calculus.terms import Document
 from symreg.codegen.module import environment
 from symreg.errors import require
 from symreg.loading import source
@@ -12,8 +11,9 @@ from symreg.model.spec import Spec
 from symreg.numerics.kernels import Accuracy
 from symreg.pages import plots
 from symreg.pages.typeset import equation_html, step_html
-from symreg.pipeline import calculus_of, kernels_of
+from symreg.pipeline import exposition_of, kernels_of
 from symreg.render import markdown
+from symreg.steps.document import Document
 
 
 @cache
@@ -44,8 +44,8 @@ def model_markdown(
 
     A `document` about the penalty makes this the penalty's page, with the loss as an example.
     """
-    calculus, kernels = calculus_of(spec), kernels_of(spec)
-    shown = document or calculus.document
+    exposition, kernels = exposition_of(spec), kernels_of(spec)
+    shown = document or exposition.document
     pictures = [] if document else [*plots.loss_pictures(spec)]
     pictures += plots.penalty_pictures(spec) if spec.penalty else []
     errors = [
@@ -67,7 +67,7 @@ def model_markdown(
             title=markdown.escape(shown.title),
             description=markdown.escape(shown.description),
             usage="" if document else markdown.escape(spec.usage),
-            objective=equation_html(calculus.lifted.objective_equation),
+            objective=equation_html(exposition.lifted.objective_equation),
             formulas=html.escape(
                 "\n".join(
                     f"{key} = {' '.join(text.split())}" for key, text in formulas.items() if text

@@ -11,7 +11,7 @@ import numpy as np
 
 from symreg.errors import require
 from symreg.loading import load
-from symreg.model.domains import LABELS
+from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec
 
 COLORS = ("#3d85e0", "#e8710a", "#1fa463", "#c458d6", "#d9434e", "#17a2b8", "#a68a00", "#8d8d8d")

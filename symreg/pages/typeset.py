@@ -5,12 +5,13 @@ import re
 import warnings
 from functools import cache
 
-from symreg.calculus.terms import Cases, Equation, Prose, Step, Term
 from symreg.errors import require
 from symreg.render import latex
 from symreg.render.latex import LATEX
-from symreg.render.printer import unfolded
+from symreg.render.printer import label, unfolded
 from symreg.render.text import TEXT
+from symreg.steps.document import Step
+from symreg.steps.terms import Cases, Equation, Prose, Term
 
 _POINTS = 20  # per em, in the SVG's own units
 _WIDE_CASE = 40  # characters; a phone needs the condition of a longer case on its own line
@@ -73,9 +74,9 @@ def prose_html(parts: Prose) -> str:
 def equation_html(equation: Equation) -> str:
     """In pieces, each a side or a term, so that a narrow screen breaks the line between them."""
     shown = [_side_html(equation.sides[0])]
-    for i, side in enumerate(equation.sides[1:], 1):
-        shown.append(_side_html(side, LATEX.notation(equation.relation_before(i)) + r" \; "))
-    note = f' <span class="note">({prose_html(equation.note)})</span>' if equation.note else ""
+    for relation, side in zip(equation.relations, equation.sides[1:], strict=True):
+        shown.append(_side_html(side, LATEX.notation(relation) + r" \; "))
+    note = f' <span class="note">({prose_html(equation.remark)})</span>' if equation.remark else ""
     return f'<div class="equation">{" ".join(shown)}{note}</div>'
 
 
@@ -83,7 +84,7 @@ def _side_html(side: Term, lead: str = "") -> str:
     side = unfolded(side)
     if isinstance(side, Cases) and any(len(TEXT.term(v).text) > _WIDE_CASE for v, _ in side.rows):
         rows = (
-            f'<span>{_side_html(value)} <span class="note">{prose_html(when)}</span></span>'
+            f'<span>{_side_html(value)} <span class="note">{prose_html(label(when))}</span></span>'
             for value, when in side.rows
         )
         return f'{_marked(lead)} <span class="cases">{"".join(rows)}</span>'

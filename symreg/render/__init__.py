@@ -1,7 +1,7 @@
 """Documents as text, LaTeX, Markdown and JSON."""
 
-from symreg.calculus.terms import Document
 from symreg.render import data, latex, markdown, text
+from symreg.steps.document import Document
 
 
 def render(document: Document, format: str, color: bool = False) -> str:

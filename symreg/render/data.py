@@ -2,8 +2,8 @@
 
 import json
 
-from symreg.calculus.terms import Document
 from symreg.render import latex, text
+from symreg.steps.document import Document
 
 
 def render(document: Document) -> str:

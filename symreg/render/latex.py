@@ -4,9 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from symreg.calculus.terms import Document, Equation, Prose, Table, Term
-from symreg.render.printer import GREEK, Binding, Piece, Printer
+from symreg.model.functions import TRAITS
+from symreg.model.letters import GREEK
+from symreg.render.printer import Binding, Piece, Printer
 from symreg.render.text import TEXT
+from symreg.steps.document import Document, Table
+from symreg.steps.terms import Equation, Prose, Term
 
 LINE = 64  # characters of the text form that fit on one typeset line
 
@@ -22,14 +25,17 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "∞": r"\infty",
     "≤": r"\le",
     "≥": r"\ge",
+    "≠": r"\ne",
+    "≈": r"\approx",
     "·": r"\cdot",
     "…": r"\ldots",
 }
 _SIGNS = {"−": "-", "′": "'", "″": "''", " | ": r" \mid "}
 _RAISED = dict(zip("⁽⁾ⁱ²⁺⁻ᵀ", [*"()i2+-", r"\top"], strict=True))
 _LOWERED = dict(zip("₀₁₂ᵢⱼₖ", "012ijk", strict=True))
-_OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min"
-_OTHER_OPERATORS = "argmin|softplus|erfc|erf|sign|diag|prox"
+_OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min"  # those that LaTeX has a command for
+_WORDS = {word for each in TRAITS.values() for word in (each.notation, each.name) if word.isascii()}
+_OTHER_OPERATORS = "|".join(sorted({*_WORDS, "argmin", "diag", "prox"} - {"", *_OPERATORS.split("|")}))
 _SPECIAL = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -84,7 +90,7 @@ class LatexPrinter(Printer):
             return rf"\left{pair[0]}{inner}\right{pair[1]}"
         return pair[0] + inner + pair[1]
 
-    def product(self, factors: list[Piece]) -> Piece:
+    def side_by_side(self, factors: list[Piece]) -> str:
         text = factors[0].text.strip()
         for factor in factors[1:]:
             if factor.text[0].isdigit() and text[-1].isdigit():
@@ -92,7 +98,7 @@ class LatexPrinter(Printer):
             has_word = factor.text.startswith(r"\mathrm") or re.search(r"\\mathrm\S+$", text)
             spaced = bool(has_word) or (text.endswith(("}", ")")) and factor.text[0].isalpha())
             text += r" \, " * spaced + " " * (not spaced) + factor.text.strip()
-        return Piece(text, Binding.PRODUCT)
+        return text
 
     def fraction(self, top: Piece, bottom: Piece) -> Piece:
         return Piece(rf"\frac{{{top.text.strip()}}}{{{bottom.text.strip()}}}", Binding.PRODUCT)
@@ -102,8 +108,8 @@ class LatexPrinter(Printer):
         base = f"({base})" if base.endswith("(i)}") else base.strip()
         return f"{base}^{{{raised}}}"
 
-    def root(self, inner: Piece) -> str:
-        return rf"\sqrt{{{inner.text}}}"
+    def root(self, inner: Piece) -> Piece:
+        return Piece(rf"\sqrt{{{inner.text}}}", Binding.POWER)
 
     def sigma(self, index: str) -> str:
         return r"\sum_{i=1}^{m}" if index == "i" else r"\sum_{j=1}^{n}"
@@ -158,9 +164,9 @@ def aligned(equations: tuple[Equation, ...], width: int = LINE) -> str:
 def _rows(equation: Equation, width: int) -> list[str]:
     first, *others = equation.sides
     rows, used = [LATEX.term(first).text.strip()], _width(first)
-    for i, side in enumerate(others, 1):
-        relation = LATEX.notation(equation.relation_before(i)).strip()
-        if i > 1 and used + _width(side) > width:
+    for i, side in enumerate(others):
+        relation = LATEX.notation(equation.relations[i]).strip()
+        if i and used + _width(side) > width:
             rows, used = [*rows, ""], _width(first)
         rows[-1] += f" {'' if '&' in rows[-1] else '&'}{relation} "
         parts = list(zip(LATEX.summands(side), TEXT.summands(side), strict=True))
@@ -170,10 +176,10 @@ def _rows(equation: Equation, width: int) -> list[str]:
             text = LATEX.signed_sum([part]).text if not k else f" {'+-'[part[0]]} {part[1].text}"
             rows[-1] += text
             used += len(plain.text) + 3
-    if equation.note:
-        crowded = used + len(TEXT.words(equation.note)) > width + 8
+    if equation.remark:
+        crowded = used + len(TEXT.words(equation.remark)) > width + 8
         rows += [r"&"] * crowded
-        rows[-1] += rf" \qquad ({LATEX.words(equation.note)})"
+        rows[-1] += rf" \qquad ({LATEX.words(equation.remark)})"
     return [row.strip() for row in rows]
 
 

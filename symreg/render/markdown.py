@@ -3,9 +3,24 @@
 import re
 from collections.abc import Callable
 
-from symreg.calculus.terms import Document, Prose, Step
 from symreg.render import latex
 from symreg.render.text import printable
+from symreg.steps.document import Document, Step
+from symreg.steps.terms import Prose
+
+# GitHub reads maths as Markdown first, and refuses \operatorname. These spellings mean the same to
+# MathJax and KaTeX, and hold no backslash before punctuation, no emphasis and no HTML tag.
+_PORTABLE = (
+    (r"\\\\", r"\\cr"),
+    (r"\\,", r"\\thinspace "),
+    (r"\\_", r"\\underline{\\ }"),
+    (r"\\operatorname(\{\w+\})", r"\\mathop{\\mathrm\1}"),
+    ("<", r"\\lt "),
+    (">", r"\\gt "),
+    (r"(?<![A-Za-z0-9])_", " _ "),
+    (r"\]\(", "] ("),
+    (r"\s+", " "),
+)
 
 
 def escape(text: str) -> str:
@@ -26,7 +41,14 @@ def plain_step(number: int, step: Step) -> str:
 
 def render(document: Document) -> str:
     blocks = [f"# {escape(document.title)}", escape(document.description), body(document)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    page = "\n\n".join(filter(None, blocks)) + "\n"
+    return re.sub(r"(\$\$\n|\$)([^$]+?)(\n\$\$|\$)", lambda m: m[1] + _portable(m[2]) + m[3], page)
+
+
+def _portable(maths: str) -> str:
+    for pattern, replacement in _PORTABLE:
+        maths = re.sub(pattern, replacement, maths)
+    return maths.strip()
 
 
 def body(document: Document, step: Callable[[int, Step], str] = plain_step, level: int = 2) -> str:

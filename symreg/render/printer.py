@@ -1,7 +1,6 @@
 """Lays out terms as a textbook does: the order of terms and factors, signs, and brackets."""
 
 import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
@@ -10,21 +9,31 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus.algebra import size
-from symreg.calculus.terms import (
+from symreg.model import functions as fn
+from symreg.model.conditions import Condition
+from symreg.model.letters import GREEK
+from symreg.model.symbols import Column, varies
+from symreg.model.trees import size
+from symreg.prover.cases import Clause
+from symreg.steps import conditions
+from symreg.steps.terms import (
     Cases,
+    Equation,
     Formula,
+    Implicit,
     Minus,
     Name,
+    Number,
     Partial,
     Plus,
     Prose,
+    Style,
     Sum,
     Term,
     Times,
-    prose,
+    Transposed,
+    conjunction,
 )
-from symreg.model import functions as fn
 
 
 class Binding(IntEnum):
@@ -41,28 +50,12 @@ class Binding(IntEnum):
 class Piece(NamedTuple):
     text: str
     binding: Binding = Binding.ATOM
+    closed: str = ""  # the same with brackets, if a factor after it could be read as part of it
 
-
-FUNCTIONS = {
-    fn.Sigmoid: "σ",
-    fn.NormalCdf: "Φ",
-    fn.NormalPdf: "φ",
-    fn.Softplus: "softplus",
-    fn.Sinh: "sinh",
-    fn.Cosh: "cosh",
-    fn.Tanh: "tanh",
-    fn.Erf: "erf",
-    fn.Erfc: "erfc",
-    fn.Sign: "sign",
-    fn.Maximum: "max",
-    fn.Minimum: "min",
-    sp.log: "log",
-    sp.atan: "arctan",
-}
-_BARE = (sp.log, fn.Sinh, fn.Cosh, fn.Tanh)  # written log h, with no brackets
-_VARYING = (fn.h, fn.z, fn.residual, fn.theta)
-# Each letter's Unicode name ends in the name that a parameter would have.
-GREEK = {unicodedata.name(c).split()[-1].lower(): c for c in "αβγδεζηθκμνξρστχψω"} | {"phi": "ϕ"}
+    @property
+    def followed(self) -> "Piece":
+        """As it must stand before another factor: tanh(r) x, and not tanh r x."""
+        return Piece(self.closed, self.binding) if self.closed else self
 
 
 class Printer(ABC):
@@ -82,7 +75,7 @@ class Printer(ABC):
     def brackets(self, inner: str, pair: str) -> str: ...
 
     @abstractmethod
-    def product(self, factors: list[Piece]) -> Piece: ...
+    def side_by_side(self, factors: list[Piece]) -> str: ...
 
     @abstractmethod
     def fraction(self, top: Piece, bottom: Piece) -> Piece: ...
@@ -91,7 +84,7 @@ class Printer(ABC):
     def power(self, base: str, exponent: Piece) -> str: ...
 
     @abstractmethod
-    def root(self, inner: Piece) -> str: ...
+    def root(self, inner: Piece) -> Piece: ...
 
     @abstractmethod
     def sigma(self, index: str) -> str: ...
@@ -103,35 +96,39 @@ class Printer(ABC):
         """The piece, in brackets unless it holds together at least so tightly."""
         return piece if piece.binding >= binding else Piece(self.brackets(piece.text, pair))
 
+    def product(self, factors: list[Piece]) -> Piece:
+        *before, last = factors
+        closed = [factor.followed for factor in before]
+        whole = self.side_by_side([*closed, last.followed]) if last.closed else ""
+        return Piece(self.side_by_side([*closed, last]), Binding.PRODUCT, whole)
+
     def term(self, term: Term) -> Piece:
         match term:
             case Name(text=text):
                 return Piece(self.notation(text), Binding.SUM if " − " in text else Binding.ATOM)
-            case Formula(transposed=True):
-                base = self.bound(self.expression(term.value, term), Binding.ATOM)
-                return Piece(base.text + self.notation("ᵀ"))
+            case Number(text=text):
+                binding = Binding.SUM if text[0] == "-" else Binding.PRODUCT
+                return Piece(self.notation(text.replace("-", "−")), binding)
+            case Implicit(text=text, argument=argument):
+                called = self.brackets(self.term(argument[1]).text, "()") if argument else ""
+                return Piece(self.notation(text) + called)
+            case Transposed(term=inner):
+                return Piece(self.bound(self.term(inner), Binding.ATOM).text + self.notation("ᵀ"))
             case Formula():
-                return self.expression(term.value, term)
+                return self.expression(term.value, term.style)
             case Partial():
                 return self._partial(term)
             case Minus() | Plus():
                 return self.signed_sum(list(self.summands(term)))
-            case Times(factors=(function, argument), called=True):
-                return Piece(
-                    self.term(function).text + self.brackets(self.term(argument).text, "()")
-                )
             case Times(factors=factors, dotted=True):
                 parts = (self.bound(self.term(factor), Binding.FRACTION).text for factor in factors)
                 return Piece(self.notation(" · ").join(parts), Binding.FRACTION)
             case Times(factors=factors):
-                shown = [f for f in factors if not (isinstance(f, Name) and not f.text)]
-                return self.product(self._factors(shown))
+                return self.product(self._factors(list(_flattened(factors))))
             case Sum(body=body, index=index):
                 return Piece(f"{self.sigma(index)} {self.grouped(body).text}", Binding.OPERATOR)
             case Cases(rows=rows):
-                return self.cases(
-                    [(self.term(value).text, self.words(when)) for value, when in rows]
-                )
+                return self.cases([(self.term(v).text, self.words(label(when))) for v, when in rows])
 
     def _factors(self, terms: list[Term]) -> list[Piece]:
         """A transpose applies to all of the vector after it, so a product there gets brackets."""
@@ -155,8 +152,8 @@ class Printer(ABC):
                 yield from self.summands(part)
         elif isinstance(term, Minus):
             yield True, self.bound(self.term(term.term), Binding.FRACTION, "[]")
-        elif isinstance(term, Formula) and not term.transposed:
-            yield from self._summands(term.value, term)
+        elif isinstance(term, Formula):
+            yield from self._summands(term.value, term.style)
         else:
             yield False, self.term(term)
 
@@ -164,7 +161,7 @@ class Printer(ABC):
         (negative, first), *rest = parts
         text = self.notation("−") * negative + first.text
         text += "".join(self.notation(" − " if minus else " + ") + p.text for minus, p in rest)
-        return Piece(text, Binding.SUM if rest or negative else first.binding)
+        return Piece(text, Binding.SUM) if rest or negative else first
 
     def _partial(self, term: Partial) -> Piece:
         square = "²" * (term.order == 2)
@@ -175,10 +172,10 @@ class Printer(ABC):
             return operator
         return Piece(f"{operator.text} {self.brackets(self.term(term.top).text, '[]')}")
 
-    def expression(self, value: Expr, style: Formula) -> Piece:
+    def expression(self, value: Expr, style: Style) -> Piece:
         return self.signed_sum(list(self._summands(value, style)))
 
-    def _summands(self, value: Expr, style: Formula) -> Iterator[tuple[bool, Piece]]:
+    def _summands(self, value: Expr, style: Style) -> Iterator[tuple[bool, Piece]]:
         if not value.is_Add:
             yield _is_negative(value), self._product(value, style)
             return
@@ -191,7 +188,7 @@ class Printer(ABC):
         else:
             yield from ((_is_negative(term), self._product(term, style)) for term in terms)
 
-    def _product(self, value: Expr, style: Formula) -> Piece:
+    def _product(self, value: Expr, style: Style) -> Piece:
         """A product without its sign."""
         coefficient, rest = value.as_coeff_Mul()
         top, bottom = [], []
@@ -218,46 +215,57 @@ class Printer(ABC):
         ]
         return self.fraction(*sides) if bottom else self.bound(sides[0], Binding.FRACTION)
 
-    def _factor(self, base: Expr, exponent: Expr, style: Formula) -> Piece:
+    def _factor(self, base: Expr, exponent: Expr, style: Style) -> Piece:
+        exponent = exponent.args[0] if isinstance(exponent, fn.Held) else exponent
         inner = (
             self.expression(base, style)
             if base.is_Add or base.is_Mul or base.is_Pow or base.is_Number
             else self._atom(base, style)
         )
-        if exponent == 1:
+        if exponent == 1 and (base is not sp.E or sp.exp not in style.names):
             return inner
         if exponent is sp.S.Half:
-            return Piece(self.root(inner), Binding.POWER)
+            return self.root(inner)
         raised = self.expression(exponent, style)
         is_tall = exponent.has(sp.exp) or not sp.denom(exponent).is_number
-        if base is sp.E and (size(exponent) > 12 or is_tall):
+        if base is sp.E and (size(exponent) > 12 or is_tall or sp.exp in style.names):
             return Piece(self.notation("exp") + self.brackets(raised.text, "()"))
         return Piece(self.power(self.bound(inner, Binding.ATOM).text, raised), Binding.POWER)
 
-    def _atom(self, value: Expr, style: Formula) -> Piece:
+    def _atom(self, value: Expr, style: Style) -> Piece:
         if value.is_Symbol:
             known = style.names.get(value) or GREEK.get(value.name)
             if known or len(value.name) == 1:
                 return Piece(self.notation(known or value.name))
             return Piece(self.word(value.name))
         if not value.args:
-            return Piece(self.notation({sp.pi: "π", sp.E: "e"}.get(value, "?")))
+            constants = {sp.pi: "π", sp.E: "e"}
+            return Piece(self.notation(constants[value]) if value in constants else self.word("undefined"))
         if isinstance(value, fn.Branch):
-            return self.term(_as_cases(Formula(value, style.names, style.binary)))
-        arguments = [self.expression(argument, style) for argument in value.args]
-        if isinstance(value, fn.Magnitude | sp.Abs):
-            return Piece(self.brackets(arguments[0].text, "||"))
+            return self.term(_as_cases(Formula(value, style)))
         if isinstance(value, sp.exp):
             return self._factor(sp.E, value.args[0], style)
-        name = self.notation(FUNCTIONS[value.func])
-        is_simple = value.args[0].is_Symbol or value.args[0].is_Integer
-        if isinstance(value, _BARE) and (is_simple or value.args[0].func in FUNCTIONS):
-            return Piece(f"{name} {arguments[0].text}", Binding.OPERATOR)
-        inner = ", ".join(argument.text for argument in arguments)
-        return Piece(
-            name + self.brackets(inner, "()"),
-            Binding.OPERATOR if isinstance(value, _BARE) else Binding.ATOM,
-        )
+        arguments = [self.expression(argument, style) for argument in value.args]
+        if isinstance(value, fn.Held):
+            return arguments[0]
+        # Bars within bars can be paired in more than one way.
+        if isinstance(value, fn.Magnitude) and not value.args[0].has(fn.Magnitude):
+            return Piece(self.brackets(arguments[0].text, "||"))
+        traits, first = fn.traits_of(value), value.args[0]
+        name = self.notation(style.names.get(value.func, traits.notation))
+        closed = name + self.brackets(", ".join(argument.text for argument in arguments), "()")
+        is_call = first.is_Function and not isinstance(first, sp.exp | fn.Branch | fn.Magnitude)
+        if traits.bare and (first.is_Symbol or (first.is_Integer and first > 0) or is_call):
+            return Piece(f"{name} {arguments[0].text}", Binding.OPERATOR, closed)
+        return Piece(closed, Binding.OPERATOR if traits.bare else Binding.ATOM)
+
+
+def _flattened(factors: tuple[Term, ...]) -> Iterator[Term]:
+    for factor in factors:
+        if isinstance(factor, Times) and not factor.dotted:
+            yield from _flattened(factor.factors)
+        else:
+            yield factor
 
 
 _DECIMAL_DENOMINATORS = {2**a * 5**b for a in range(10) for b in range(10)}
@@ -269,15 +277,15 @@ def _is_negative(term: Expr) -> bool:
 
 def _term_order(term: Expr, total: Expr) -> tuple[object, ...]:
     """Added terms come first, as in h - y; a lone 1 leads, as in 1 + exp(z); then short to long."""
-    leads = term == 1 and len(total.args) == 2 and total.has(*_VARYING)
-    fixed = not term.has(*_VARYING)
+    leads = term == 1 and len(total.args) == 2 and varies(total)
+    fixed = not varies(term)
     return (
         _is_negative(term),
         not leads,
         term.is_number,
         fixed,
         size(term),
-        not term.has(fn.y),
+        not term.has(Column),
         sp.default_sort_key(term),
     )
 
@@ -288,10 +296,10 @@ def _factor_order(factor: Expr) -> tuple[object, ...]:
     kind = 0 if base.is_Symbol else 1 if base.is_Add else 2
     return (
         not factor.is_number,
-        factor.has(*_VARYING),
-        isinstance(factor, _BARE),
+        varies(factor),
+        fn.traits_of(factor).bare,
         kind,
-        factor.has(fn.y),
+        factor.has(Column),
         size(factor),
         sp.default_sort_key(factor),
     )
@@ -304,31 +312,24 @@ def unfolded(term: Term) -> Term:
     return term
 
 
+def label(when: tuple[Equation, ...]) -> Prose:
+    """What stands beside one of several cases."""
+    return conjunction(when, "if") or ("otherwise",)
+
+
 def _as_cases(formula: Formula) -> Cases:
     """Nested branches as rows, of which the first that applies holds."""
+    style = formula.style
 
-    def styled(value: Expr) -> Formula:
-        return Formula(value, formula.names, formula.binary)
-
-    def condition(gap: Expr, inclusive: Expr) -> Prose:
-        if formula.binary and gap == fn.y and not inclusive:
-            return prose("{} $= 1$", styled(gap))
-        relation = "≥" if inclusive else ">"
-        if inclusive and isinstance(-gap, fn.Magnitude):
-            gap, relation = (-gap).args[0], "="
-        left = sp.Add(*(term for term in sp.Add.make_args(gap) if not _is_negative(term)))
-        right = left - gap
-        if not left.has(*_VARYING) and (right.has(*_VARYING) or left.is_number):
-            left, right, relation = right, left, {"≥": "≤", ">": "<", "=": "="}[relation]
-        return prose(f"{{}} ${relation}$ {{}}", styled(left), styled(right))
-
-    def rows(value: Expr, given: Prose) -> Iterator[tuple[Term, Prose]]:
+    def rows(value: Expr, given: Clause) -> Iterator[tuple[Term, tuple[Equation, ...]]]:
         if not isinstance(value, fn.Branch):
-            yield styled(value), given or ("otherwise",)
+            yield Formula(value, style), conditions.written(given, style)
             return
         gap, inclusive, then, otherwise = value.args
-        yield from rows(then, (*given, " and " if given else "if ", *condition(gap, inclusive)))
-        last = formula.binary and gap == fn.y and not inclusive and not given
-        yield from rows(otherwise, prose("if {} $= 0$", styled(gap)) if last else given)
+        test = Condition.of_branch(gap, inclusive)
+        yield from rows(then, (*given, test))
+        is_last_label = gap in style.binary and not inclusive and not given
+        names_it = is_last_label and not isinstance(otherwise, fn.Branch)
+        yield from rows(otherwise, (test.negation,) if names_it else given)
 
-    return Cases(tuple(rows(formula.value, ())), formula.value)
+    return Cases(tuple(rows(formula.value, ())))

@@ -5,12 +5,14 @@ import textwrap
 from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
-from symreg.calculus.terms import Cases, Document, Equation, Prose, Table
-from symreg.render.printer import Binding, Piece, Printer, unfolded
+from symreg.model.letters import SUPERSCRIPTS
+from symreg.render.printer import Binding, Piece, Printer, label, unfolded
+from symreg.steps.document import Document, Table
+from symreg.steps.terms import Cases, Equation, Prose
 
 WIDTH = 100
-_SUPERSCRIPTS = dict(zip("0123456789−+yzrakmnpγδ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ʸᶻʳᵃᵏᵐⁿᵖᵞᵟ", strict=True))
-_BOLD, _DIM, _GREEN, _YELLOW = "1", "2", "32", "33"
+_BOLD, _DIM = "1", "2"
+_TINTS = {"proved": "32", "checked": "33", "unknown": "33", "refuted": "31"}
 
 
 class TextPrinter(Printer):
@@ -26,7 +28,7 @@ class TextPrinter(Printer):
     def brackets(self, inner: str, pair: str) -> str:
         return pair[0] + inner + pair[1]
 
-    def product(self, factors: list[Piece]) -> Piece:
+    def side_by_side(self, factors: list[Piece]) -> str:
         parts = [self.bound(factor, Binding.PRODUCT).text for factor in factors]
         text = parts[0]
         for before, part in pairwise(parts):
@@ -37,23 +39,24 @@ class TextPrinter(Printer):
             spaced = (
                 crowded or before.endswith("⁾") or (before.endswith(")") and part[0] not in "([")
             )
-            text += "·" if part[0].isdigit() and before[-1].isdigit() else " " * spaced
+            text += "·" if part[0].isdigit() and before[-1] not in ")]" else " " * spaced
             text += part
-        return Piece(text, Binding.PRODUCT)
+        return text
 
     def fraction(self, top: Piece, bottom: Piece) -> Piece:
-        ends_open = re.search(r"(log|sinh|cosh|tanh) ", top.text)  # log h/2 reads two ways
-        top = self.bound(top, Binding.ATOM if ends_open else Binding.PRODUCT)
+        top = self.bound(top.followed, Binding.PRODUCT)  # log h/2 reads two ways
         return Piece(f"{top.text}/{self.bound(bottom, Binding.POWER).text}", Binding.FRACTION)
 
     def power(self, base: str, exponent: Piece) -> str:
         compact = exponent.text.replace(" ", "")
-        if set(compact) <= set(_SUPERSCRIPTS):
-            return base + "".join(_SUPERSCRIPTS[character] for character in compact)
+        if set(compact) <= set(SUPERSCRIPTS):
+            return base + "".join(SUPERSCRIPTS[character] for character in compact)
         return f"{base}^{self.bound(exponent, Binding.ATOM).text}"
 
-    def root(self, inner: Piece) -> str:
-        return "√" + self.bound(inner, Binding.ATOM).text
+    def root(self, inner: Piece) -> Piece:
+        closed = "√" + self.brackets(inner.text, "()")
+        is_short = len(inner.text) == 1 or inner.text.isdigit()
+        return Piece("√" + inner.text, Binding.POWER, closed) if is_short else Piece(closed, Binding.POWER)
 
     def sigma(self, index: str) -> str:
         return "Σᵢ" if index == "i" else "Σⱼ₌₁ⁿ"
@@ -83,16 +86,15 @@ def render(document: Document, color: bool = False) -> str:
         lines += ["", paint(section.title.upper(), _BOLD)]
         for step in section.steps:
             number += 1
-            tint = {"proved": _GREEN, "checked": _YELLOW}.get(step.status, _DIM)
-            status = paint(f"[{step.status}]", tint)
+            status = paint(f"[{step.status}]", _TINTS.get(step.status, _DIM))
             lines += ["", f"{number:2}. {paint(step.title, _BOLD)}  {status}"]
             lines += [paint(line, _DIM) for line in _wrapped("    ", TEXT.words(step.reason))]
             for equation in step.equations:
                 lines += equation_lines(equation, indent=6)
     if document.facts:
         lines += ["", paint("FACTS", _BOLD), ""]
-        for label, fact in document.facts:
-            lines += _wrapped(f"    {label:17}", TEXT.words(fact))
+        for name, fact in document.facts:
+            lines += _wrapped(f"    {name:17}", TEXT.words(fact))
     return "\n".join(lines) + "\n"
 
 
@@ -100,8 +102,8 @@ def equation_lines(equation: Equation, indent: int = 0, width: int = WIDTH) -> l
     """One line if it fits; otherwise one side a line, and one case a line."""
     sides = list(map(unfolded, equation.sides))
     texts = [TEXT.term(side).text for side in sides]
-    relations = [f" {equation.relation_before(i)} " for i in range(1, len(sides))]
-    note = f"    ({TEXT.words(equation.note)})" if equation.note else ""
+    relations = [f" {relation} " for relation in equation.relations]
+    note = f"    ({TEXT.words(equation.remark)})" if equation.remark else ""
     head = " " * indent + texts[0]
     whole = head + "".join(r + text for r, text in zip(relations, texts[1:], strict=True)) + note
     if len(whole) <= width and not any(isinstance(side, Cases) for side in sides):
@@ -117,22 +119,28 @@ def equation_lines(equation: Equation, indent: int = 0, width: int = WIDTH) -> l
             else _wrapped(start, text, width)
         )
         head = " " * len(head)
-    if len(lines[-1] + note) <= width:
+    if not note or (len(lines[-1] + note) <= width and not isinstance(sides[-1], Cases)):
         return [*lines[:-1], lines[-1] + note]
     return lines + _wrapped(head + "   ", note.strip(), width)
 
 
 def _case_lines(start: str, cases: Cases, width: int) -> Iterator[str]:
-    values = [TEXT.term(value).text for value, _ in cases.rows]
-    column = max(map(len, values))
-    for i, (value, (_, when)) in enumerate(zip(values, cases.rows, strict=True)):
-        brace = "⎧" if i == 0 else "⎩" if i == len(values) - 1 else "⎪"
-        row = f"{value:{column}}   {TEXT.words(when)}"
-        yield from _wrapped(f"{start if i == 0 else ' ' * len(start)}{brace} ", row, width)
+    """The conditions in a column beside the values or, if that is too wide, each under its own."""
+    rows = [(TEXT.term(value).text, TEXT.words(label(when))) for value, when in cases.rows]
+    column, room = max(len(value) for value, _ in rows), width - len(start) - 2
+    lines = [f"{value:{column}}   {when}" for value, when in rows]
+    if max(map(len, lines)) > room:
+        lines = [
+            line for value, when in rows for line in _wrapped("", value, room) + _wrapped("    ", when, room)
+        ]
+    for i, line in enumerate(lines):
+        brace = "⎧" if i == 0 else "⎩" if i == len(lines) - 1 else "⎪"
+        yield f"{start if i == 0 else ' ' * len(start)}{brace} {line}"
 
 
 def _wrapped(start: str, text: str, width: int = WIDTH) -> list[str]:
-    return textwrap.wrap(text, width, initial_indent=start, subsequent_indent=" " * len(start))
+    margin = " " * len(start)
+    return textwrap.wrap(text, width, initial_indent=start, subsequent_indent=margin, break_on_hyphens=False)
 
 
 def _table(table: Table) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symreg.errors import InputError
-from symreg.model.domains import Labels
+from symreg.model.ranges import Labels
 from symreg.tables.coding import Array, Coder, Column
 from symreg.tables.reader import Table
 

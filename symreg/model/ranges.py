@@ -18,7 +18,8 @@ class Range:
     @classmethod
     def parse(cls, text: str) -> "Range":
         """Read an interval such as "(0, 1]" or "[0, inf)"."""
-        match = re.fullmatch(r"\s*([\[(])([^,]+),([^,]+)([\])])\s*", text)
+        typed = text.replace("∞", "inf").replace("−", "-") if isinstance(text, str) else ""
+        match = re.fullmatch(r"\s*([\[(])([^,]+),([^,]+)([\])])\s*", typed)
         try:
             low, high = (float(match[2]), float(match[3])) if match else (math.nan, math.nan)
         except ValueError:
@@ -32,6 +33,16 @@ class Range:
     def __contains__(self, value: float) -> bool:
         above = value >= self.low if self.includes_low else value > self.low
         return above and (value <= self.high if self.includes_high else value < self.high)
+
+    def shared_with(self, other: "Range") -> "Range | None":
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        ends = (end in self and end in other for end in (low, high))
+        return Range(low, high, *ends) if low < high else None
+
+    def joined_with(self, other: "Range") -> "Range":
+        """The smallest range that holds both."""
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Range(low, high, *(end in self or end in other for end in (low, high)))
 
     def __str__(self) -> str:
         opening, closing = "(["[self.includes_low], ")]"[self.includes_high]
@@ -62,8 +73,6 @@ class Labels:
 
 
 UNIT = Range(0, 1, True, True)
-POSITIVE = Range(0)
-NONNEGATIVE = Range(0, includes_low=True)
 
 LABELS = {
     labels.name: labels
@@ -71,7 +80,7 @@ LABELS = {
         Labels("real", Range(), "a finite number", (3.0, -0.7, 0.0, 1.0, -40.0, 1e-6, 1e6)),
         Labels("binary", UNIT, "0 or 1", (1.0, 0.0), discrete=True),
         Labels("unit", UNIT, "0 or 1, or a proportion between them", (0.3, 1.0, 0.0)),
-        Labels("nonnegative", NONNEGATIVE, "0 or more", (3.0, 0.4, 0.0, 1.0, 1e-6, 1e6)),
-        Labels("positive", POSITIVE, "more than 0", (3.0, 0.4, 1.0, 1e-6, 1e6)),
+        Labels("nonnegative", Range(0, includes_low=True), "0 or more", (3.0, 0.4, 0.0, 1.0, 1e-6, 1e6)),
+        Labels("positive", Range(0), "more than 0", (3.0, 0.4, 1.0, 1e-6, 1e6)),
     )
 }

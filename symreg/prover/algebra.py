@@ -4,26 +4,26 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache
-from math import lcm
+from math import lcm, prod
 
 import sympy as sp
 from sympy import Expr, S
 
-from symreg.calculus.work import TooMuchWork, bounded
-from symreg.model import functions as fn
+from symreg.model.symbols import symbols_in, varies
+from symreg.model.trees import own_absolutes, size
+from symreg.prover.fuel import Fuel, OutOfReach, attempt
 
-MAX_TERMS = 3_000
+# Limits on what one call may do. SymPy's factoring works on a dense array of coefficients.
+MAX_PRODUCTS = 1_500
+MAX_TERMS = 400
+MAX_SIZE = 6_000
+MAX_DENSE_SIZE = 3_000
+MAX_COEFFICIENT = 10**12
 
 # (base, unit) stands for base**unit: x is (x, 1), x**p is (x, p), and exp(a*z) is (e, a*z).
 Atom = tuple[Expr, Expr]
 Monomial = frozenset[tuple[Atom, Fraction]]
 Polynomial = dict[Monomial, Fraction]
-
-
-@lru_cache(maxsize=20_000)
-def size(expression: Expr) -> int:
-    """The number of nodes when the expression is written out."""
-    return 1 + sum(map(size, expression.args))
 
 
 @lru_cache(maxsize=20_000)
@@ -53,7 +53,7 @@ def join(coefficient: Fraction | int, monomial: Iterable[tuple[Atom, Fraction]])
     for (base, unit), power in monomial:
         exponents[base].append(unit * sp.Rational(power))
     factors = [base ** pull_common(sp.Add(*parts)) for base, parts in exponents.items()]
-    return sp.Mul(sp.Rational(coefficient), *factors)
+    return own_absolutes(sp.Mul(sp.Rational(coefficient), *factors))
 
 
 def times(*monomials: Iterable[tuple[Atom, Fraction]]) -> Monomial:
@@ -77,10 +77,21 @@ def combine(expression: Expr) -> Expr:
         return combine(expression.base) ** expression.exp
     if not expression.is_Add:
         return expression
+    if size(expression) > MAX_SIZE:
+        raise OutOfReach
     common, terms = _common([split(combine(term)) for term in expression.args])
     total = _sum(_multiply_out(terms))
     more, terms = _common([split(term) for term in sp.Add.make_args(total)])
     return join(1, times(common, more)) * sp.Add(*(join(*term) for term in terms))
+
+
+def cancels(expression: Expr) -> bool:
+    return attempt(lambda: bool(combine(expression) == 0), False)
+
+
+def merge_powers(node: Expr) -> Expr:
+    """A rule for `rewrite`: x**p/x becomes x**(p - 1), which may have a value at zero."""
+    return join(*split(node)) if node.is_Mul else node
 
 
 def pull_common(expression: Expr) -> Expr:
@@ -122,17 +133,40 @@ def collected(total: Expr, variables: Iterable[Expr]) -> Expr:
 
 
 def holds(atom: Atom, *variables: Expr) -> bool:
-    return bool(atom[0].has(*variables) or atom[1].has(*variables))
+    return not (symbols_in(atom[0]) | symbols_in(atom[1])).isdisjoint(variables)
 
 
-@lru_cache(maxsize=2_000)
-def elementary(expression: Expr) -> Expr:
-    """Write out every shorthand, so that all spellings of a function become the same."""
+@lru_cache(maxsize=5_000)
+def in_each_atom(total: Expr) -> dict[Atom, dict[Fraction, Expr]]:
+    """A sum as a polynomial in each of its atoms in turn: the coefficient of each power."""
+    terms = [(dict(monomial), scale) for monomial, scale in polynomial(total).items()]
+    atoms = {atom for powers, _ in terms for atom in powers if not _is_number(atom)}
+    if len(atoms) * len(terms) > MAX_PRODUCTS:
+        raise OutOfReach
+    table = {}
+    for atom in sorted(atoms, key=lambda a: (not any(map(varies, a)), sp.default_sort_key(a))):
+        groups: dict[Fraction, list[Expr]] = defaultdict(list)
+        for powers, scale in terms:
+            rest = (item for item in powers.items() if item[0] != atom)
+            groups[powers.get(atom, Fraction())].append(join(scale, rest))
+        table[atom] = {power: sp.Add(*groups[power]) for power in sorted(groups)}
+    return table
 
-    def write_out(node: Expr) -> Expr:
-        return node.definition() if isinstance(node, fn.Defined) else fn.own_absolute(node)
 
-    return fn.rewrite(expression, write_out)
+@lru_cache(maxsize=5_000)
+def linear_forms(total: Expr) -> dict[Expr, tuple[Expr, Expr]]:
+    """Each power u of an atom for which the sum is a·u + b, with its a and b."""
+    forms = {}
+    for atom, coefficients in in_each_atom(total).items():
+        power, *others = (power for power in coefficients if power)
+        if not others:
+            constant = coefficients.get(Fraction(), S.Zero)
+            forms[join(1, [(atom, power)])] = coefficients[power], constant
+    return forms
+
+
+def _is_number(atom: Atom) -> bool:
+    return not symbols_in(atom[0]) and not symbols_in(atom[1])
 
 
 @lru_cache(maxsize=2_000)
@@ -144,7 +178,12 @@ def _factor_sum(total: Expr) -> Expr:
         roots[atom] = lcm(roots[atom], power.denominator)
     # With no common factor, a sum that has an atom once, to the first power, is irreducible.
     irreducible = any([p * roots[a] for a, p in powers if a == atom] == [1] for atom in roots)
-    if irreducible or len(terms) > 80 or any(not 0 < p * roots[a] < 24 for a, p in powers):
+    if irreducible or any(not 0 < p * roots[a] < 24 for a, p in powers):
+        return total
+    degrees = [max(p * roots[a] for a, p in powers if a == atom) for atom in roots]
+    dense_size = prod(degree + 1 for degree in degrees)
+    digits = max(max(abs(c.numerator), c.denominator) for c, _ in terms)
+    if len(terms) > 60 or len(roots) > 8 or dense_size > MAX_DENSE_SIZE or digits > MAX_COEFFICIENT:
         return total
     atoms = sorted(roots, key=sp.default_sort_key)
     unknowns = {atom: sp.Symbol(f"_u{i}") for i, atom in enumerate(atoms)}
@@ -154,8 +193,8 @@ def _factor_sum(total: Expr) -> Expr:
             for c, monomial in terms
         )
     )
-    result = bounded(150_000, lambda: sp.factor(masked), masked)
-    return result.xreplace({unknowns[a]: join(1, [(a, Fraction(1, roots[a]))]) for a in atoms})
+    meanings = {unknowns[a]: join(1, [(a, Fraction(1, roots[a]))]) for a in atoms}
+    return own_absolutes(sp.factor(masked).xreplace(meanings))
 
 
 def _fraction(number: Expr) -> Fraction:
@@ -163,6 +202,8 @@ def _fraction(number: Expr) -> Fraction:
 
 
 def _sum(terms: Polynomial) -> Expr:
+    if len(terms) > MAX_TERMS:
+        raise OutOfReach
     return sp.Add(*(join(coefficient, monomial) for monomial, coefficient in terms.items()))
 
 
@@ -178,7 +219,7 @@ def _common(
 
 def _multiply_out(terms: list[tuple[Fraction, Monomial]], powers_too: bool = True) -> Polynomial:
     done: Polynomial = defaultdict(Fraction)
-    work = 0
+    fuel = Fuel(MAX_PRODUCTS)
     while terms:
         pending: Polynomial = defaultdict(Fraction)
         for coefficient, monomial in terms:
@@ -194,9 +235,7 @@ def _multiply_out(terms: list[tuple[Fraction, Monomial]], powers_too: bool = Tru
                 continue
             atom = min(sums, key=lambda atom: atom[0].sort_key())
             rest = times(monomial, [(atom, Fraction(-1))])
-            work += len(atom[0].args)
-            if work > MAX_TERMS:
-                raise TooMuchWork
+            fuel.spend(len(atom[0].args))
             for scale, factor in map(split, atom[0].args):
                 pending[times(rest, factor)] += coefficient * scale
         terms = [(c, monomial) for monomial, c in pending.items() if c]

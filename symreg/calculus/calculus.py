@@ -1,0 +1,23 @@
+"""A model with the calculus of its loss and its penalty."""
+
+from dataclasses import dataclass
+
+from symreg.calculus.penalty import PenaltyCalculus
+from symreg.calculus.row import RowCalculus
+from symreg.calculus.scopes import scope_of
+from symreg.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Calculus:
+    """Each result is computed when it is first asked for, and then kept."""
+
+    model: Model
+    row: RowCalculus
+    penalty: PenaltyCalculus | None
+
+    @classmethod
+    def of(cls, model: Model) -> "Calculus":
+        scope = scope_of(model)
+        penalty = None if model.penalty is None else PenaltyCalculus(model, scope, model.penalty)
+        return cls(model, RowCalculus(model, scope), penalty)

@@ -1,0 +1,150 @@
+"""Turns a formula as people write it, and as `derive` prints it, into the formula language.
+
+What is already in that language comes out unchanged.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple, NoReturn
+
+from symreg.errors import InputError
+from symreg.model.formula import MAX_DEPTH
+from symreg.model.functions import TRAITS
+from symreg.model.letters import GREEK, SUPERSCRIPTS
+
+_LOWERED = {raised: plain for plain, raised in SUPERSCRIPTS.items()}
+_RAISED = f"[{''.join(_LOWERED)}]+"
+_TOKEN = re.compile(
+    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*|{_RAISED}|\*\*|[<>=!]=|\S)"
+)
+_CLEANING = (
+    (r"^\s*(∂²?[ℓJ]/∂\w+²?|∇²?J|ℓ[′″])\s*=", ""),  # the left side of a printed line
+    (r"⁽ⁱ⁾|\^\(i\)|ᵢ₌₁ᵐ|[ᵢⱼ]", ""),
+    (r"\bh(_θ|_theta)\(x(_i)?\)", "h"),
+    (r"xₖ", " x_k "),
+    (r"Xᵀ", " Σ x "),  # entry j of Xᵀv
+    (r"⎧(.*)", r"{\1}"),
+    (r"[⎪⎩]", ";"),
+    (r"\botherwise\b", ""),
+)
+_OPERATORS = {
+    **dict.fromkeys("−–", "-"),
+    **dict.fromkeys("·×⋅", "*"),
+    **{"≤": "<=", "≥": ">=", "≠": "!=", "=": "==", ";": " else "},
+}
+_SYNONYMS = {
+    **{traits.notation: traits.name for traits in TRAITS.values() if traits.name},
+    **{letter: name for name, letter in GREEK.items() if name != "sigma"},
+    **{"λ": "lam", "lambda": "lam", "π": "pi", "ln": "log", "√": "sqrt"},
+}
+_KEYWORDS = ("if", "else", "and", "or", "not")
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
+
+
+class _Token(NamedTuple):
+    space: str  # before it
+    text: str
+
+
+def to_formula(text: str, names: Collection[str], calls: Collection[str], role: str) -> str:
+    """The formula may use `names` and `calls`, with products implied and powers raised."""
+    for pattern, replacement in _CLEANING:
+        text = re.sub(pattern, replacement, text, flags=re.DOTALL)
+    return _Reader(names, calls, role).read(text, 0)
+
+
+class _Reader:
+    def __init__(self, names: Collection[str], calls: Collection[str], role: str) -> None:
+        self.names, self.calls, self.role = names, calls, role
+        self.tokens: list[_Token] = []  # the next one is last
+
+    def read(self, text: str, depth: int) -> str:
+        outer, self.tokens = self.tokens, []
+        for space, word in _TOKEN.findall(text):
+            first, *rest = self.words_in(word)
+            self.tokens += [_Token(space, first), *(_Token("", part) for part in rest)]
+        self.tokens.reverse()
+        result = self.sequence("", depth)
+        self.tokens = outer
+        return result
+
+    def words_in(self, word: str) -> list[str]:
+        """A name in the language's spelling, or the names that are run together in it."""
+        known = {*self.names, *self.calls, *_KEYWORDS}
+        if word == "σ" and "sigma" in self.names:
+            return ["sigma"]
+        for spelling in (word, _SYNONYMS.get(word), re.sub(r"(_(i|j|ij))+$", "", word)):
+            if spelling in known:
+                return [spelling]
+        is_product = word.isalpha() and len(word) < 5 and all(c in self.names for c in word)
+        return list(word) if is_product else [_OPERATORS.get(word, word)]
+
+    @property
+    def upcoming(self) -> str:
+        return self.tokens[-1].text if self.tokens else ""
+
+    def refuse(self, problem: str) -> NoReturn:
+        rest = "".join(space + text for space, text in reversed(self.tokens[-8:])).strip()
+        raise InputError(f"in the {self.role}, at {rest!r}: {problem}")
+
+    def starts_operand(self, closer: str = "") -> bool:
+        text = self.upcoming
+        if text in _KEYWORDS or text == closer or not text:
+            return False
+        is_word = text[0].isalnum() and not re.match(_RAISED, text)
+        return is_word or text in _CLOSERS or text[0] in ".∑"
+
+    def sequence(self, closer: str, depth: int, one_term: bool = False) -> str:
+        """Operands and operators, up to the closer or, for `one_term`, to the end of a product."""
+        text, after_operand, pending = "", False, ""
+        while self.upcoming and (self.upcoming != closer or (closer == "|" and not after_operand)):
+            space, word = self.tokens[-1]
+            if not self.starts_operand(closer if after_operand else ""):
+                if one_term and after_operand and word not in ("*", "/", "^", "**"):
+                    break
+                # A power does not end a denominator, and a sign does not end an exponent.
+                continues = not after_operand or (word in ("^", "**") and pending == "/")
+                text, pending = text + space + self.tokens.pop().text, pending if continues else word
+                after_operand = False
+                continue
+            if after_operand:
+                is_in_doubt = pending == "/" or (pending in ("^", "**") and not space and text[-1] != ")")
+                if is_in_doubt and word not in ("Σ", "∑", "sum"):
+                    self.refuse("this product can be read in two ways; add brackets or a *")
+                text, space, pending = text + "*", "", "*"
+            text, after_operand = text + space + self.operand(closer, depth + 1), True
+        return text
+
+    def operand(self, closer: str, depth: int) -> str:
+        if depth > 2 * MAX_DEPTH:
+            self.refuse(f"it nests deeper than {MAX_DEPTH} levels")
+        word = self.tokens.pop().text
+        if word in _CLOSERS:
+            return self.group(word, depth) + self.exponent(depth)
+        if word in ("Σ", "∑"):
+            return f"sum({self.sequence(closer, depth, one_term=True).strip()})"
+        if word not in self.calls or word in self.names:
+            return word + self.exponent(depth)
+        exponent = self.exponent(depth)  # as in cosh²(r)
+        if self.upcoming in ("(", "["):
+            return word + self.group(self.tokens.pop().text, depth) + exponent + self.exponent(depth)
+        if not self.starts_operand():
+            return word
+        argument = self.operand(closer, depth + 1)
+        if self.starts_operand(closer) and self.upcoming not in self.calls:
+            self.refuse(f"it is unclear how much of this {word} takes; add brackets")
+        return f"{word}({argument}){exponent}"
+
+    def group(self, opener: str, depth: int) -> str:
+        closer = _CLOSERS[opener]
+        inner = self.sequence(closer, depth)
+        if opener == "{":  # with labels of 0 and 1, the last of the cases is printed as y = 0
+            inner = re.sub(r"(.*if\s+y\s*==\s*1\b.*else.*)if\s+y\s*==\s*0\s*$", r"\1", inner, flags=re.DOTALL)
+        end = self.tokens.pop().space + ")" if self.upcoming == closer else ""
+        return "abs" * (opener == "|") + f"({inner}{end}"
+
+    def exponent(self, depth: int) -> str:
+        if not re.match(_RAISED, self.upcoming):
+            return ""
+        lowered = "".join(_LOWERED[character] for character in self.tokens.pop().text)
+        return f"^({self.read(lowered, depth + 1)})"

@@ -1,0 +1,120 @@
+"""Decides whether a claimed derivative is right, and has a value wherever the true one does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from sympy import Expr
+
+from symreg.calculus.derivatives import derivative
+from symreg.calculus.domain import domain_of
+from symreg.calculus.joints import Case, Joint, Kind, behavior_at, joints
+from symreg.check.claims import Claim, Part
+from symreg.model.conditions import ZERO, Restriction
+from symreg.model.enclosures import Undefined
+from symreg.model.symbols import Variable, by_role, symbols_in, varies
+from symreg.model.trees import is_undefined, nodes, substitute
+from symreg.prover import proof
+from symreg.prover.cases import Clause
+from symreg.prover.fuel import OutOfReach
+from symreg.prover.intervals import number_at
+from symreg.prover.proof import PROVED, RIGHT, UNKNOWN, Outcome, Status
+from symreg.prover.region import Region, by_cases, domain_cases, is_branch, singular_base
+from symreg.prover.witnesses import Witness, Witnesses
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+    broken: Restriction | None = None  # the claim has no value where this is
+    is_isolated: bool = False  # it is wrong at the witness's value of a variable alone
+
+
+def judge(claim: Claim, given: Clause = ()) -> Finding:
+    scope = claim.scope
+    value = scope.written_out(claim.value)
+    domain = domain_of(claim.restrictions, scope)
+    gaps = [Finding(_has_a_value(claim, each, given), each) for each in domain]
+    for finding in gaps:
+        if finding.outcome.status is Status.REFUTED:
+            return finding
+
+    def sides(region: Region) -> tuple[Expr, Expr]:
+        return region.resolve(value), claim.truth_in(region)
+
+    outcome = proof.equal_by_cases(sides, value, claim.truth, scope, given)
+    if outcome.status not in RIGHT:
+        return Finding(outcome)
+    for part in claim.parts:
+        if (point := next(_stray_values(claim, part, given), None)) is not None:
+            return Finding(Outcome(Status.REFUTED, point), is_isolated=True)
+    return Finding(proof.weakest([outcome, *(finding.outcome for finding in gaps)]))
+
+
+def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outcome:
+    """Whether the restriction holds wherever the loss and the penalty are smooth."""
+
+    def is_broken(case: Region) -> bool:
+        try:
+            if not all(map(case.holds, restriction.violation)):
+                return False
+        except Undefined:
+            return False  # an earlier restriction is broken here
+        return not _is_at_a_joint(claim, case) and not is_undefined(claim.truth_in(case))
+
+    whole = Region(claim.scope).assuming(*given)
+    try:
+        cases = [case for case, broken in domain_cases(whole, is_broken) if broken] if whole else []
+    except OutOfReach:
+        cases = [whole.assuming(*restriction.violation) or whole] if whole else []
+    # A whole stretch makes a better example than its end.
+    for case in sorted(cases, key=lambda case: len(case.solved)):
+        points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))
+        for point in map(points.completed, points.typical()):
+            if proof.is_broken_at(restriction, point, claim.scope):
+                if number_at(substitute(claim.truth, point), {}) is not None:
+                    return Outcome(Status.REFUTED, point)
+    return PROVED if all(map(_is_isolated, cases)) else UNKNOWN
+
+
+def _is_isolated(case: Region) -> bool:
+    is_solved = any(isinstance(name, Variable) for name in case.solved)
+    return is_solved or any(varies(value) and signs == ZERO for value, signs in case.known.items())
+
+
+def _is_at_a_joint(claim: Claim, case: Region) -> bool:
+    for node in nodes(*(part.function for part in claim.parts)) if _is_isolated(case) else ():
+        part = node.as_branch().args[0] if is_branch(node) else singular_base(node)
+        if part is not None and varies(part) and case.resolve(part) == 0:
+            return True
+    return False
+
+
+def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
+    """Points where the claim, which is right nearby, jumps although the derivative does not."""
+    value, variable = claim.scope.written_out(claim.value), part.variable
+    if not any(is_branch(node) and variable in symbols_in(node) for node in nodes(value)):
+        return
+    whole = Region(claim.scope).assuming(*given)
+    for joint in joints(value, variable, replace(whole, conditions=())) if whole else ():
+        for case in joint.cases:
+            if case.behavior.kind is Kind.JUMP and _is_smooth(claim, part, joint, case):
+                assert case.example is not None
+                point = {**next(claim.scope.exact_points(by_role(claim.truth))), **case.example}
+                yield {**point, variable: substitute(joint.place, point)}
+
+
+def _is_smooth(claim: Claim, part: Part, joint: Joint, case: Case) -> bool:
+    """Whether the true derivative exists at the joint, for the case's example."""
+    if case.example is None:
+        return False
+    function, place = (substitute(each, case.example) for each in (part.function, joint.place))
+    domain = tuple(r.map(lambda v: substitute(v, case.example or {})) for r in claim.scope.domain)
+    region = Region(replace(claim.scope, domain=domain))
+    for each in (function, derivative(function, part.variable))[: claim.order]:
+        try:
+            cases = list(by_cases(region, lambda r, f=each: behavior_at(f, part.variable, place, r)))  # type: ignore[misc]
+        except (OutOfReach, Undefined):
+            return False
+        if any(behavior.kind is not Kind.SMOOTH for _, behavior in cases):
+            return False
+    return True

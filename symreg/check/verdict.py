@@ -1,0 +1,122 @@
+"""What `symreg check` says."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.check.claims import Claim, other_feature, readings
+from symreg.check.judge import Finding, judge
+from symreg.check.slips import likely_slip
+from symreg.model.conditions import ZERO, Condition
+from symreg.model.ranges import Range
+from symreg.model.spec import Parameter
+from symreg.model.symbols import constant, theta
+from symreg.model.trees import substitute
+from symreg.prover.cases import Clause
+from symreg.prover.intervals import decimal, number_at
+from symreg.prover.proof import RIGHT, Status
+from symreg.prover.scope import Scope
+from symreg.steps.derivation import Exposition
+from symreg.steps.notation import Notation
+from symreg.steps.terms import Number, Prose, prose
+
+_CUTS = (-1.0, 0.0, 1.0, 2.0)  # where a parameter's range most often ends
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    lines: tuple[Prose, ...]
+
+    @property
+    def right(self) -> bool:
+        return self.status in RIGHT
+
+
+def check(exposition: Exposition, text: str, order: int) -> Verdict:
+    """Check a first or second derivative: of one row's loss in z, or of J in a coefficient."""
+    role = "gradient" if order == 1 else "Hessian"
+    n = replace(exposition.notation, more_names={other_feature: "xₖ", theta: "θⱼ"})
+    judged = [(claim, judge(claim)) for claim in readings(exposition.calculus, text, order)]
+    claim, finding = next((each for each in judged if each[1].outcome.status in RIGHT), judged[0])
+    status = finding.outcome.status
+    headline = {
+        Status.PROVED: f"The {role} is right: proved symbolically.",
+        Status.CHECKED: f"The {role} is right: checked to 60 digits, though not proved.",
+        Status.UNKNOWN: f"The {role} could be neither confirmed nor refuted.",
+        Status.REFUTED: f"The {role} is wrong.",
+    }[status]
+    lines = [prose(headline), prose(f"Checked as {claim.subject}")]
+    if claim.calculus.penalty and len(claim.parts) == 1 and not claim.is_summed:
+        lines.append(prose("The penalty is no part of that. To include it, write $∂J/∂θⱼ$ with x and theta."))
+    if status is Status.REFUTED:
+        lines += _explanation(claim, finding, n)
+    if status not in RIGHT:
+        truth = sp.Add(*(claim.calculus.row.without_residual(p.shown) * p.factor for p in claim.parts))
+        is_mean = claim.is_summed or claim.parts[0].factor != 1
+        lines.append(prose(f"The right {role} is {'the mean over rows of ' * is_mean}{{}}", n.plain(truth)))
+    return Verdict(status, tuple(lines))
+
+
+def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]:
+    parameters = claim.calculus.model.parameters_in(claim.truth, claim.value)
+    defaults = tuple(Condition(constant(p.name) - decimal(p.default), ZERO) for p in parameters)
+    at_defaults = judge(claim, defaults) if defaults else finding
+    yield _evidence(claim, at_defaults if at_defaults.outcome.witness else finding, n)
+    if finding.broken:
+        yield "Yours is undefined where ", *n.either([finding.broken.violation]), "."
+    elif finding.is_isolated:
+        yield ("It is right except at such single points.",)
+    elif finding.outcome.doubts and len(finding.outcome.doubts) < 4:
+        yield "It is right except where ", *n.either(finding.outcome.doubts), "."
+    if at_defaults.outcome.status in RIGHT:
+        ranges = next((each for each in _narrower_ranges(parameters) if _is_right(claim, each)), {})
+        flags = " ".join(f'--range {name}="{limits}"'.replace(", ", ",") for name, limits in ranges.items())
+        yield (f"It is right with {flags}." if flags else "It is right at the parameters' defaults.",)
+    elif not finding.broken and (slip := likely_slip(claim, n)):
+        yield "Likely slip: ", *slip
+
+
+def _evidence(claim: Claim, finding: Finding, n: Notation) -> Prose:
+    point, difference = finding.outcome.witness, finding.outcome.difference
+    assert point is not None
+
+    def number(value: Expr, digits: int = 12) -> Number | None:
+        found = number_at(substitute(value, point), {})
+        return None if found is None else Number.rounded(found, digits)
+
+    yours = None if finding.broken else number(claim.scope.written_out(claim.value))
+    right = None if finding.is_isolated else number(claim.truth)
+    start: Prose = ("At ", *n.at(point), ", yours ") if point else ("Yours ",)
+    if yours == right and difference is not None and (gap := number(difference, 3)):
+        return *start, "is off by ", gap, "."
+    if finding.is_isolated:
+        return *start, "jumps to ", yours or "no value", ", but the derivative does not jump."
+    return *start, "is ", yours or "undefined", *([" and the right value is ", right] if right else []), "."
+
+
+def _narrower_ranges(parameters: tuple[Parameter, ...]) -> Iterator[dict[str, Range]]:
+    """Intervals around the defaults: for one parameter at a time, the widest first, then for all."""
+
+    def around(parameter: Parameter) -> list[Range]:
+        whole = parameter.range
+        lows = [whole.low, *(cut for cut in _CUTS if whole.low <= cut < parameter.default)]
+        highs = [whole.high, *(cut for cut in reversed(_CUTS) if parameter.default < cut <= whole.high)]
+        options = (Range(low, high) for high, low in product(highs, lows))
+        ordered = sorted(dict.fromkeys(options), key=lambda r: (r.low == -1, math.isfinite(r.high)))
+        return [limits for limits in ordered if limits != whole and parameter.default in limits]
+
+    for parameter in parameters[:4]:
+        yield from ({parameter.name: limits} for limits in around(parameter)[:6])
+    positive = {p.name: Range(0) for p in parameters if p.default > 0 and p.range == Range()}
+    yield from [positive] if len(positive) > 1 else []
+
+
+def _is_right(claim: Claim, ranges: dict[str, Range]) -> bool:
+    scope = Scope({constant(name): limits for name, limits in ranges.items()})
+    given: Clause = tuple(bound for name in scope.ranges for bound in scope.bounds_on(name))
+    return judge(claim, given).outcome.status in RIGHT

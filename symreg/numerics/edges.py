@@ -1,0 +1,73 @@
+"""What kernels do at the edge of a loss's domain, and beyond it."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.calculus.derivatives import derivative
+from symreg.model import functions as fn
+from symreg.model.conditions import NEGATIVE, NONZERO, POSITIVE, ZERO, Condition, Restriction
+from symreg.model.symbols import symbols_in, varies
+from symreg.model.trees import nodes, rewrite
+from symreg.prover.branches import plain_facts
+from symreg.prover.scope import Scope
+
+
+def with_zero_logs(form: Expr, order: int, function: Expr, variable: Expr, scope: Scope) -> Expr:
+    """A form of the function or a derivative, with a case of its own for each 0·log 0."""
+    for factor, argument in dict.fromkeys(_excuses(function, scope)):
+        if order and (varies(factor) or not varies(argument)):
+            continue
+
+        def drop(node: Expr, factor: Expr = factor) -> Expr:
+            return sp.S.Zero if node.is_Mul and factor in node.args and node.has(sp.log) else node
+
+        rest = rewrite(function, drop)
+        for _ in range(order):
+            rest = derivative(rest, variable)
+        form = fn.if_zero(factor, rest, form)
+    return form
+
+
+def _excuses(function: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr]]:
+    """Each factor that may be zero, with the argument of a logarithm beside it that may be too."""
+    facts = plain_facts(scope)
+    for product in (node for node in nodes(function) if node.is_Mul):
+        for logarithm in (node for node in nodes(product) if isinstance(node, sp.log)):
+            argument = logarithm.args[0]
+            for factor in product.args if 0 in facts.signs(argument) else ():
+                if not factor.has(sp.log) and 0 in facts.signs(factor):
+                    yield factor, argument
+
+
+def infinite_outside(loss: Expr, score: Expr, scope: Scope) -> Expr:
+    """The loss, made infinite beyond each bound that its domain puts on the score.
+
+    A formula may well have a value there, as log-binomial's has for a label of 1. Any other
+    restriction is left to the formula: its float64 value could underflow and shut out good scores.
+    """
+    bounds = [each for each in scope.domain if _is_bound(each, score)]
+    always = {each.must.value for each in bounds if not each.when}
+    for bound in bounds:
+        if not bound.when or bound.must.value not in always:
+            beyond = Condition(bound.must.value, NEGATIVE if 1 in bound.must.signs else POSITIVE)
+            inside, loss = loss, sp.oo
+            for condition in (beyond, *bound.when):
+                loss = _if(condition, loss, inside)
+    return loss
+
+
+def _is_bound(restriction: Restriction, score: Expr) -> bool:
+    value, signs = restriction.must.value, restriction.must.signs
+    is_linear = score in symbols_in(value) and not varies(value - value.coeff(score) * score)
+    is_one_sided = len(signs - ZERO) == 1 and not varies(value.coeff(score))
+    return is_linear and is_one_sided and not any(varies(c.value) for c in restriction.when)
+
+
+def _if(condition: Condition, then: Expr, otherwise: Expr) -> Expr:
+    if condition.signs in (ZERO, NONZERO):
+        sides = (then, otherwise) if condition.signs == ZERO else (otherwise, then)
+        return fn.if_zero(condition.value, *sides)
+    gap = condition.value if 1 in condition.signs else -condition.value
+    return fn.Branch(gap, int(0 in condition.signs), then, otherwise)

@@ -1,0 +1,1 @@
+"""Exact and numerical reasoning about expressions. It knows nothing of regression."""

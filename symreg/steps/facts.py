@@ -1,0 +1,140 @@
+"""What is known of a model, in words."""
+
+from collections.abc import Iterator
+
+from symreg.calculus.calculus import Calculus
+from symreg.calculus.joints import KINKS, Joint, Kind
+from symreg.calculus.row import RowCalculus
+from symreg.calculus.shape import Shape
+from symreg.model.conditions import ZERO, Condition
+from symreg.model.symbols import Column, constant, varies
+from symreg.prover.cases import Clause, describe
+from symreg.prover.intervals import Enclosure, decimal
+from symreg.prover.proof import Status
+from symreg.steps.notation import Notation
+from symreg.steps.terms import Prose, conjunction, inline, joined, prose
+
+Facts = dict[str, Prose]
+
+_UNKNOWN = "unknown: neither a proof nor a counterexample was found"
+
+
+def loss_facts(row: RowCalculus, n: Notation) -> Facts:
+    bound = row.curvature_bound
+    return {
+        "Labels": prose(f"$y$ must be {row.model.labels.wanted}"),
+        "Domain": domain(row.shape, n),
+        "Continuous": _continuity(row.shape, n),
+        "Convex loss": _convexity(row.shape, n),
+        "Kinks": _kinks(row.shape, n),
+        "Curvature bound": ("none found",) if bound is None else prose("$ℓ″ ≤$ {}", n.plain(bound)),
+        "Canonical link": link_verdict(row, n),
+    }
+
+
+def penalty_facts(calculus: Calculus, n: Notation) -> Facts:
+    if calculus.penalty is None:
+        return {}
+    shape = calculus.penalty.shape
+    restricted = {"Penalty's domain": domain(shape, n)} if shape.scope.domain else {}
+    return {**restricted, "Convex penalty": _convexity(shape, n), "Penalty's kinks": _kinks(shape, n)}
+
+
+def parameter_facts(calculus: Calculus, n: Notation) -> Facts:
+    parameters = calculus.model.spec.parameters
+    each = (f"{{}} $= {p.default:g}$ in ${p.range}$" for p in parameters)
+    template = "; ".join(each).replace("inf", "∞").replace("-", "−")
+    names = (n.plain(constant(p.name)) for p in parameters)
+    return {"Parameters": prose(template, *names)} if parameters else {}
+
+
+def domain(shape: Shape, n: Notation) -> Prose:
+    always = tuple(r.must for r in shape.scope.domain if not r.when)
+    parts = [inline(line) for line in n.when(tuple(sorted(always, key=lambda c: not varies(c.value))))]
+    for restriction in (r for r in shape.scope.domain if r.when):
+        condition = conjunction(n.when(restriction.when), "if")
+        parts.append((*n.either([(restriction.must,)]), " ", *condition))
+    if shape.is_restricted:
+        return joined(parts, "; ")
+    return "every ", n.plain(shape.variable), *([", given ", *joined(parts, "; ")] if parts else [])
+
+
+def _continuity(shape: Shape, n: Notation) -> Prose:
+    if shape.is_continuous:
+        return ("yes, on its domain" if shape.scope.domain else "yes",)
+    breaks = [*_places(shape, n, (Kind.POLE,), "a pole at "), *_places(shape, n, (Kind.JUMP,), "a jump at ")]
+    found = shape.at_defaults
+    if found.is_continuous:
+        return "yes, at the parameters' defaults", *(part for each in breaks for part in ("; ", *each))
+    is_shown = any(
+        case.behavior.kind in (Kind.POLE, Kind.JUMP) and case.example is not None
+        for joint in shape.joints
+        for case in joint.cases
+    )
+    return ("no: ", *joined(breaks, "; ")) if is_shown else ("unknown",)
+
+
+def _convexity(shape: Shape, n: Notation) -> Prose:
+    verdict = shape.convexity
+    if verdict.refutation is None:
+        proved = "yes, proved" + " at the parameters' defaults" * bool(verdict.given)
+        return (proved if verdict.is_proved else _UNKNOWN,)
+    causes = {Kind.POLE: ", a pole", Kind.JUMP: ", a jump", Kind.HOLE: ", a gap in its domain"}
+    cause = causes.get(verdict.refutation.cause or Kind.SMOOTH, "")
+    return "no: refuted at ", *n.at(verdict.refutation.point), *filter(None, [cause])
+
+
+def _kinks(shape: Shape, n: Notation) -> Prose:
+    parts = [*_places(shape, n, KINKS), *_places(shape, n, (Kind.JUMP,), "a jump at ")]
+    doubts = list(_places(shape, n, (Kind.UNKNOWN,)))
+    for joint in (joint for joint in shape.joints if joint.place is None):
+        where = () if joint.equation is None else n.either([(Condition(joint.equation, ZERO),)])
+        doubts.append(("possibly where ", *where) if where else ("unknown",))
+    parts = list(dict.fromkeys(parts + doubts))
+    if parts and shape.parameters and shape.at_defaults.is_smooth:
+        parts.insert(0, _none_at_defaults(shape, n))
+    is_plain = all(len(part) == 5 for part in parts)  # each is just "z = place"
+    return joined(parts, ", " if is_plain else "; ") or ("none",)
+
+
+def _none_at_defaults(shape: Shape, n: Notation) -> Prose:
+    """With the widest condition on the parameters that is known to rule kinks out."""
+    rough = [joint for joint in shape.joints if joint.may_be(*KINKS, Kind.JUMP, Kind.UNKNOWN)]
+    defaults = Enclosure.at({constant(p.name): decimal(p.default) for p in shape.parameters})
+    if len(rough) == 1 and not rough[0].exists:
+        for clause in _clauses(rough[0], (Kind.SMOOTH,), shape):
+            if all(not c.value.has(Column) and defaults.satisfies(c) for c in clause):
+                return "none for ", *n.either([clause])
+    return ("none at the parameters' defaults",)
+
+
+def _clauses(joint: Joint, kinds: tuple[Kind, ...], shape: Shape) -> tuple[Clause, ...]:
+    chosen = [case.when for case in joint.cases if case.behavior.kind in kinds]
+    others = [case.when for case in joint.cases if case.behavior.kind not in kinds]
+    return describe(chosen, others, shape.scope, joint.exists)
+
+
+def _places(shape: Shape, n: Notation, kinds: tuple[Kind, ...], lead: str = "") -> Iterator[Prose]:
+    """Each place where one of these happens, with its conditions but for those on a class label."""
+    for joint in shape.joints:
+        if joint.place is None or not joint.may_be(*kinds):
+            continue
+        is_shown = any(c.behavior.kind in kinds and c.example is not None for c in joint.cases)
+        clauses = dict.fromkeys(
+            tuple(c for c in clause if c.value not in shape.scope.binary)
+            for clause in _clauses(joint, kinds, shape)
+        )
+        start = lead if is_shown else f"possibly {lead or 'at '}"
+        place = prose(start + "{} $=$ {}", n.plain(shape.variable), n.plain(joint.place))
+        yield place if () in clauses else (*place, " if ", *n.either(list(clauses)))
+
+
+def link_verdict(row: RowCalculus, n: Notation) -> Prose:
+    status, factor = row.canonical.status, row.link_factor
+    if status is Status.PROVED:
+        return prose("yes, $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's")
+    if status is not Status.REFUTED:
+        return (_UNKNOWN,)
+    if factor is None:
+        return ("no",)
+    return prose("no, $∂ℓ/∂z$ is $h − y$ times the extra factor {}", n.plain(factor))

@@ -1,0 +1,66 @@
+"""The value of a printed term."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, mul
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.prover.scope import Scope
+from symreg.steps.terms import (
+    Formula,
+    Minus,
+    Name,
+    Number,
+    Partial,
+    Plus,
+    Sum,
+    Term,
+    Times,
+    Transposed,
+)
+
+Indices = dict[str, int]
+
+
+class NoValue(Exception):
+    """The term is mere notation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Gives terms about one row, or one coefficient, their values."""
+
+    scope: Scope
+
+    def value(self, term: Term, at: Indices | None = None) -> Expr:
+        """A scalar or a matrix. Raises SymPy's ShapeError, or TypeError, if shapes do not fit."""
+        at = at or {}
+        match term:
+            case Formula(over=index) if index:
+                entries = (self.entry(term.value, {**at, index: k}) for k in self.entries(index))
+                return sp.ImmutableMatrix(list(entries))
+            case Formula() | Number() | Partial() | Name() if term.value is not None:
+                return term.value if term.value.is_Matrix else self.entry(term.value, at)
+            case Transposed(term=inner):
+                return self.value(inner, at).T
+            case Minus(term=inner):
+                return -self.value(inner, at)
+            case Plus(terms=terms):
+                return reduce(add, (self.value(part, at) for part in terms))
+            case Times(factors=factors):
+                product = reduce(mul, (self.value(part, at) for part in factors))
+                return product[0] if product.is_Matrix and product.shape == (1, 1) else product
+            case Sum(body=body, index=index):
+                return sp.Add(*(self.value(body, {**at, index: k}) for k in self.summed(index)))
+        raise NoValue
+
+    def entry(self, value: Expr, at: Indices) -> Expr:
+        return value
+
+    def entries(self, index: str) -> range:
+        raise NoValue
+
+    def summed(self, index: str) -> range:
+        raise NoValue

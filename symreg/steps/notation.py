@@ -1,0 +1,121 @@
+"""One model's notation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.calculus import penalty
+from symreg.model import functions as fn
+from symreg.model.model import Model
+from symreg.model.symbols import by_role, constant, lam, symbols_in, theta
+from symreg.model.trees import size
+from symreg.prover.cases import Clause
+from symreg.prover.scope import Scope
+from symreg.steps import conditions, expansion
+from symreg.steps.document import Step
+from symreg.steps.meaning import Frame
+from symreg.steps.terms import (
+    Equation,
+    Formula,
+    Name,
+    Prose,
+    Style,
+    Term,
+    conjunction,
+    inline,
+    joined,
+)
+
+rate = constant("_rate")  # the step size of gradient descent
+reach = constant("_reach")  # from the middle of a chord to its ends
+INLINE_SIZE = 32  # a longer formula appears in sums by its name
+
+
+def is_long(value: Expr) -> bool:
+    return size(value) > INLINE_SIZE or value.has(fn.Branch)
+
+
+@dataclass(frozen=True, eq=False)
+class Notation:
+    model: Model
+    scope: Scope  # in which its steps are verified
+    more_names: Mapping[Expr, str] = field(default_factory=dict)
+
+    @cached_property
+    def taken(self) -> set[str]:
+        return {parameter.name for parameter in self.model.spec.parameters}
+
+    def free_letter(self, *choices: tuple[str, str]) -> str:
+        """The first letter whose name no parameter has taken."""
+        free = (letter for name, letter in choices if name not in self.taken)
+        return next(free, choices[0][1] + "′")
+
+    @cached_property
+    def penalty_letter(self) -> str:
+        return self.free_letter(("p", "p"), ("q", "q"))
+
+    @cached_property
+    def names(self) -> dict[Any, str]:
+        v = self.free_letter(("v", "v"), ("u", "u"))
+        names: dict[Any, str] = {
+            self.model.symbols.residual: "r",
+            lam: "λ",
+            rate: self.free_letter(("alpha", "α"), ("eta", "η")),
+            reach: self.free_letter(("d", "d"), ("w", "w")),
+            penalty.target: v,
+            penalty.step: self.free_letter(("t", "t"), ("s", "s")),
+            expansion.feature: "xⱼ",
+            expansion.direction: f"{v}ⱼ",
+            expansion.along: f"({v}ᵀx⁽ⁱ⁾)",
+            **self.more_names,
+        }
+        # Where a parameter has the letter, the function is spelled out.
+        spelled = {"sigma": (fn.Sigmoid, "sigmoid"), "e": (sp.exp, "exp")}
+        return names | dict(spelled[name] for name in spelled if name in self.taken)
+
+    @cached_property
+    def style(self) -> Style:
+        return Style(self.names, self.scope.binary)
+
+    @cached_property
+    def indexed_style(self) -> Style:
+        """For row i and coefficient j."""
+        symbols = self.model.symbols
+        row = {name: f"{self.names.get(name, name.name)}⁽ⁱ⁾" for name in symbols.all}
+        more = {symbols.h: "h_θ(x⁽ⁱ⁾)", expansion.feature: "xⱼ⁽ⁱ⁾", theta: "θⱼ"}
+        return Style({**self.names, **row, **more}, self.scope.binary)
+
+    def plain(self, value: Expr | int, over: str = "") -> Formula:
+        return Formula(sp.S(value), self.style, over)
+
+    def indexed(self, value: Expr) -> Formula:
+        return Formula(value, self.indexed_style)
+
+    def short(self, value: Expr, name: str) -> Term:
+        """The formula if it fits inside a larger one, and otherwise its name."""
+        return Name(name, value) if is_long(value) else self.plain(value)
+
+    def when(self, clause: Clause) -> tuple[Equation, ...]:
+        return conditions.written(clause, self.style)
+
+    def either(self, clauses: Sequence[Clause]) -> Prose:
+        each = [joined(list(map(inline, self.when(clause))), " and ") for clause in clauses]
+        return joined(each, ", or " if any(len(clause) > 1 for clause in clauses) else " or ")
+
+    def point(self, point: Mapping[Expr, Expr]) -> tuple[Equation, ...]:
+        names = by_role(*(name for name in point if not symbols_in(point[name])))
+        sides = ((self.plain(name), conditions.term_for(point[name], self.style)) for name in names)
+        return tuple(Equation(pair, ("=",)) for pair in sides)
+
+    def at(self, point: Mapping[Expr, Expr]) -> Prose:
+        return conjunction(self.point(point))[1:]
+
+    def define(self, title: str, reason: Prose, *equations: Equation) -> Step:
+        return Step(title, reason, equations, Frame(self.scope), restates=True)
+
+    def claim(self, title: str, reason: Prose, *equations: Equation, **more: Any) -> Step:
+        return Step(title, reason, equations, Frame(self.scope), **more)

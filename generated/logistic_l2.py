@@ -51,46 +51,40 @@ _EPSILON = 2.0**-52
 
 def _row_loss(z: Array, y: Array) -> Array:
     """ℓ."""
-    z_positive = z >= 0
     abs_z = np.abs(z)
-    minus_abs_z = -abs_z
-    log1p_decay = np.log1p(np.exp(minus_abs_z))
-    if_z_positive = 1.0 * z_positive
+    if_z_positive = 1.0 * (z >= 0)
     loss_term = abs_z * (if_z_positive * (1 - y) + (1 - if_z_positive) * y)
-    loss_if = np.where(z_positive, y * log1p_decay, -y * (minus_abs_z - log1p_decay))
-    return np.where(y == 1, loss_if, log1p_decay + loss_term)
+    return np.log1p(np.exp(-abs_z)) + loss_term
 
 
 def _row_gradient(z: Array, y: Array) -> Array:
     """∂ℓ/∂z."""
-    return np.where(y == 1, -y * (1 / (1 + np.exp(z))), 1 / (1 + np.exp(-z)) - y)
+    if_z_positive = 1.0 * (z >= 0)
+    one_minus_y = 1 - y
+    decay = np.exp(-np.abs(z))
+    gradient_term = (1 - if_z_positive) * (one_minus_y * decay - y)
+    gradient_sum = if_z_positive * (one_minus_y - y * decay) + gradient_term
+    return gradient_sum / (1 + decay)
 
 
 def _row_hessian(z: Array, y: Array) -> Array:
     """∂²ℓ/∂z²."""
     decay = np.exp(-np.abs(z))
-    hessian_if = y * (1 / (1 + np.exp(z))) * (1 / (1 + np.exp(-z)))
-    return np.where(y == 1, hessian_if, decay / (1 + decay) ** 2)
+    return decay / (1 + decay) ** 2
 
 
 def _row_terms(z: Array, y: Array) -> tuple[Array, Array, Array]:
     """All three, sharing their parts."""
-    y_is_one = y == 1
-    z_positive = z >= 0
     abs_z = np.abs(z)
-    minus_abs_z = -abs_z
-    decay = np.exp(minus_abs_z)
-    log1p_decay = np.log1p(decay)
-    minus_y = -y
-    loss_else = minus_y * (minus_abs_z - log1p_decay)
-    if_z_positive = 1.0 * z_positive
-    loss_term = abs_z * (if_z_positive * (1 - y) + (1 - if_z_positive) * y)
-    loss_if = np.where(z_positive, y * log1p_decay, loss_else)
-    loss = np.where(y_is_one, loss_if, log1p_decay + loss_term)
-    sigmoid = 1 / (1 + np.exp(z))
-    sigmoid_2 = 1 / (1 + np.exp(-z))
-    gradient = np.where(y_is_one, minus_y * sigmoid, sigmoid_2 - y)
-    hessian = np.where(y_is_one, y * sigmoid * sigmoid_2, decay / (1 + decay) ** 2)
+    decay = np.exp(-abs_z)
+    if_z_positive = 1.0 * (z >= 0)
+    one_minus_y = 1 - y
+    otherwise = 1 - if_z_positive
+    loss = np.log1p(decay) + abs_z * (if_z_positive * one_minus_y + otherwise * y)
+    gradient_term = if_z_positive * (one_minus_y - y * decay)
+    one_plus_decay = 1 + decay
+    gradient = (gradient_term + otherwise * (one_minus_y * decay - y)) / one_plus_decay
+    hessian = decay / one_plus_decay ** 2
     return loss, gradient, hessian
 
 

@@ -5,8 +5,11 @@ import symreg
 from symreg import catalog
 
 PACKAGE = Path(symreg.__file__).parent
-STAGES = ["errors", "files", "catalog", "model", "calculus", "render", "numerics", "codegen"]
+STAGES = ["errors", "files", "catalog", "model", "prover", "calculus", "steps", "check"]
 STAGES += [
+    "render",
+    "numerics",
+    "codegen",
     "pipeline",
     "loading",
     "pages",
@@ -43,7 +46,7 @@ def test_imports_run_one_way():
 
 
 def test_no_stage_mentions_a_model_by_name():
-    stages = ("calculus", "render", "numerics", "codegen")
+    stages = ("prover", "calculus", "steps", "check", "render", "numerics", "codegen")
     trees = [ast.parse(p.read_text("utf-8")) for p in SOURCES if stage_of(p) in stages]
     constants = {n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)}
     assert not constants & {*catalog.MODELS, *catalog.PENALTIES}

@@ -7,13 +7,9 @@ import sympy as sp
 
 import symreg
 from symreg import catalog
-from symreg.calculus import proof
-from symreg.calculus.notation import WrongStep, equation
-from symreg.calculus.terms import Formula, Partial, Sum, Times
-from symreg.model.functions import h, y, z
 from symreg.model.spec import resolve
-from symreg.pipeline import calculus_of
 
+z, y = sp.symbols("z y", real=True)
 EVERYTHING = [(name, None) for name in catalog.MODELS] + [
     ("logistic", name) for name in catalog.PENALTIES
 ]
@@ -26,8 +22,7 @@ def facts(model=None, **choices):
 @pytest.mark.parametrize(("model", "penalty"), EVERYTHING)
 def test_every_catalog_step_is_proved_and_fits_a_terminal(model, penalty):
     derivation = symreg.derive(model, penalty=penalty)
-    # A refutation is a point, so it alone rests on numbers.
-    assert all("not convex" in step.title for step in derivation.steps if step.status == "checked")
+    assert {step.status for step in derivation.steps} == {"definition", "proved"}
     assert max(map(len, derivation.render().split("\n"))) <= 100
 
 
@@ -54,29 +49,6 @@ def test_the_textbook_lines_appear(model, penalty, line):
     assert line in symreg.derive(model, penalty=penalty).render()
 
 
-def test_a_step_with_a_flipped_sign_is_rejected():
-    n = calculus_of(resolve("logistic")).notation
-    term = (1 - y) * sp.log(1 - h)
-    derivative = Partial(n.plain(term), "h", term.diff(h))
-    assert n.claim("", (), equation(derivative, n.plain(-(1 - y) / (1 - h)))).status == "proved"
-    with pytest.raises(WrongStep):
-        n.claim("", (), equation(derivative, n.plain((1 - y) / (1 - h))))
-
-
-def test_a_factor_that_varies_by_row_cannot_leave_the_sum():
-    with pytest.raises(ValueError, match="outside the sum"):
-        _ = Times((Formula(y), Sum(Formula(h)))).value
-
-
-def test_what_algebra_cannot_settle_is_only_checked():
-    scope = calculus_of(resolve("linear")).row.scope
-    doubled = sp.atan(2 * z / (1 + z**2) / (1 - z**2 / (1 + z**2) ** 2))
-    assert proof.verify(2 * sp.atan(z / (1 + z**2)), doubled, scope) == "checked"
-    assert isinstance(
-        proof.verify(doubled, doubled + sp.Rational(1, 10**40), scope), proof.Counterexample
-    )
-
-
 @pytest.mark.parametrize("model", [name for name in catalog.MODELS if not resolve(name).penalty])
 def test_convexity_is_decided_for_the_whole_catalog(model):
     expected = "no: refuted at" if model in ("cauchy", "focal") else "yes, proved"
@@ -91,7 +63,7 @@ def test_convexity_is_decided_for_the_whole_catalog(model):
         ("min(abs(z - y), 1)", "no"),
         ("sqrt(abs(z - y))", "no"),
         ("z^2 + (1 if z > 5 else 0)", "no"),
-        ("z^2 + exp(-1000*(z - 20)^2)", "unknown"),  # the bump hides between the sample points
+        ("z^2 + exp(-1000*(z - 20)^2)", "no"),
     ],
 )
 def test_convexity_is_never_claimed_wrongly(loss, verdict):

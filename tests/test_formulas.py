@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 import symreg
 from symreg import InputError
-from symreg.model import functions as fn
-from symreg.model.formula import FUNCTIONS, parse
-from symreg.model.spec import FUNCTION_NAMES
+from symreg.model.functions import FUNCTION_NAMES
+from symreg.model.formula import parse
+from symreg.model.symbols import Column, Variable
 
-NAMES = {"z": fn.z, "y": fn.y}
+z, y = Variable("z"), Column("y")
+NAMES = {"z": z, "y": y}
 
 
 @pytest.mark.parametrize(
@@ -52,11 +53,7 @@ def test_a_formula_is_never_run(tmp_path):
 
 
 def test_the_caret_is_a_power_with_its_precedence():
-    assert parse("-z^2 + 2*y^3^2", NAMES, "loss") == -(fn.z**2) + 2 * fn.y**9
-
-
-def test_every_function_name_is_reserved():
-    assert set(FUNCTIONS) == set(FUNCTION_NAMES)
+    assert parse("-z^2 + 2*y^3^2", NAMES, "loss").value == -(z**2) + 2 * y**9
 
 
 @pytest.mark.parametrize(
@@ -158,20 +155,20 @@ def test_names_and_descriptions_stay_text(tmp_path):
         assert 'href="b"' not in page
 
 
-TOKENS = [*"zy()+-*/^,.<>= 019", "**", " if ", " else ", "1e9", " and ", " not ", "pi", *FUNCTIONS]
+TOKENS = [*"zy()+-*/^,.<>= 019", "**", " if ", " else ", "1e9", " and ", " not ", "pi", *FUNCTION_NAMES]
 
 
 @settings(max_examples=600)
 @given(st.one_of(st.lists(st.sampled_from(TOKENS), max_size=14).map("".join), st.text(max_size=12)))
 def test_any_text_is_parsed_or_refused(text):
     try:
-        assert parse(text, NAMES, "loss").free_symbols <= {fn.z, fn.y}
+        assert parse(text, NAMES, "loss").value.free_symbols <= {z, y}
     except InputError as error:
         assert "loss" in str(error)
 
 
 def formulas():
-    unary = st.sampled_from([name for name in FUNCTIONS if name not in ("min", "max")])
+    unary = st.sampled_from([name for name in FUNCTION_NAMES if name not in ("min", "max")])
 
     def grow(inner):
         return st.one_of(

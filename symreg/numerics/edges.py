@@ -10,7 +10,8 @@ from symreg.model import functions as fn
 from symreg.model.conditions import NEGATIVE, NONZERO, POSITIVE, ZERO, Condition, Restriction
 from symreg.model.symbols import symbols_in, varies
 from symreg.model.trees import nodes, rewrite
-from symreg.prover.branches import plain_facts
+from symreg.prover.fuel import attempt
+from symreg.prover.region import Region
 from symreg.prover.scope import Scope
 
 
@@ -32,12 +33,16 @@ def with_zero_logs(form: Expr, order: int, function: Expr, variable: Expr, scope
 
 def _excuses(function: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr]]:
     """Each factor that may be zero, with the argument of a logarithm beside it that may be too."""
-    facts = plain_facts(scope)
+    region = Region(scope)
+
+    def may_vanish(value: Expr) -> bool:
+        return 0 in attempt(lambda: region.signs(value), ZERO)
+
     for product in (node for node in nodes(function) if node.is_Mul):
         for logarithm in (node for node in nodes(product) if isinstance(node, sp.log)):
             argument = logarithm.args[0]
-            for factor in product.args if 0 in facts.signs(argument) else ():
-                if not factor.has(sp.log) and 0 in facts.signs(factor):
+            for factor in product.args if may_vanish(argument) else ():
+                if not factor.has(sp.log) and may_vanish(factor):
                     yield factor, argument
 
 

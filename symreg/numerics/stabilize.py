@@ -26,8 +26,11 @@ from symreg.prover.intervals import value_at
 Indices = NDArray[np.intp]
 
 SAFE = 0.2  # of the tolerance; the rest is room for the points between the probes
+GROSS = 1e10  # tolerances
+# How far an error may exceed the least at a probe that no form serves, and what it may be at others.
+LENIENCIES = ((1.5, SAFE), (1e3, SAFE), (1e3, 1.0), (1e3, 1e3))
 MAX_ATTEMPTS = 60  # points to tailor a form to, for one model
-FUEL = 45_000  # for all the forms that are tailored for one kernel
+FUEL = 100_000  # for all the forms that are tailored for one kernel
 margin = Variable("_margin")
 
 
@@ -151,8 +154,7 @@ class _Search:
             failing = np.min(list(self.forms.values()), axis=0) > SAFE
             spent = not self.owner.attempts or self.owner.fuel <= 0 or fruitless > 4
             if spent or not (urgency * failing).any():
-                tree = self._best_tree()
-                errors = self.owner.errors(tree, self.order, self.where)
+                tree, errors = self._best_tree()
                 if _badness(errors) < _badness(best_errors):
                     best, best_errors = tree, errors
                 failing = errors > SAFE
@@ -163,7 +165,10 @@ class _Search:
             self.owner.attempts -= 1
             if not self._tailor_to(index):
                 fruitless += 1
-                urgency[np.abs(self.sizes - self.sizes[index]) < 1] *= 0.1  # try elsewhere next
+                # Try other scores and labels next.
+                labels = self.owner.reference.probes.columns[self.owner.y][self.where]
+                urgency[np.abs(self.sizes - self.sizes[index]) < 1] *= 0.1
+                urgency[labels == labels[index]] *= 0.1
 
     def _seed(self) -> None:
         """Forms for both tails, which share their parts even where only one tail needs them."""
@@ -235,12 +240,19 @@ class _Search:
         even = substitute(form, {variable: side * fn.Magnitude(variable)})
         return [even, form, side * fn.Sign(variable) * even]
 
-    def _best_tree(self) -> Expr:
-        table = np.array(list(self.forms.values()))
-        bar = np.maximum(SAFE, 1.5 * table.min(axis=0))
+    def _best_tree(self) -> tuple[Expr, Array]:
+        """With its errors. If the best forms cannot all be joined, nearly as good ones may be."""
+        least = np.min(list(self.forms.values()), axis=0)
         ranked = sorted(self.forms, key=self.owner.cost)
-        masks = {form: regimes.mask_of(self.forms[form] <= bar) for form in ranked}
-        return regimes.choose(masks, self._tests(ranked), regimes.mask_of(np.isfinite(bar)))
+        tests, trees = self._tests(ranked), []
+        for slack, floor in LENIENCIES:
+            bar = np.where(least <= SAFE, np.maximum(floor, 1.5 * least), slack * least)
+            masks = {form: regimes.mask_of(self.forms[form] <= bar) for form in ranked}
+            tree = regimes.choose(masks, tests, regimes.mask_of(np.isfinite(bar)))
+            trees.append((tree, errors := self.owner.errors(tree, self.order, self.where)))
+            if (errors <= np.maximum(bar, 1)).all():
+                break
+        return min(trees, key=lambda each: _badness(each[1]))
 
     def _tests(self, forms: list[Expr]) -> list[regimes.Test]:
         """Tests on the variable, on what the forms' functions take, and on y and the parameters."""
@@ -269,8 +281,9 @@ class _Search:
         return [test for feature in (*features, *fixed) for test in self.tests[feature]]
 
 
-def _badness(errors: Array) -> tuple[int, int]:
-    return int((errors > 1).sum()), int((errors > SAFE).sum())
+def _badness(errors: Array) -> tuple[int, int, int]:
+    """A value with hardly a digit right is worse than any number that lack their last few."""
+    return int((errors > GROSS).sum()), int((errors > 1).sum()), int((errors > SAFE).sum())
 
 
 def with_plain_logs(expression: Expr) -> Expr:

@@ -10,6 +10,7 @@ The rules look only at which quantities are small, large or cancelling there:
 
 import math
 from fractions import Fraction
+from functools import partial
 
 import sympy as sp
 from mpmath import libmp as mp
@@ -21,7 +22,7 @@ from symreg.model.trees import elementary, rewrite, size, substitute
 from symreg.numerics.primitives import ATAN, ERF, ErfcFraction, Erfcx, Tail, expm1, log1p
 from symreg.prover import algebra
 from symreg.prover.algebra import Atom, join, split
-from symreg.prover.fuel import Fuel
+from symreg.prover.fuel import Fuel, attempt
 from symreg.prover.intervals import Enclosure, Point
 from symreg.prover.normal_form import prime_log
 
@@ -29,6 +30,7 @@ from symreg.prover.normal_form import prime_log
 CANCELLATION = 3.0  # a sum cancels when it is this far below its largest term
 SMALL = -1.5
 MAX_PEELS = 6
+MAX_PEELED_SIZE = 500
 FUEL = 12_000  # nodes of sums, for one form
 
 
@@ -125,8 +127,9 @@ class Tailor:
         for _ in range(MAX_PEELS):
             if self.cancellation(current) <= CANCELLATION:
                 return algebra.map_sums(self._collected, current)
-            previous, current = current, algebra.map_sums(self._peel_sum, current)
-            if current == previous:
+            peeled = attempt(partial(algebra.map_sums, self._peel_sum, current), current)
+            previous, current = current, peeled
+            if current == previous or size(current) > MAX_PEELED_SIZE:
                 break
         # A true zero of the sum is near, and rounding the inputs matters as much as it does.
         return algebra.map_sums(self._collected, first) if self.eager else total

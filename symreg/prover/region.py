@@ -149,9 +149,16 @@ class Region:
         if signs == ZERO and (solution := attempt(lambda: self._solution(value), None)):
             return self._with_solution(*solution)
         region = replace(self, known={**self.known, value: signs})
-        derived = region.facts.derived
-        possible = region.samples or all(derived(v) & s for v, s in region.known.items())
-        return region if possible else None
+        return region if region.samples or not region._contradicts_itself(value) else None
+
+    def _contradicts_itself(self, newest: Expr) -> bool:
+        """Whether the newest condition, with the others, rules out an earlier one."""
+        for value, signs in self.known.items():
+            if value != newest and symbols_in(value) & symbols_in(newest):
+                others = replace(self, known={k: s for k, s in self.known.items() if k != value})
+                if not others.signs(value) & signs:
+                    return True
+        return False
 
     def _solution(self, value: Expr) -> tuple[Expr, Expr] | None:
         forms = algebra.linear_forms(value)

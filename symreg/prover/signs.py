@@ -82,11 +82,10 @@ class Facts(Enclosure):
 
     def signs(self, node: Expr) -> Signs:
         if node not in self._signs:
-            self._signs[node] = self.derived(node) & self._stated(node)
+            self._signs[node] = self._derived(node) & self._stated(node)
         return self._signs[node]
 
-    def derived(self, node: Expr) -> Signs:
-        """Without using what is stated of the expression itself."""
+    def _derived(self, node: Expr) -> Signs:
         if node.is_Rational:
             return frozenset({(node.p > 0) - (node.p < 0)})
         signs = super().signs(node)

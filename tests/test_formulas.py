@@ -155,7 +155,17 @@ def test_names_and_descriptions_stay_text(tmp_path):
         assert 'href="b"' not in page
 
 
-TOKENS = [*"zy()+-*/^,.<>= 019", "**", " if ", " else ", "1e9", " and ", " not ", "pi", *FUNCTION_NAMES]
+TOKENS = [
+    *"zy()+-*/^,.<>= 019",
+    "**",
+    " if ",
+    " else ",
+    "1e9",
+    " and ",
+    " not ",
+    "pi",
+    *FUNCTION_NAMES,
+]
 
 
 @settings(max_examples=600)

@@ -72,7 +72,9 @@ def loss_facts():
                 f"[{name}]({name}.md)",
                 spec.labels,
                 markdown.inline((plain(row.model.hypothesis),)),
-                {"proved": "yes", "refuted": "no", "unknown": "unknown"}[row.shape.convexity.status],
+                {"proved": "yes", "refuted": "no", "unknown": "unknown"}[
+                    row.shape.convexity.status
+                ],
                 "no" if row.shape.is_smooth else "yes",
                 "" if bound is None else markdown.inline((plain(bound),)),
                 "yes" if row.link_factor == 1 else "no",

@@ -149,7 +149,9 @@ def _shortest(condition: Condition, region: Region) -> Condition:
 
 def _nonzero_factors(must: Condition, region: Region) -> Iterator[Condition]:
     """y·z > 0 with y ≥ 0 is two plainer conditions: y ≠ 0, and then z > 0."""
-    for factor in sign_factors(region.reduce(must.value), region.facts) if 0 not in must.signs else ():
+    for factor in (
+        sign_factors(region.reduce(must.value), region.facts) if 0 not in must.signs else ()
+    ):
         signs = factor.signs(region.signs(factor.base))
         if 0 in signs and (must.signs == NONZERO or not signs >= NONZERO):
             allowed = frozenset(s for s in ANY if factor.signs(frozenset({s})) != ZERO)

@@ -26,7 +26,7 @@ class Kind(StrEnum):
     SMOOTH = "smooth"  # the value and the slope are both continuous
     EDGE = "edge"  # the domain is on one side at most
     KINK = "kink"  # the slope jumps up
-    RIDGE = "ridge"  # the slope jumps down
+    CONCAVE_KINK = "concave kink"  # the slope jumps down
     CUSP = "cusp"  # the slope is infinite
     JUMP = "jump"
     POLE = "pole"
@@ -34,7 +34,7 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
-KINKS = (Kind.KINK, Kind.RIDGE, Kind.CUSP)
+KINKS = (Kind.KINK, Kind.CONCAVE_KINK, Kind.CUSP)
 BREAKS = (Kind.JUMP, Kind.POLE)
 
 
@@ -80,7 +80,9 @@ def joints(function: Expr, variable: Expr, region: Region) -> list[Joint]:
             for place in places:
                 if (place, ()) not in found and (place, case.conditions) not in found:
                     found[place, case.conditions] = _joint(function, variable, place, case)
-    return [joint for (p, exists), joint in found.items() if not exists or (p, ()) not in found] + unsolved
+    return [
+        joint for (p, exists), joint in found.items() if not exists or (p, ()) not in found
+    ] + unsolved
 
 
 def _suspects(function: Expr, variable: Expr, region: Region) -> Iterator[Expr]:
@@ -159,5 +161,5 @@ def behavior_at(function: Expr, variable: Expr, place: Expr, region: Region) -> 
     left, right = (side.slope(function) for side in sides)
     if left in INFINITE or right in INFINITE:
         return Behavior(Kind.CUSP)
-    kinds = {1: Kind.KINK, 0: Kind.SMOOTH, -1: Kind.RIDGE}
+    kinds = {1: Kind.KINK, 0: Kind.SMOOTH, -1: Kind.CONCAVE_KINK}
     return Behavior(kinds[region.sign(sp.Add(right, -left))], (left, right))

@@ -111,12 +111,16 @@ class PenaltyCalculus:
         if not all(map(math.isfinite, marks.values())) or len(set(marks.values())) < len(marks):
             return None
         places = sorted(marks, key=marks.__getitem__)
-        if not all(proof.true(Condition(b - a, NONNEGATIVE), self.scope) for a, b in pairwise(places)):
+        if not all(
+            proof.true(Condition(b - a, NONNEGATIVE), self.scope) for a, b in pairwise(places)
+        ):
             return None  # their order may change with lam or a parameter
         outer = sorted(marks.values())
         outer = [min(outer, default=0) - 1, *outer, max(outer, default=0) + 1]
         found: list[Piece] = []
-        for (low, high), around in zip(pairwise([None, *places, None]), pairwise(outer), strict=True):
+        for (low, high), around in zip(
+            pairwise([None, *places, None]), pairwise(outer), strict=True
+        ):
             if (piece := self._piece(low, high, {**point, theta: sum(around) / 2})) is None:
                 return None
             goes_on = found and found[-1].slope == piece.slope
@@ -145,4 +149,6 @@ class PenaltyCalculus:
 
 def between(low: Expr | None, value: Expr, high: Expr | None) -> Clause:
     gaps = [value - low] if low is not None else []
-    return tuple(Condition(gap, POSITIVE) for gap in gaps + ([high - value] if high is not None else []))
+    return tuple(
+        Condition(gap, POSITIVE) for gap in gaps + ([high - value] if high is not None else [])
+    )

@@ -168,7 +168,9 @@ class RowCalculus:
     @cached_property
     def shape(self) -> Shape:
         model = self.model
-        return Shape(model.row_loss, self.hessian, self.symbols.z, self.scope, model.loss_parameters)
+        return Shape(
+            model.row_loss, self.hessian, self.symbols.z, self.scope, model.loss_parameters
+        )
 
     @cached_property
     def is_quadratic(self) -> bool:
@@ -199,7 +201,9 @@ class RowCalculus:
         factor = self.tidy(-derivative(gradient, y))
         if factor.has(y) or factor == 0:
             return None
-        return factor if proof.equal(self.along_z(self.loss), error * factor, self.anywhere) else None
+        return (
+            factor if proof.equal(self.along_z(self.loss), error * factor, self.anywhere) else None
+        )
 
     @cached_property
     def is_bernoulli(self) -> bool:

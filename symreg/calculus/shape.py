@@ -64,7 +64,9 @@ class Shape:
 
     @cached_property
     def at_defaults(self) -> "Shape":
-        given = tuple(Condition(constant(p.name) - decimal(p.default), ZERO) for p in self.parameters)
+        given = tuple(
+            Condition(constant(p.name) - decimal(p.default), ZERO) for p in self.parameters
+        )
         return replace(self, parameters=(), given=given) if given else self
 
     @cached_property
@@ -115,7 +117,7 @@ class Shape:
     def _refutations(self, dip: Witness | None) -> Iterator[Refutation]:
         yield from self._at_joints(*BREAKS)
         yield from [Refutation(dip)] if dip is not None else []
-        yield from self._at_joints(Kind.RIDGE, Kind.CUSP)
+        yield from self._at_joints(Kind.CONCAVE_KINK, Kind.CUSP)
         yield from attempt(lambda: list(self._gap()), [])
 
     def _at_joints(self, *kinds: Kind) -> Iterator[Refutation]:

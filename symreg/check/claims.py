@@ -59,14 +59,19 @@ class Claim:
 
     @cached_property
     def truth(self) -> Expr:
-        return sp.Add(*(self._differentiated(p.function, p.variable) * p.factor for p in self.parts))
+        return sp.Add(
+            *(self._differentiated(p.function, p.variable) * p.factor for p in self.parts)
+        )
 
     def truth_in(self, region: Region) -> Expr:
         """Differentiated case by case, so that it has a value wherever the derivative exists."""
         pieces = [region.resolve(part.function) for part in self.parts]
         if any(map(is_undefined, pieces)):
             return sp.nan
-        slopes = (self._differentiated(f, p.variable) * p.factor for f, p in zip(pieces, self.parts, strict=True))
+        slopes = (
+            self._differentiated(f, p.variable) * p.factor
+            for f, p in zip(pieces, self.parts, strict=True)
+        )
         return region.reduce(sp.Add(*slopes))
 
     def _differentiated(self, function: Expr, variable: Expr) -> Expr:
@@ -93,10 +98,14 @@ def readings(calculus: Calculus, text: str, order: int) -> list[Claim]:
         return [claim]
     meant = subject.removesuffix(".")
     claims = [replace(claim, subject=f"{meant}, with the mean over the rows implied.")]
-    terms = sp.Add.make_args(attempt(lambda: algebra.collected(value, _row_symbols(calculus)), value))
+    terms = sp.Add.make_args(
+        attempt(lambda: algebra.collected(value, _row_symbols(calculus)), value)
+    )
     if value.has(m):
         summed = sp.Add(*(t * m if t.has(*_row_symbols(calculus)) else t for t in terms))
-        claims.append(replace(claim, value=summed, subject=f"{meant}, with the sum over the rows implied."))
+        claims.append(
+            replace(claim, value=summed, subject=f"{meant}, with the sum over the rows implied.")
+        )
     return claims
 
 
@@ -137,15 +146,21 @@ def _for_one_row(value: Expr, calculus: Calculus, role: str) -> Expr:
     return _without_sums(value)
 
 
-def _meant(calculus: Calculus, order: int, used: frozenset[Expr], is_summed: bool) -> tuple[tuple[Part, ...], str]:
+def _meant(
+    calculus: Calculus, order: int, used: frozenset[Expr], is_summed: bool
+) -> tuple[tuple[Part, ...], str]:
     row, penalty = calculus.row, calculus.penalty
 
     def loss(factor: Expr) -> Part:
-        return Part(row.model.row_loss, row.symbols.z, factor, (row.gradient if order == 1 else row.hessian))
+        return Part(
+            row.model.row_loss, row.symbols.z, factor, (row.gradient if order == 1 else row.hessian)
+        )
 
     if used.isdisjoint({feature, other_feature, theta}) and not (lam in used and penalty):
         if is_summed:
-            return (loss(sp.S.One),), "$∂J/∂θ₀$, for the intercept." if order == 1 else "$∂²J/∂θ₀²$, for the intercept."
+            return (
+                loss(sp.S.One),
+            ), "$∂J/∂θ₀$, for the intercept." if order == 1 else "$∂²J/∂θ₀²$, for the intercept."
         name = "$∂ℓ/∂z$, the slope" if order == 1 else "$∂²ℓ/∂z²$, the curvature"
         return (loss(sp.S.One),), f"{name} of one row's loss."
     if order == 2 and other_feature in used:

@@ -104,11 +104,16 @@ class _Reader:
                     break
                 # A power does not end a denominator, and a sign does not end an exponent.
                 continues = not after_operand or (word in ("^", "**") and pending == "/")
-                text, pending = text + space + self.tokens.pop().text, pending if continues else word
+                text, pending = (
+                    text + space + self.tokens.pop().text,
+                    pending if continues else word,
+                )
                 after_operand = False
                 continue
             if after_operand:
-                is_in_doubt = pending == "/" or (pending in ("^", "**") and not space and text[-1] != ")")
+                is_in_doubt = pending == "/" or (
+                    pending in ("^", "**") and not space and text[-1] != ")"
+                )
                 if is_in_doubt and word not in ("Σ", "∑", "sum"):
                     self.refuse("this product can be read in two ways; add brackets or a *")
                 text, space, pending = text + "*", "", "*"
@@ -127,7 +132,9 @@ class _Reader:
             return word + self.exponent(depth)
         exponent = self.exponent(depth)  # as in cosh²(r)
         if self.upcoming in ("(", "["):
-            return word + self.group(self.tokens.pop().text, depth) + exponent + self.exponent(depth)
+            return (
+                word + self.group(self.tokens.pop().text, depth) + exponent + self.exponent(depth)
+            )
         if not self.starts_operand():
             return word
         argument = self.operand(closer, depth + 1)
@@ -139,7 +146,9 @@ class _Reader:
         closer = _CLOSERS[opener]
         inner = self.sequence(closer, depth)
         if opener == "{":  # with labels of 0 and 1, the last of the cases is printed as y = 0
-            inner = re.sub(r"(.*if\s+y\s*==\s*1\b.*else.*)if\s+y\s*==\s*0\s*$", r"\1", inner, flags=re.DOTALL)
+            inner = re.sub(
+                r"(.*if\s+y\s*==\s*1\b.*else.*)if\s+y\s*==\s*0\s*$", r"\1", inner, flags=re.DOTALL
+            )
         end = self.tokens.pop().space + ")" if self.upcoming == closer else ""
         return "abs" * (opener == "|") + f"({inner}{end}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from mpmath import libmp as mp
 from sympy import Expr
 
 from symreg.calculus.derivatives import derivative
@@ -84,7 +85,7 @@ def _is_isolated(case: Region) -> bool:
 def _is_at_a_joint(claim: Claim, case: Region) -> bool:
     for node in nodes(*(part.function for part in claim.parts)) if _is_isolated(case) else ():
         part = node.as_branch().args[0] if is_branch(node) else singular_base(node)
-        if part is not None and varies(part) and case.resolve(part) == 0:
+        if part is not None and varies(part) and case.signs(case.resolve(part)) <= ZERO:
             return True
     return False
 
@@ -100,7 +101,10 @@ def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
             if case.behavior.kind is Kind.JUMP and _is_smooth(claim, part, joint, case):
                 assert case.example is not None
                 point = {**next(claim.scope.exact_points(by_role(claim.truth))), **case.example}
-                yield {**point, variable: substitute(joint.place, point)}
+                point[variable] = substitute(joint.place, point)
+                # The loss's own cases, differentiated as they stand, may have the same stray value.
+                if number_at(substitute(value - claim.truth, point), {}) != mp.fzero:
+                    yield point
 
 
 def _is_smooth(claim: Claim, part: Part, joint: Joint, case: Case) -> bool:
@@ -112,7 +116,9 @@ def _is_smooth(claim: Claim, part: Part, joint: Joint, case: Case) -> bool:
     region = Region(replace(claim.scope, domain=domain))
     for each in (function, derivative(function, part.variable))[: claim.order]:
         try:
-            cases = list(by_cases(region, lambda r, f=each: behavior_at(f, part.variable, place, r)))  # type: ignore[misc]
+            cases = list(
+                by_cases(region, lambda r, f=each: behavior_at(f, part.variable, place, r))
+            )  # type: ignore[misc]
         except (OutOfReach, Undefined):
             return False
         if any(behavior.kind is not Kind.SMOOTH for _, behavior in cases):

@@ -15,6 +15,7 @@ from symreg.model.symbols import Column, by_role, m, theta, varies
 from symreg.model.trees import is_undefined, nodes, size
 from symreg.prover.intervals import value_at
 from symreg.prover.proof import RIGHT
+from symreg.prover.region import is_branch
 from symreg.steps.expansion import feature
 from symreg.steps.notation import Notation
 from symreg.steps.terms import Prose, prose
@@ -28,7 +29,11 @@ def likely_slip(claim: Claim, n: Notation) -> Prose | None:
     truths = [value_at(claim.truth, point) for point in points]
     for repaired, slip in _repairs(claim, n):
         written = scope.written_out(repaired)
-        pairs = ((value_at(written, p), t) for p, t in zip(points, truths, strict=True) if math.isfinite(t))
+        pairs = (
+            (value_at(written, p), t)
+            for p, t in zip(points, truths, strict=True)
+            if math.isfinite(t)
+        )
         if all(math.isclose(a, b, rel_tol=1e-9) for a, b in pairs):
             if judge(replace(claim, value=repaired)).outcome.status in RIGHT:
                 return slip
@@ -54,10 +59,20 @@ def _repairs(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
         missing = prose("the chain-rule factor $g′(z) =$ {} is missing.", link)
         yield claimed * row.link_slope, missing
         yield -claimed * row.link_slope, missing + prose(" The sign is flipped too.")
-        yield claimed / row.link_slope, prose("the chain-rule factor {} is there once too often.", link)
+        yield (
+            claimed / row.link_slope,
+            prose("the chain-rule factor {} is there once too often.", link),
+        )
     for ratio in _constant_ratios(claim):
-        yield claimed / ratio, prose("a constant factor: yours is {} times the right one.", n.plain(ratio))
-    for total in reversed([node for node in nodes(claimed) if node.is_Add][-12:]):
+        yield (
+            claimed / ratio,
+            prose("a constant factor: yours is {} times the right one.", n.plain(ratio)),
+        )
+    tests = nodes(*(node.as_branch().args[0] for node in nodes(claimed) if is_branch(node)))
+    sums = [
+        node for node in nodes(claimed) if node.is_Add and node not in tests and -node not in tests
+    ]
+    for total in reversed(sums[-12:]):
         for term in total.args:
             flipped = claimed.xreplace({total: total - 2 * term})
             yield flipped, prose("the sign of the term {} is flipped.", n.plain(term))
@@ -86,5 +101,9 @@ def _constant_ratios(claim: Claim) -> Iterator[Expr]:
     measured = value_at(ratios[0], next(claim.scope.points(by_role(ratios[0]))))
     ratios += [sp.Rational(measured).limit_denominator(1000)] if math.isfinite(measured) else []
     for ratio in ratios:
-        if ratio not in (0, 1) and not varies(ratio) and not ratio.has(Column, fn.Branch, sp.nan, sp.zoo):
+        if (
+            ratio not in (0, 1)
+            and not varies(ratio)
+            and not ratio.has(Column, fn.Branch, sp.nan, sp.zoo)
+        ):
             yield ratio

@@ -52,13 +52,19 @@ def check(exposition: Exposition, text: str, order: int) -> Verdict:
     }[status]
     lines = [prose(headline), prose(f"Checked as {claim.subject}")]
     if claim.calculus.penalty and len(claim.parts) == 1 and not claim.is_summed:
-        lines.append(prose("The penalty is no part of that. To include it, write $∂J/∂θⱼ$ with x and theta."))
+        lines.append(
+            prose("The penalty is no part of that. To include it, write $∂J/∂θⱼ$ with x and theta.")
+        )
     if status is Status.REFUTED:
         lines += _explanation(claim, finding, n)
     if status not in RIGHT:
-        truth = sp.Add(*(claim.calculus.row.without_residual(p.shown) * p.factor for p in claim.parts))
+        truth = sp.Add(
+            *(claim.calculus.row.without_residual(p.shown) * p.factor for p in claim.parts)
+        )
         is_mean = claim.is_summed or claim.parts[0].factor != 1
-        lines.append(prose(f"The right {role} is {'the mean over rows of ' * is_mean}{{}}", n.plain(truth)))
+        lines.append(
+            prose(f"The right {role} is {'the mean over rows of ' * is_mean}{{}}", n.plain(truth))
+        )
     return Verdict(status, tuple(lines))
 
 
@@ -75,9 +81,12 @@ def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]
         yield "It is right except where ", *n.either(finding.outcome.doubts), "."
     if at_defaults.outcome.status in RIGHT:
         ranges = next((each for each in _narrower_ranges(parameters) if _is_right(claim, each)), {})
-        flags = " ".join(f'--range {name}="{limits}"'.replace(", ", ",") for name, limits in ranges.items())
-        yield (f"It is right with {flags}." if flags else "It is right at the parameters' defaults.",)
-    elif not finding.broken and (slip := likely_slip(claim, n)):
+        flags = " ".join(f'--range {name}="{limits}"' for name, limits in ranges.items())
+        if flags:
+            yield (f"It is right with {flags.replace(', ', ',')}.",)
+            return
+        yield ("It is right at the parameters' defaults.",)
+    if not finding.broken and (slip := likely_slip(claim, n)):
         yield "Likely slip: ", *slip
 
 
@@ -96,7 +105,13 @@ def _evidence(claim: Claim, finding: Finding, n: Notation) -> Prose:
         return *start, "is off by ", gap, "."
     if finding.is_isolated:
         return *start, "jumps to ", yours or "no value", ", but the derivative does not jump."
-    return *start, "is ", yours or "undefined", *([" and the right value is ", right] if right else []), "."
+    return (
+        *start,
+        "is ",
+        yours or "undefined",
+        *([" and the right value is ", right] if right else []),
+        ".",
+    )
 
 
 def _narrower_ranges(parameters: tuple[Parameter, ...]) -> Iterator[dict[str, Range]]:
@@ -105,7 +120,10 @@ def _narrower_ranges(parameters: tuple[Parameter, ...]) -> Iterator[dict[str, Ra
     def around(parameter: Parameter) -> list[Range]:
         whole = parameter.range
         lows = [whole.low, *(cut for cut in _CUTS if whole.low <= cut < parameter.default)]
-        highs = [whole.high, *(cut for cut in reversed(_CUTS) if parameter.default < cut <= whole.high)]
+        highs = [
+            whole.high,
+            *(cut for cut in reversed(_CUTS) if parameter.default < cut <= whole.high),
+        ]
         options = (Range(low, high) for high, low in product(highs, lows))
         ordered = sorted(dict.fromkeys(options), key=lambda r: (r.low == -1, math.isfinite(r.high)))
         return [limits for limits in ordered if limits != whole and parameter.default in limits]

@@ -42,7 +42,9 @@ def build_parser() -> argparse.ArgumentParser:
     check = command("check", "prove a hand-derived gradient or Hessian right, or find the slip")
     _add_model(check)
     check.add_argument(
-        "--gradient", metavar="FORMULA", help="∂ℓ/∂z for one row; or ∂J/∂θⱼ, written with x and theta"
+        "--gradient",
+        metavar="FORMULA",
+        help="∂ℓ/∂z for one row; or ∂J/∂θⱼ, written with x and theta",
     )
     check.add_argument("--hessian", metavar="FORMULA", help="the second derivative, likewise")
 

@@ -114,7 +114,9 @@ class Writer:
             **vars(signature),
             kernels=kernels,
             hypothesis=self._print({"h": self.kernels.hypothesis}, {row.symbols.z: "z"}),
-            inverse_link=() if inverse is None else self._print({"z": inverse}, {row.symbols.h: "h"}),
+            inverse_link=()
+            if inverse is None
+            else self._print({"z": inverse}, {row.symbols.h: "h"}),
             kinks=self._tuple(holding_kinks(row.shape), arrays_of(row)),
         )
 
@@ -180,7 +182,9 @@ class Writer:
             for n in nodes(formula)
             if n.is_Pow and n.exp.is_negative and n.base.free_symbols == {name}
         ]
-        zeros = {value_at(root, {}) for divisor in divisors for root in roots(divisor, name, Scope())}
+        zeros = {
+            value_at(root, {}) for divisor in divisors for root in roots(divisor, name, Scope())
+        }
         holes = "".join(f", {zero!r}" for zero in sorted(z for z in zeros if z in limits))
         ends = f"{str(limits)[0]}{str(limits)[-1]}"
         low, high = _literal(limits.low), _literal(limits.high)

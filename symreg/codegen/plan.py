@@ -40,7 +40,8 @@ class Plan:
             is_quadratic=row.is_quadratic,
             is_residual=_is_lowest_at_zero_residual(calculus),
             is_branched=branches.is_branched(row.model.row_loss, row.symbols.z),
-            is_convex=row.shape.convexity.always and (penalty is None or penalty.shape.convexity.always),
+            is_convex=row.shape.convexity.always
+            and (penalty is None or penalty.shape.convexity.always),
             is_penalized=penalty is not None,
             is_held_by_penalty=penalty is None
             or (penalty.shape.convexity.always and row.shape.convexity.always and _grows(calculus)),

@@ -275,7 +275,9 @@ def if_zero(value: Expr, then: Expr, otherwise: Expr) -> Expr:
 
 
 def _sign(argument: Expr) -> Expr:
-    return Sign(argument) if varies(argument) else Branch(argument, 0, 1, Branch(-argument, 0, -1, 0))
+    return (
+        Sign(argument) if varies(argument) else Branch(argument, 0, 1, Branch(-argument, 0, -1, 0))
+    )
 
 
 def _of_many(kind: type) -> Callable[..., Expr]:
@@ -284,7 +286,11 @@ def _of_many(kind: type) -> Callable[..., Expr]:
 
 # What a formula may call. The parser itself writes sqrt as a power, and log1p as a logarithm.
 CALLS: dict[str, Callable[..., Expr]] = {
-    **{traits.name: _of_many(kind) for kind, traits in TRAITS.items() if traits.name and traits.in_models},
+    **{
+        traits.name: _of_many(kind)
+        for kind, traits in TRAITS.items()
+        if traits.name and traits.in_models
+    },
     "expm1": lambda x: sp.exp(x) - 1,
     "sign": _sign,
 }

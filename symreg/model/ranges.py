@@ -80,7 +80,9 @@ LABELS = {
         Labels("real", Range(), "a finite number", (3.0, -0.7, 0.0, 1.0, -40.0, 1e-6, 1e6)),
         Labels("binary", UNIT, "0 or 1", (1.0, 0.0), discrete=True),
         Labels("unit", UNIT, "0 or 1, or a proportion between them", (0.3, 1.0, 0.0)),
-        Labels("nonnegative", Range(0, includes_low=True), "0 or more", (3.0, 0.4, 0.0, 1.0, 1e-6, 1e6)),
+        Labels(
+            "nonnegative", Range(0, includes_low=True), "0 or more", (3.0, 0.4, 0.0, 1.0, 1e-6, 1e6)
+        ),
         Labels("positive", Range(0), "more than 0", (3.0, 0.4, 1.0, 1e-6, 1e6)),
     )
 }

@@ -78,4 +78,6 @@ def varies(expression: Expr) -> bool:
 def by_role(*expressions: Expr) -> list[Expr]:
     """The symbols of the expressions: variables, then columns, then constants."""
     names = frozenset().union(*map(symbols_in, expressions))
-    return sorted(names, key=lambda s: (not isinstance(s, Variable), not isinstance(s, Column), s.name))
+    return sorted(
+        names, key=lambda s: (not isinstance(s, Variable), not isinstance(s, Column), s.name)
+    )

@@ -44,14 +44,10 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
     """About `budget` points at most; those at the default parameters come first."""
     loss, z, y = row.model.row_loss, row.symbols.z, row.symbols.y
     anchors: list[Expr] = attempt(lambda: _anchors(row), [])
-    exponents = [
-        node.args[0] for node in nodes(elementary(loss)) if isinstance(node, sp.exp)
-    ]
+    exponents = [node.args[0] for node in nodes(elementary(loss)) if isinstance(node, sp.exp)]
     level = constant("_level")
     scaled = [e for e in exponents if e.has(z) and e not in (z, -z)][:3]
-    landmarks = [
-        root for e in scaled if size(e) < 30 for root in roots(e - level, z, row.anywhere)
-    ]
+    landmarks = [root for e in scaled if size(e) < 30 for root in roots(e - level, z, row.anywhere)]
     labels = row.model.labels.samples if loss.has(y) else row.model.labels.samples[:1]
     by_residual = in_residual(loss, row.symbols) is not None
     if by_residual:  # its size alone matters, and the tolerance is tightest at the smallest y
@@ -59,9 +55,7 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
 
     def scores(given: Probe) -> Iterator[float]:
         yield from (given[y] + r for r in RESIDUALS) if by_residual else SCORES
-        places = (
-            value_at(anchor, given) for anchor in anchors if anchor != y or not by_residual
-        )
+        places = (value_at(anchor, given) for anchor in anchors if anchor != y or not by_residual)
         near = [place + offset for place in places for offset in _OFFSETS]
         near += [value_at(mark, {**given, level: u}) for mark in landmarks[:2] for u in _EXPONENTS]
         yield from (score for score in near if abs(score) <= (1e6 if by_residual else 750))
@@ -104,9 +98,7 @@ def _anchors(row: RowCalculus) -> list[Expr]:
     """Where the slope, a branch's gap or an exponent is zero."""
     gradient, z = row.scope.written_out(row.gradient), row.symbols.z
     found = [joint.place for joint in row.shape.joints if joint.place is not None]
-    exponents = [
-        node.args[0] for node in nodes(elementary(gradient)) if isinstance(node, sp.exp)
-    ]
+    exponents = [node.args[0] for node in nodes(elementary(gradient)) if isinstance(node, sp.exp)]
     for value in (gradient, *exponents):
         for case in row.scope.label_cases(value) if size(value) < 150 else []:
             for _, piece in branches.pieces(branches.lift(case, row.anywhere)):

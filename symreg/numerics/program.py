@@ -21,7 +21,6 @@ COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = range(6)
 LONGEST = 72  # characters of an expression, past which its parts get names
 
 
-
 @dataclass(frozen=True)
 class Program:
     statements: tuple[str, ...]  # the last one returns the outputs
@@ -230,9 +229,7 @@ class _Graph:
         if traits.code:
             return self.call(traits.code, *map(self.lower, node.args))
         index = self.lower(node.definition())
-        self.operations[index] = self.operations[index]._replace(
-            name=traits.name
-        )
+        self.operations[index] = self.operations[index]._replace(name=traits.name)
         return index
 
     def _branch(self, gap: Expr, inclusive: Expr, then: Expr, otherwise: Expr) -> int:

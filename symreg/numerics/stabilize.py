@@ -40,7 +40,9 @@ def arrays_of(row: RowCalculus) -> dict[Expr, str]:
 
 
 class Stabilizer:
-    def __init__(self, row: RowCalculus, reference: Reference, attempts: int = MAX_ATTEMPTS) -> None:
+    def __init__(
+        self, row: RowCalculus, reference: Reference, attempts: int = MAX_ATTEMPTS
+    ) -> None:
         self.row, self.reference, self.attempts = row, reference, attempts
         self.z, self.y, self.residual = row.symbols.z, row.symbols.y, row.symbols.residual
         self.fuel = FUEL
@@ -52,7 +54,9 @@ class Stabilizer:
 
     def evaluate(self, expression: Expr, where: Indices) -> Array:
         columns = self.reference.probes.columns
-        code = program.build({"value": expression}, arrays_of(self.row), self.derived, [s.name for s in columns])
+        code = program.build(
+            {"value": expression}, arrays_of(self.row), self.derived, [s.name for s in columns]
+        )
         values = code.run({name.name: column[where] for name, column in columns.items()})
         return np.broadcast_to(values, where.shape)
 
@@ -200,9 +204,16 @@ class _Search:
         plans = [(expression, variable, point)]
         if expression.has(self.owner.y) and point[self.owner.y] in (0, 1):
             plans.insert(
-                0, (expression, variable, {**point, self.owner.y: self.owner.row.model.labels.samples[0]})
+                0,
+                (
+                    expression,
+                    variable,
+                    {**point, self.owner.y: self.owner.row.model.labels.samples[0]},
+                ),
             )
-            plans.append((substitute(expression, {self.owner.y: int(point[self.owner.y])}), variable, point))
+            plans.append(
+                (substitute(expression, {self.owner.y: int(point[self.owner.y])}), variable, point)
+            )
         distances = {
             a: point[self.owner.z] - value_at(a, point) for a in self.owner.reference.probes.anchors
         }
@@ -210,7 +221,9 @@ class _Search:
             (a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a])
         )[:1]:
             shift = self.owner.variable_at(anchor)
-            moved = substitute(self.owner.row.without_residual(expression), {self.owner.z: shift + anchor})
+            moved = substitute(
+                self.owner.row.without_residual(expression), {self.owner.z: shift + anchor}
+            )
             plans.append((moved, shift, {**point, shift: distances[anchor]}))
         for plan, extreme in product(plans, (False, True)):
             forms = (form for eager in (True, False) for form in self._forms(*plan, eager, extreme))
@@ -261,7 +274,9 @@ class _Search:
         found += [name for form in forms for name in self.owner.derived if form.has(name)]
         plain = (x.replace(fn.Magnitude, lambda inner: inner).as_coeff_Mul()[1] for x in found)
         varying = {
-            x for x in plain if x.has(self.owner.z, *self.owner.derived) and not isinstance(x, sp.exp)
+            x
+            for x in plain
+            if x.has(self.owner.z, *self.owner.derived) and not isinstance(x, sp.exp)
         }
         features = [
             self.variable,

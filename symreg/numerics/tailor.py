@@ -30,7 +30,7 @@ from symreg.prover.normal_form import prime_log
 CANCELLATION = 3.0  # a sum cancels when it is this far below its largest term
 SMALL = -1.5
 MAX_PEELS = 6
-MAX_PEELED_SIZE = 500
+MAX_PEELED_SIZE = 1_500
 FUEL = 12_000  # nodes of sums, for one form
 
 

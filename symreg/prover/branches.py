@@ -119,7 +119,11 @@ def _decide(expression: Expr, key: Expr, inclusive: Expr, holds: bool, scope: Sc
         if own.value != key:
             return node
         # Where the two sides meet there anyway, the boundary may join either.
-        left = signs - ZERO if isinstance(node, fn.Branching) and not isinstance(node, fn.Sign) else signs
+        left = (
+            signs - ZERO
+            if isinstance(node, fn.Branching) and not isinstance(node, fn.Sign)
+            else signs
+        )
         return then if left <= own.signs else node if left & own.signs else otherwise
 
     return rewrite(expression, resolve)

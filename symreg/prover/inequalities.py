@@ -99,13 +99,17 @@ def _rescaled(total: Expr, variable: Expr) -> list[Expr]:
     return [sp.Add(*(algebra.merge_powers(term / growth) for term in terms)) for growth in ordered]
 
 
-def _routes(total: Expr, variable: Expr, region: Region, derivatives: int) -> Iterator[partial[Signs]]:
+def _routes(
+    total: Expr, variable: Expr, region: Region, derivatives: int
+) -> Iterator[partial[Signs]]:
     """Ways to reach each point of the region from a place where the sign may be plain."""
     free = region.forgetting(variable)
     start = partial(_from_place, total, variable, region=free, derivatives=derivatives)
     conditions = [Condition(*item) for item in region.known.items()]
     for condition in (*conditions, *region.scope.bounds_on(variable)):
-        if len(sides := condition.signs - {0}) == 1 and (ray := _ray(condition.value, variable, free)):
+        if len(sides := condition.signs - {0}) == 1 and (
+            ray := _ray(condition.value, variable, free)
+        ):
             place, direction = ray
             yield partial(start, place, direction * min(sides), closed=0 in condition.signs)
     yield partial(start, -sp.oo, 1, closed=False)
@@ -132,7 +136,13 @@ def _ray(value: Expr, variable: Expr, region: Region) -> tuple[Expr, int] | None
 
 
 def _from_place(
-    total: Expr, variable: Expr, place: Expr, side: int, closed: bool, region: Region, derivatives: int
+    total: Expr,
+    variable: Expr,
+    place: Expr,
+    side: int,
+    closed: bool,
+    region: Region,
+    derivatives: int,
 ) -> Signs:
     """The mean value theorem, on all of one side of the place."""
     is_far = place in INFINITE

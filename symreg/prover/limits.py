@@ -62,7 +62,9 @@ class Approach:
         if known and (known <= condition.signs or not known & condition.signs):
             return known <= condition.signs
         leading = self._leading(value, MAX_DERIVATIVES)
-        return self.region.holds(Condition(leading.coefficient if leading else sp.S.Zero, condition.signs))
+        return self.region.holds(
+            Condition(leading.coefficient if leading else sp.S.Zero, condition.signs)
+        )
 
     def _is_regular(self, expression: Expr) -> bool:
         """Whether it is analytic at t = 0, so that its value there is its limit."""
@@ -174,7 +176,11 @@ class Approach:
         argument = self._leading(node.args[0], derivatives)
         inner = self._limit_of(argument)
         if isinstance(node, sp.log) and (inner == 0 or inner in INFINITE):
-            if argument is None or argument.order in INFINITE or not self.region.sign(argument.order):
+            if (
+                argument is None
+                or argument.order in INFINITE
+                or not self.region.sign(argument.order)
+            ):
                 raise OutOfReach
             return _Leading(-argument.order, logs=sp.S.One)
         value = _ends(node)[inner is sp.oo] if inner in INFINITE else rebuild(node, (inner,))

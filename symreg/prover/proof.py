@@ -106,7 +106,9 @@ def equal_by_cases(
 @lru_cache(maxsize=2_000)
 def true(claim: Condition, scope: Scope, given: Clause = (), everywhere: bool = False) -> Outcome:
     """Whether a condition holds wherever it has a value; on branches' boundaries if `everywhere`."""
-    if not given and attempt(lambda: Region(scope).facts.signs(claim.value), None) in _within(claim):
+    if not given and attempt(lambda: Region(scope).facts.signs(claim.value), None) in _within(
+        claim
+    ):
         return PROVED
     value = scope.written_out(claim.value)
 
@@ -121,7 +123,9 @@ def true(claim: Condition, scope: Scope, given: Clause = (), everywhere: bool = 
         points = Witnesses(region, piece, *by_role(value))
         for point in points:
             enclose = Enclosure.at(point, CHECK_BITS)
-            if _is_certain(enclose, piece) and enclose.satisfies(Condition(piece, claim.signs).negation):
+            if _is_certain(enclose, piece) and enclose.satisfies(
+                Condition(piece, claim.signs).negation
+            ):
                 if _is_in_domain(witness := points.completed(point), scope):
                     return Outcome(Status.REFUTED, witness, piece)
         return UNKNOWN
@@ -187,7 +191,9 @@ def _is_in_domain(point: Witness, scope: Scope) -> bool:
 def is_broken_at(restriction: Restriction, point: Witness, scope: Scope) -> bool:
     """Whether it is certainly broken at a point of the scope's domain."""
     exact = restriction.map(lambda value: substitute(value, point))
-    return all(map(Enclosure({}, CHECK_BITS).satisfies, exact.violation)) and _is_in_domain(point, scope)
+    return all(map(Enclosure({}, CHECK_BITS).satisfies, exact.violation)) and _is_in_domain(
+        point, scope
+    )
 
 
 def _is_certain(enclose: Enclosure, expression: Expr) -> bool:
@@ -226,7 +232,9 @@ def _by_numbers(
     if 0 not in attempt(lambda: region.signs(difference), ZERO):
         return UNKNOWN
     enough = agreeing >= (ENOUGH_POINTS if points.names else 1)
-    return Outcome(Status.CHECKED) if enough and points.is_thorough and not unseen - {0} else UNKNOWN
+    return (
+        Outcome(Status.CHECKED) if enough and points.is_thorough and not unseen - {0} else UNKNOWN
+    )
 
 
 def _log2(number: tuple[int, int, int, int]) -> float:

@@ -45,7 +45,9 @@ def is_branch(node: Expr) -> bool:
 def singular_base(node: Expr) -> Expr | None:
     """What a logarithm, a root or a division takes: the node is smooth unless that is zero."""
     is_plain_power = node.is_Pow and node.exp.is_Integer and node.exp > 0
-    return node.args[0] if isinstance(node, sp.log) or (node.is_Pow and not is_plain_power) else None
+    return (
+        node.args[0] if isinstance(node, sp.log) or (node.is_Pow and not is_plain_power) else None
+    )
 
 
 def resolve(expression: Expr, holds: Callable[[Condition], bool]) -> Expr:
@@ -229,7 +231,9 @@ class Region:
         return signs - ZERO if signs_seen(base, self.scope.sample_points) - ZERO else signs
 
     @staticmethod
-    def _alternatives(factors: list[Factor], possible: list[Signs], wanted: Signs) -> list[Condition]:
+    def _alternatives(
+        factors: list[Factor], possible: list[Signs], wanted: Signs
+    ) -> list[Condition]:
         """Split on the first factor in doubt, keeping together the signs that act alike."""
         outcomes = [factor.signs(signs) for factor, signs in zip(factors, possible, strict=True)]
         for i, (factor, signs) in enumerate(zip(factors, possible, strict=True)):

@@ -11,12 +11,12 @@ from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, POSITIVE, ZERO, Condition
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import symbols_in
-from symreg.model.trees import elementary, own_absolutes, power, rebuild, size
+from symreg.model.trees import elementary, nodes, own_absolutes, power, rebuild, size
 from symreg.prover import algebra
 from symreg.prover.factors import sign_factors
 from symreg.prover.fuel import Fuel, OutOfReach, attempt
 from symreg.prover.normal_form import normal
-from symreg.prover.region import Region, by_cases
+from symreg.prover.region import Region, by_cases, is_branch
 from symreg.prover.scope import Scope
 
 MAX_EQUATIONS = 24  # to which one may be reduced
@@ -59,6 +59,8 @@ class _Solver:
 
     def _of_factor(self, total: Expr) -> Iterator[Expr]:
         """Solve a sum that is linear or quadratic in some power of a single atom."""
+        if any(is_branch(node) and node.has(self.variable) for node in nodes(total)):
+            raise OutOfReach
         if total.is_Mul:  # it may be 0·log 0, so it was not taken apart
             yield from (root for part in total.args for root in self.zeros(part))
             return

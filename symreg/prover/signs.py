@@ -105,9 +105,13 @@ class Facts(Enclosure):
             return of_product(factors) | (ZERO if excused else frozenset())
         if node.is_Pow:
             exponents = self.signs(node.exp)
-            return frozenset().union(*(of_power(s, node.exp, exponents) for s in signs_of(node.base)))
+            return frozenset().union(
+                *(of_power(s, node.exp, exponents) for s in signs_of(node.base))
+            )
         if node.is_Symbol or (node.is_Add and size(node) < 6 and len(symbols_in(node)) == 1):
-            return self._from_bounds(node) & (of_sum(map(signs_of, node.args)) if node.args else ANY)
+            return self._from_bounds(node) & (
+                of_sum(map(signs_of, node.args)) if node.args else ANY
+            )
         if node.is_Add:
             return of_sum(map(signs_of, node.args))
         if isinstance(node, fn.Magnitude):

@@ -21,7 +21,9 @@ Witness = dict[Expr, Expr]  # an exact number for each symbol
 MAX_FEATURES = 16
 MAX_MOVES = 5
 _POWERS = (-12, -6, -3, -1, 0, 1, 2, 3, 6, 12)
-_GRID = sorted({0, *(side * k * Fraction(10) ** p for side in (1, -1) for k in (1, 3) for p in _POWERS)})
+_GRID = sorted(
+    {0, *(side * k * Fraction(10) ** p for side in (1, -1) for k in (1, 3) for p in _POWERS)}
+)
 
 
 def features(*expressions: Expr) -> list[Expr]:
@@ -118,7 +120,10 @@ class Witnesses:
             values.append(_shortest(low + (high - low) / 4, high - (high - low) / 4))
             for digits in (1, 2, 4, 7):
                 step = min(high - low, Fraction(1)) / 10**digits
-                values += [_shortest(low + step / 2, low + step), _shortest(high - step, high - step / 2)]
+                values += [
+                    _shortest(low + step / 2, low + step),
+                    _shortest(high - step, high - step / 2),
+                ]
         values += [] if isinstance(name, Variable) else marks
         values += [marks[0] - 1000, marks[-1] + 1000]
         plainest = sorted(dict.fromkeys(values), key=lambda v: (abs(v) > 500, v.denominator))

@@ -35,7 +35,9 @@ _RAISED = dict(zip("⁽⁾ⁱ²⁺⁻ᵀ", [*"()i2+-", r"\top"], strict=True))
 _LOWERED = dict(zip("₀₁₂ᵢⱼₖ", "012ijk", strict=True))
 _OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min"  # those that LaTeX has a command for
 _WORDS = {word for each in TRAITS.values() for word in (each.notation, each.name) if word.isascii()}
-_OTHER_OPERATORS = "|".join(sorted({*_WORDS, "argmin", "diag", "prox"} - {"", *_OPERATORS.split("|")}))
+_OTHER_OPERATORS = "|".join(
+    sorted({*_WORDS, "argmin", "diag", "prox"} - {"", *_OPERATORS.split("|")})
+)
 _SPECIAL = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",

@@ -128,7 +128,9 @@ class Printer(ABC):
             case Sum(body=body, index=index):
                 return Piece(f"{self.sigma(index)} {self.grouped(body).text}", Binding.OPERATOR)
             case Cases(rows=rows):
-                return self.cases([(self.term(v).text, self.words(label(when))) for v, when in rows])
+                return self.cases(
+                    [(self.term(v).text, self.words(label(when))) for v, when in rows]
+                )
 
     def _factors(self, terms: list[Term]) -> list[Piece]:
         """A transpose applies to all of the vector after it, so a product there gets brackets."""
@@ -240,7 +242,9 @@ class Printer(ABC):
             return Piece(self.word(value.name))
         if not value.args:
             constants = {sp.pi: "π", sp.E: "e"}
-            return Piece(self.notation(constants[value]) if value in constants else self.word("undefined"))
+            return Piece(
+                self.notation(constants[value]) if value in constants else self.word("undefined")
+            )
         if isinstance(value, fn.Branch):
             return self.term(_as_cases(Formula(value, style)))
         if isinstance(value, sp.exp):

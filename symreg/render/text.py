@@ -56,7 +56,11 @@ class TextPrinter(Printer):
     def root(self, inner: Piece) -> Piece:
         closed = "√" + self.brackets(inner.text, "()")
         is_short = len(inner.text) == 1 or inner.text.isdigit()
-        return Piece("√" + inner.text, Binding.POWER, closed) if is_short else Piece(closed, Binding.POWER)
+        return (
+            Piece("√" + inner.text, Binding.POWER, closed)
+            if is_short
+            else Piece(closed, Binding.POWER)
+        )
 
     def sigma(self, index: str) -> str:
         return "Σᵢ" if index == "i" else "Σⱼ₌₁ⁿ"
@@ -131,7 +135,9 @@ def _case_lines(start: str, cases: Cases, width: int) -> Iterator[str]:
     lines = [f"{value:{column}}   {when}" for value, when in rows]
     if max(map(len, lines)) > room:
         lines = [
-            line for value, when in rows for line in _wrapped("", value, room) + _wrapped("    ", when, room)
+            line
+            for value, when in rows
+            for line in _wrapped("", value, room) + _wrapped("    ", when, room)
         ]
     for i, line in enumerate(lines):
         brace = "⎧" if i == 0 else "⎩" if i == len(lines) - 1 else "⎪"
@@ -140,7 +146,9 @@ def _case_lines(start: str, cases: Cases, width: int) -> Iterator[str]:
 
 def _wrapped(start: str, text: str, width: int = WIDTH) -> list[str]:
     margin = " " * len(start)
-    return textwrap.wrap(text, width, initial_indent=start, subsequent_indent=margin, break_on_hyphens=False)
+    return textwrap.wrap(
+        text, width, initial_indent=start, subsequent_indent=margin, break_on_hyphens=False
+    )
 
 
 def _table(table: Table) -> Iterator[str]:

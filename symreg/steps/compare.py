@@ -102,7 +102,11 @@ def _match_losses(one: RowCalculus, other: RowCalculus, shared: Scope) -> tuple[
         either = shared.given({h: one.scope.ranges[h].joined_with(other.scope.ranges[h])})
         tie = {h: tied[0].model.hypothesis} if tied else {}
         match = _Match.of(*slopes, replace(either, definitions=tie))
-        if tied and match.outcome.status in RIGHT and any(s.has(fn.Branch, fn.Branching) for s in slopes):
+        if (
+            tied
+            and match.outcome.status in RIGHT
+            and any(s.has(fn.Branch, fn.Branching) for s in slopes)
+        ):
             match = replace(match, outcome=UNKNOWN)  # they may part where only one of them predicts
     if match.outcome.status in RIGHT and one.link_factor == other.link_factor == 1:
         return match, "Both links are canonical: $(∂ℓ/∂h)·g′ = h − y$ for each. Only $h$ differs."
@@ -137,7 +141,9 @@ def _difference(title: str, letter: str, match: _Match, calculus: Calculus) -> S
     number = Number.rounded(number_at(substitute(-gap, point), {}))
     reason: Prose = (*prose("At "), *n.at(point), *prose(f", ${other} − {one} ≈$ {{}}.", number))
     ratio = tidy(second / first, match.scope) if first != 0 and second != 0 else None
-    lines: list[Equation] = [equation(Name(name, s), n.plain(s)) for name, s in ((one, first), (other, second))]
+    lines: list[Equation] = [
+        equation(Name(name, s), n.plain(s)) for name, s in ((one, first), (other, second))
+    ]
     if letter == "ℓ" and ratio is not None and not ratio.has(fn.Branch) and size(ratio) < 60:
         extra = Name(f"{other}/{one}", second / first)
         lines = [equation(extra, n.plain(ratio), note=prose("the extra factor"))]

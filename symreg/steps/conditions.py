@@ -7,7 +7,7 @@ from sympy import Expr
 
 from symreg.model import functions as fn
 from symreg.model.conditions import ANY, NONZERO, RELATIONS, ZERO, Condition, flipped
-from symreg.model.symbols import by_role, symbols_in
+from symreg.model.symbols import by_role, symbols_in, varies
 from symreg.prover.cases import Clause
 from symreg.steps.terms import Equation, Formula, Number, Style, Term
 
@@ -40,7 +40,8 @@ def _one(condition: Condition, style: Style) -> Equation:
     value, signs = condition.value, condition.signs
     if isinstance(-value, fn.Magnitude):
         value, signs = -value, flipped(signs)
-    if isinstance(value, fn.Magnitude) and len(signs - {-1}) == 1:
+    # Formulas may compare only labels and parameters with = and ≠.
+    if isinstance(value, fn.Magnitude) and len(signs - {-1}) == 1 and not varies(value):
         value, signs = value.args[0], ZERO if 0 in signs else NONZERO
     if value in style.binary and len(signs - {-1}) == 1:
         value, signs = value - max(signs), ZERO

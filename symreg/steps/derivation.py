@@ -57,7 +57,10 @@ class Exposition:
                 hessian,
                 *shape_steps.convexity_steps(lifted),
             ],
-            "Fitting": [*fitting, *([] if penalty and penalty.is_ridge else self._proximal_steps())],
+            "Fitting": [
+                *fitting,
+                *([] if penalty and penalty.is_ridge else self._proximal_steps()),
+            ],
         }
         known = facts.loss_facts(row, n) | facts.penalty_facts(calculus, n)
         return Document(

@@ -54,7 +54,9 @@ class _Unknown(sp.Function):
 def _derivatives(is_penalized: bool) -> tuple[Expr, Matrix, Matrix]:
     """J, its gradient and its Hessian, in the stand-ins."""
     losses = (_Unknown(z, *(_copy(f, i) for f in LOSS)) for i, z in enumerate(SCORES))
-    penalties = (_Unknown(THETA[j], *(_copy(f, j) for f in PENALTY)) for j in range(1, FEATURES + 1))
+    penalties = (
+        _Unknown(THETA[j], *(_copy(f, j) for f in PENALTY)) for j in range(1, FEATURES + 1)
+    )
     objective = sp.Add(*losses) / m + (sp.Add(*penalties) if is_penalized else 0)
     gradient = [objective.diff(name) for name in THETA]
     hessian = [[slope.diff(name) for name in THETA] for slope in gradient]
@@ -83,7 +85,9 @@ class Expansion(Frame):
     def if_convex(self) -> "Expansion":
         """Where no curvature is negative."""
         names = [_copy(f[2], k) for f in (LOSS, PENALTY) for k in range(max(ROWS, FEATURES + 1))]
-        return replace(self, scope=self.scope.given(dict.fromkeys(names, Range(0, includes_low=True))))
+        return replace(
+            self, scope=self.scope.given(dict.fromkeys(names, Range(0, includes_low=True)))
+        )
 
     def entry(self, value: Expr, at: Indices) -> Expr:
         i, j = at.get("i", 0), at.get("j", 1)

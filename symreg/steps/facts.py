@@ -37,7 +37,11 @@ def penalty_facts(calculus: Calculus, n: Notation) -> Facts:
         return {}
     shape = calculus.penalty.shape
     restricted = {"Penalty's domain": domain(shape, n)} if shape.scope.domain else {}
-    return {**restricted, "Convex penalty": _convexity(shape, n), "Penalty's kinks": _kinks(shape, n)}
+    return {
+        **restricted,
+        "Convex penalty": _convexity(shape, n),
+        "Penalty's kinks": _kinks(shape, n),
+    }
 
 
 def parameter_facts(calculus: Calculus, n: Notation) -> Facts:
@@ -50,7 +54,9 @@ def parameter_facts(calculus: Calculus, n: Notation) -> Facts:
 
 def domain(shape: Shape, n: Notation) -> Prose:
     always = tuple(r.must for r in shape.scope.domain if not r.when)
-    parts = [inline(line) for line in n.when(tuple(sorted(always, key=lambda c: not varies(c.value))))]
+    parts = [
+        inline(line) for line in n.when(tuple(sorted(always, key=lambda c: not varies(c.value))))
+    ]
     for restriction in (r for r in shape.scope.domain if r.when):
         condition = conjunction(n.when(restriction.when), "if")
         parts.append((*n.either([(restriction.must,)]), " ", *condition))
@@ -62,10 +68,15 @@ def domain(shape: Shape, n: Notation) -> Prose:
 def _continuity(shape: Shape, n: Notation) -> Prose:
     if shape.is_continuous:
         return ("yes, on its domain" if shape.scope.domain else "yes",)
-    breaks = [*_places(shape, n, (Kind.POLE,), "a pole at "), *_places(shape, n, (Kind.JUMP,), "a jump at ")]
+    breaks = [
+        *_places(shape, n, (Kind.POLE,), "a pole at "),
+        *_places(shape, n, (Kind.JUMP,), "a jump at "),
+    ]
     found = shape.at_defaults
     if found.is_continuous:
-        return "yes, at the parameters' defaults", *(part for each in breaks for part in ("; ", *each))
+        return "yes, at the parameters' defaults", *(
+            part for each in breaks for part in ("; ", *each)
+        )
     is_shown = any(
         case.behavior.kind in (Kind.POLE, Kind.JUMP) and case.example is not None
         for joint in shape.joints

@@ -143,12 +143,16 @@ class ObjectiveSteps:
             lines.append(self.line(n.plain(symbols.z, "i"), Times((_X, _THETA))))
         if loss.has(symbols.h):
             each = [substitute(self.row.model.hypothesis, {symbols.z: z}) for z in SCORES]
-            lines.append(self.line(n.plain(symbols.h, "i"), Name("g(Xθ)", sp.ImmutableMatrix(each))))
+            lines.append(
+                self.line(n.plain(symbols.h, "i"), Name("g(Xθ)", sp.ImmutableMatrix(each)))
+            )
         return n.claim(
             "Objective in matrix form",
             prose("Stack the rows into $X$. Functions of a vector act on each entry."),
             *lines,
-            self.line(self.objective_equation.sides[0], plus(self._vector_loss(), self.penalty_sum)),
+            self.line(
+                self.objective_equation.sides[0], plus(self._vector_loss(), self.penalty_sum)
+            ),
         )
 
     def _vector(self, order: int) -> Term:
@@ -213,7 +217,9 @@ class ObjectiveSteps:
         slope = self.of_penalty(1)
         constant, rest = slope.as_independent(theta, *PENALTY, as_Add=False)
         name = Name(self.penalty_name(1), self.expansion.vector(rest, "j"))
-        spared = times(self.n.plain(constant), _D, name if slope in PENALTY else self.n.plain(rest, "j"))
+        spared = times(
+            self.n.plain(constant), _D, name if slope in PENALTY else self.n.plain(rest, "j")
+        )
         whole = self.line(Name("∇J", self.gradient), plus(vector, spared))
         return self.n.claim("Gradient in matrix form", prose(reason), whole)
 
@@ -222,8 +228,12 @@ class ObjectiveSteps:
         reason = "Differentiate the gradient: entry $(j, k)$ sums $ℓ″ xⱼ⁽ⁱ⁾ xₖ⁽ⁱ⁾$ over the rows."
         data, lines = times(n.plain(row.hessian / m), Transposed(_X), _X), []
         if self.of_loss(2) in LOSS:
-            reason = "Differentiate the gradient. The diagonal matrix $W$ holds each row's curvature."
-            data = times(n.plain(1 / m), Transposed(_X), Name("W", self.expansion.diagonal(LOSS[2])), _X)
+            reason = (
+                "Differentiate the gradient. The diagonal matrix $W$ holds each row's curvature."
+            )
+            data = times(
+                n.plain(1 / m), Transposed(_X), Name("W", self.expansion.diagonal(LOSS[2])), _X
+            )
             named = Name("ℓ″(z⁽ⁱ⁾, y⁽ⁱ⁾)", row.hessian)
             shown = named if is_long(row.hessian) else n.indexed(row.hessian)
             lines.append(equation(Name("Wᵢᵢ", row.direct_hessian), shown))
@@ -265,7 +275,9 @@ class ObjectiveSteps:
             regrouped = _subtract(shrunk, self.mean(1, n.indexed(feature), scale=rate))
             yield n.claim(
                 "Weight decay",
-                prose("Collect $θⱼ$: each step first scales it, and a factor between $−1$ and $1$ shrinks it."),
+                prose(
+                    "Collect $θⱼ$: each step first scales it, and a factor between $−1$ and $1$ shrinks it."
+                ),
                 self.line(self._updated(1), regrouped, relation=":="),
                 Equation(
                     (n.plain(-1), n.plain(1 - decay), n.plain(1)),
@@ -286,7 +298,10 @@ class ObjectiveSteps:
         matrix: Term = Times((Transposed(_X), _X))
         if self.penalty:
             matrix = plus(matrix, times(n.plain(m * self.penalty.hessian / row.hessian), _D))
-        known = {LOSS[1]: row.gradient, PENALTY[1]: self.penalty.gradient if self.penalty else sp.S.Zero}
+        known = {
+            LOSS[1]: row.gradient,
+            PENALTY[1]: self.penalty.gradient if self.penalty else sp.S.Zero,
+        }
         yield n.claim(
             "Normal equations",
             prose("The gradient is linear in $θ$, so $∇J = 0$ is a linear system."),

@@ -43,7 +43,7 @@ def proximal_steps(penalty: PenaltyCalculus, n: Notation) -> Iterator[Step]:
         )
         return
     yield _branch_solutions(penalty, penalty.pieces, n)
-    if len(penalty.pieces) > 1 and not penalty.shape.may_have(Kind.RIDGE):
+    if len(penalty.pieces) > 1 and not penalty.shape.may_have(Kind.CONCAVE_KINK):
         yield _closed_form(penalty, penalty.pieces, n)
 
 
@@ -55,9 +55,15 @@ def _subgradient_steps(penalty: PenaltyCalculus, n: Notation) -> Iterator[Step]:
         lines = []
         name = f"∂{n.penalty_letter}"
         for case in joint.cases:
-            if case.behavior.kind is Kind.KINK and case.behavior.slopes and case.example is not None:
+            if (
+                case.behavior.kind is Kind.KINK
+                and case.behavior.slopes
+                and case.example is not None
+            ):
                 left, right = (n.plain(penalty.tidy(slope)) for slope in case.behavior.slopes)
-                slopes = Implicit(name, slopes_test(penalty.shape, is_end), (theta, n.plain(joint.place)))
+                slopes = Implicit(
+                    name, slopes_test(penalty.shape, is_end), (theta, n.plain(joint.place))
+                )
                 when = without_implied(joint.exists + case.when, penalty.scope)
                 lines.append(Equation((left, slopes, right), ("≤", "≤"), n.when(when)))
         if lines:
@@ -76,7 +82,7 @@ def _branch_solutions(penalty: PenaltyCalculus, pieces: list[Piece], n: Notation
     rows = tuple((n.plain(p.solution), n.when(between(p.low, theta, p.high))) for p in pieces)
     each = " on each branch" * (len(pieces) > 1)
     reason = f"Set the slope to zero: $θ − {v} + {t} {n.penalty_letter}′(θ) = 0${each}."
-    reason += " The code keeps the best of these." * penalty.shape.may_have(Kind.RIDGE)
+    reason += " The code keeps the best of these." * penalty.shape.may_have(Kind.CONCAVE_KINK)
     solution = Cases(rows, is_open=True) if each else rows[0][0]
     line = equation(Implicit("θ", partial(_solves, penalty)), solution)
     return n.claim("Solve" + (each or " for the minimum"), prose(reason), line)

@@ -60,7 +60,9 @@ def _likelihood_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
         prose("Read $h$ as the probability that $y = 1$. One formula then covers both labels."),
         equation(Name("P(y = 1 | x)", one), n.plain(one)),
         equation(Name("P(y = 0 | x)", zero), n.plain(zero)),
-        equation(Name("P(y | x)", fn.Branch(y, 0, one, zero)), n.plain(probability), frame=on_two_labels),
+        equation(
+            Name("P(y | x)", fn.Branch(y, 0, one, zero)), n.plain(probability), frame=on_two_labels
+        ),
     )
     logarithm = y * sp.log(one) + (1 - y) * sp.log(zero)
     yield n.claim(
@@ -79,7 +81,9 @@ def slope_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
         yield _link_step(row, n)
     if not row.loss.has(h):
         reason = "Differentiate" + (" each case" if row.gradient.has(fn.Branch) else "")
-        reason += " in $r$, since $∂r/∂z = 1$." if row.loss.has(row.symbols.residual) else " in $z$."
+        reason += (
+            " in $r$, since $∂r/∂z = 1$." if row.loss.has(row.symbols.residual) else " in $z$."
+        )
         sides = _working(row.along_z(row.loss), row.gradient, n)
         yield n.claim("Slope of the loss", prose(reason), equation(slope, *sides))
         return

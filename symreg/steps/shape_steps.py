@@ -65,19 +65,24 @@ def slopes_test(
 
 
 def kink_steps(shape: Shape, n: Notation) -> Iterator[Step]:
-    test = slopes_test(shape, lambda left, right, jump, signs: Condition(right - left - jump, signs))
+    test = slopes_test(
+        shape, lambda left, right, jump, signs: Condition(right - left - jump, signs)
+    )
     lines = []
     for joint in shape.joints:
         jumps: dict[Expr, list[Clause]] = {}
         for case in joint.cases:
-            if case.behavior.kind in (Kind.KINK, Kind.RIDGE) and case.example is not None:
+            if case.behavior.kind in (Kind.KINK, Kind.CONCAVE_KINK) and case.example is not None:
                 assert case.behavior.slopes is not None
                 left, right = case.behavior.slopes
                 jumps.setdefault(tidy(right - left, shape.scope), []).append(case.when)
         for jump, chosen in jumps.items():
             others = [case.when for case in joint.cases if case.when not in chosen]
             for clause in describe(chosen, others, shape.scope, joint.exists):
-                when = Equation((n.plain(shape.variable), n.plain(joint.place)), ("=",)), *n.when(clause)
+                when = (
+                    Equation((n.plain(shape.variable), n.plain(joint.place)), ("=",)),
+                    *n.when(clause),
+                )
                 lines.append(equation(Implicit("ℓ′(z⁺) − ℓ′(z⁻)", test), n.plain(jump), when=when))
     if lines:
         reason = "The slope jumps here; any value between its two sides stands in for it."
@@ -131,7 +136,7 @@ _CAUSES = {
     None: "Its curvature is negative here",
     Kind.POLE: "It has a pole at {}",
     Kind.JUMP: "Its value jumps at {}",
-    Kind.RIDGE: "Its slope jumps down at {}",
+    Kind.CONCAVE_KINK: "Its slope jumps down at {}",
     Kind.CUSP: "Its slope is infinite at {}",
     Kind.HOLE: "It has no value at {}, but has one on each side",
 }

@@ -52,7 +52,9 @@ class Number:
 
     @classmethod
     def rounded(cls, number: Real, digits: int = 6) -> "Number":
-        return cls(re.sub(r"\.0(?=e|$)", "", mp.to_str(number, digits, min_fixed=-5, max_fixed=digits)))
+        return cls(
+            re.sub(r"\.0(?=e|$)", "", mp.to_str(number, digits, min_fixed=-5, max_fixed=digits))
+        )
 
     @property
     def value(self) -> Expr:
@@ -69,7 +71,9 @@ class Implicit:
 
     text: str
     test: Callable[[Expr, Signs, Clause], Outcome]
-    argument: "tuple[Expr, Term] | None" = None  # a symbol, and its value in brackets after the text
+    argument: "tuple[Expr, Term] | None" = (
+        None  # a symbol, and its value in brackets after the text
+    )
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,9 @@ class Cases:
     is_open: bool = False  # the boundaries between the cases are left out
 
 
-Term = Name | Formula | Number | Implicit | Partial | Transposed | Minus | Plus | Times | Sum | Cases
+Term = (
+    Name | Formula | Number | Implicit | Partial | Transposed | Minus | Plus | Times | Sum | Cases
+)
 Prose = tuple[str | Term, ...]
 
 
@@ -143,7 +149,11 @@ class Equation:
 
 def equation(*sides: Term, relation: str = "=", **more: Any) -> Equation:
     """A chain of equal sides, without any that repeats the one before."""
-    kept = [b for a, b in zip((None, *sides), sides, strict=False) if a != b or not isinstance(b, Formula)]
+    kept = [
+        b
+        for a, b in zip((None, *sides), sides, strict=False)
+        if a != b or not isinstance(b, Formula)
+    ]
     return Equation(tuple(kept), (relation, *["="] * len(kept))[: len(kept) - 1], **more)
 
 

@@ -41,6 +41,7 @@ nav:
       - catalog/index.md
   - Guides:
       - guides/own-loss.md
+      - guides/check.md
       - guides/python.md
       - guides/sklearn.md
       - guides/boosting.md
@@ -49,6 +50,7 @@ nav:
       - reference/commands.md
       - reference/api.md
       - reference/formulas.md
+      - reference/proofs.md
       - reference/conventions.md
       - reference/solvers.md
       - reference/accuracy.md

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import symreg
 from symreg import InputError
-from symreg.model.functions import FUNCTION_NAMES
 from symreg.model.formula import parse
+from symreg.model.functions import FUNCTION_NAMES
 from symreg.model.symbols import Column, Variable
 
 z, y = Variable("z"), Column("y")

@@ -28,6 +28,12 @@ def steps(model, *titles, penalty=None):
     return "\n\n".join(step_html(None, by_title[title]) for title in titles)
 
 
+def facts(**choices):
+    document = exposition_of(resolve(**choices)).document
+    shown = ("Domain", "Continuous", "Convex loss", "Kinks")
+    return "\n".join(f"- **{k}:** {markdown.inline(v)}" for k, v in document.facts if k in shown)
+
+
 @cache
 def comparison(first, second):
     document = compare(exposition_of(resolve(first)), exposition_of(resolve(second))).document

@@ -8,7 +8,7 @@ from sympy import Expr
 from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.model.symbols import Variable, symbols_in
-from symreg.model.trees import elementary, nodes, rewrite
+from symreg.model.trees import elementary, nodes, power, rewrite
 from symreg.prover import branches, proof
 from symreg.prover.fuel import attempt
 from symreg.prover.scope import Scope
@@ -48,7 +48,7 @@ def _power_by_cases(node: Expr) -> Expr:
         return node
     exponent = node.exp
     zero = sp.S.Zero**exponent if not exponent.has(Variable) else fn.if_zero(exponent, 1, 0)
-    return branches.map_pieces(lambda leaf: zero if leaf == 0 else leaf**exponent, tree)
+    return branches.map_pieces(lambda leaf: zero if leaf == 0 else power(leaf, exponent), tree)
 
 
 def refuse_if_large(expression: Expr, role: str) -> Expr:

@@ -6,23 +6,26 @@ from functools import cached_property
 from itertools import product
 
 import sympy as sp
+from mpmath import libmp as mp
 from sympy import Expr
 
 from symreg.calculus import domain
 from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind, joints
 from symreg.model import functions as fn
-from symreg.model.conditions import NEGATIVE, NONNEGATIVE, ZERO, Condition
+from symreg.model.conditions import NONNEGATIVE, ZERO, Condition
 from symreg.model.spec import Parameter
 from symreg.model.symbols import constant, symbols_in
 from symreg.model.trees import nodes, substitute
 from symreg.prover import proof
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
-from symreg.prover.intervals import Enclosure, agree, decimal, value_at
+from symreg.prover.intervals import Enclosure, decimal, number_at, value_at
 from symreg.prover.proof import CHECK_BITS, Status
 from symreg.prover.region import Region, is_branch
 from symreg.prover.scope import Scope
 from symreg.prover.witnesses import Witness, Witnesses
+
+reach = constant("_reach")  # from the middle of a chord to its ends
 
 
 @dataclass(frozen=True)
@@ -131,22 +134,28 @@ class Shape:
                 for digits in (1, 3, 6, 12) if near.is_Rational else ():
                     step = sp.Rational(1, 10**digits)
                     rounded = near if place.is_Rational else (near * 10 / step).round() * step / 10
-                    for shift, reach in product((0, 1, -1), (step, 2 * step, 10 * step, 1)):
+                    for shift, width in product((0, 1, -1), (step, 2 * step, 10 * step, 1)):
                         middle = rounded + shift * step
-                        scores = middle - reach, middle, middle + reach
+                        scores = middle - width, middle, middle + width
                         if self._bulges(case.example, scores):
                             point = {**case.example, self.variable: place}
                             yield Refutation(point, case.behavior.kind, scores)
 
-    def second_difference(self, scores: tuple[Expr, ...]) -> Expr:
-        left, middle, right = (substitute(self.function, {self.variable: s}) for s in scores)
-        return sp.Add(left, -2 * middle, right)
+    @cached_property
+    def second_difference(self) -> Expr:
+        """It is negative where the function lies above the middle of a chord."""
+        x = self.variable
+        left, right = (substitute(self.function, {x: x + side * reach}) for side in (-1, 1))
+        return left - 2 * self.function + right
 
     def _bulges(self, point: Witness, scores: tuple[Expr, ...]) -> bool:
         if not all(self.has_value({**point, self.variable: score}) for score in scores):
             return False
-        enclose, difference = Enclosure.at(point, CHECK_BITS), self.second_difference(scores)
-        return enclose.satisfies(Condition(difference, NEGATIVE)) and agree(enclose(difference), 56)
+        _, middle, right = scores
+        number = number_at(
+            self.second_difference, {**point, self.variable: middle, reach: right - middle}
+        )
+        return number is not None and mp.mpf_sign(number) < 0
 
     def has_value(self, point: Witness) -> bool:
         return all(map(Enclosure.at(point, CHECK_BITS).respects, self.scope.domain))

@@ -72,7 +72,7 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
         points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))
         for point in map(points.completed, points.typical()):
             if proof.is_broken_at(restriction, point, claim.scope):
-                if number_at(substitute(claim.truth, point), {}) is not None:
+                if number_at(claim.truth, point) is not None:
                     return Outcome(Status.REFUTED, point)
     return PROVED if all(map(_is_isolated, cases)) else UNKNOWN
 
@@ -103,7 +103,7 @@ def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
                 point = {**next(claim.scope.exact_points(by_role(claim.truth))), **case.example}
                 point[variable] = substitute(joint.place, point)
                 # The loss's own cases, differentiated as they stand, may have the same stray value.
-                if number_at(substitute(value - claim.truth, point), {}) != mp.fzero:
+                if number_at(value - claim.truth, point) != mp.fzero:
                     yield point
 
 

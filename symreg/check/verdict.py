@@ -15,7 +15,6 @@ from symreg.model.conditions import ZERO, Condition
 from symreg.model.ranges import Range
 from symreg.model.spec import Parameter
 from symreg.model.symbols import constant, theta
-from symreg.model.trees import substitute
 from symreg.prover.cases import Clause
 from symreg.prover.intervals import decimal, number_at
 from symreg.prover.proof import RIGHT, Status
@@ -95,7 +94,7 @@ def _evidence(claim: Claim, finding: Finding, n: Notation) -> Prose:
     assert point is not None
 
     def number(value: Expr, digits: int = 12) -> Number | None:
-        found = number_at(substitute(value, point), {})
+        found = number_at(value, point)
         return None if found is None else Number.rounded(found, digits)
 
     yours = None if finding.broken else number(claim.scope.written_out(claim.value))

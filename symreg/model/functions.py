@@ -71,8 +71,9 @@ function(
 class _Own(sp.Function):
     is_real = True
 
-    def _eval_evalf(self, prec: int) -> Expr:
-        return in_sympy(self)._eval_evalf(prec)
+    def _eval_evalf(self, prec: int) -> None:
+        # Otherwise SymPy would evaluate each nested call afresh whenever it builds a sum.
+        return None
 
 
 @function(
@@ -108,7 +109,7 @@ class FractionalPart(_Own):
 
 @function(code="np.float64", standard=lambda number: number, enclosure=lambda bounds, bits: bounds)
 class Held(_Own):
-    """An exponent that SymPy must not see as a number: it would write the power out in digits."""
+    """An exponent that SymPy must not see as a number: it would work the power out in digits."""
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return _ONE
@@ -295,10 +296,3 @@ CALLS: dict[str, Callable[..., Expr]] = {
     "sign": _sign,
 }
 FUNCTION_NAMES = tuple(sorted([*CALLS, "sqrt", "log1p"]))
-
-
-def in_sympy(node: Expr) -> Expr:
-    """One function, as SymPy would write it."""
-    if standard := traits_of(node).standard:
-        return standard(*node.args)
-    return node.definition() if isinstance(node, Defined) else node

@@ -54,6 +54,8 @@ def rebuild(node: Expr, args: tuple[Expr, ...]) -> Expr:
     if isinstance(node, sp.exp) and args[0].has(sp.log):
         terms = (term.as_coeff_Mul() for term in sp.Add.make_args(args[0]))
         args = (sp.Add(*((_held(c) if rest.has(sp.log) else c) * rest for c, rest in terms)),)
+    if isinstance(node, sp.exp):
+        args = (_held_if_huge(args[0]),)
     result = power(*args) if node.is_Pow else node.func(*args)
     if (node.is_Pow or isinstance(node, sp.log)) and result is not LOG_OF_ZERO:
         return sp.nan if result.has(sp.I, sp.zoo) else own_absolutes(result)
@@ -63,7 +65,15 @@ def rebuild(node: Expr, args: tuple[Expr, ...]) -> Expr:
 def power(base: Expr, exponent: Expr) -> Expr:
     """base**exponent, left as it is if SymPy would work out a number of very many digits."""
     has_digits = any(f.is_number and f not in (0, 1, -1) for f in sp.Mul.make_args(base))
-    return base ** (_held(exponent) if has_digits else exponent)
+    return own_absolutes(base ** (_held(_held_if_huge(exponent)) if has_digits else exponent))
+
+
+def _held_if_huge(exponent: Expr) -> Expr:
+    if symbols_in(exponent) or exponent.is_Rational or isinstance(exponent, fn.Held):
+        return exponent
+    value = exponent.evalf(5)
+    is_huge = abs(value) > MAX_WORKED_EXPONENT if value.is_Number else exponent.has(fn.Held)
+    return fn.Held(exponent) if is_huge else exponent
 
 
 def _held(number: Expr) -> Expr:

@@ -18,7 +18,7 @@ from sympy import Expr
 
 from symreg.model import functions as fn
 from symreg.model.enclosures import Interval, Real
-from symreg.model.trees import elementary, rewrite, size, substitute
+from symreg.model.trees import elementary, own_absolutes, rewrite, size, substitute
 from symreg.numerics.primitives import ATAN, ERF, ErfcFraction, Erfcx, Tail, expm1, log1p
 from symreg.prover import algebra
 from symreg.prover.algebra import Atom, join, split
@@ -70,7 +70,7 @@ class Tailor:
         hidden = written.xreplace(dict.fromkeys(absolute, sp.Dummy()))
         plain = all(not node.args[0].atoms(sp.Function) for node in absolute)
         self.keep_absolute = plain and not hidden.has(self.variable)
-        return rewrite(rewrite(written, self._rule), _merge_powers)
+        return rewrite(own_absolutes(rewrite(written, self._rule)), _merge_powers)
 
     def magnitude(self, value: Expr) -> float:
         return _log2(_representative(self.estimates(value)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache, reduce
+from itertools import takewhile
 
 import sympy as sp
 from mpmath import libmp as mp
@@ -12,7 +13,7 @@ from symreg.model import enclosures
 from symreg.model import functions as fn
 from symreg.model.conditions import Condition, Restriction, Signs
 from symreg.model.enclosures import Interval, LogOfZero, Real, Undefined
-from symreg.model.trees import elementary
+from symreg.model.trees import elementary, size
 
 Point = Mapping[Expr, float | Expr]  # a float, or an exact number
 
@@ -35,13 +36,16 @@ class Enclosure:
     def __init__(self, intervals: Mapping[Expr, Interval], bits: int = 100) -> None:
         self.known = dict(intervals)
         self.bits = bits
+        self.exact: dict[Expr, Expr] = {}
 
     @classmethod
     def at(cls, point: Point, bits: int = 100) -> "Enclosure":
         enclose = cls({}, bits)
         for name, value in point.items():
-            is_exact = isinstance(value, Expr)
-            enclose.known[name] = enclose(value) if is_exact else interval(value, value)
+            if isinstance(value, Expr):
+                enclose.exact[name] = value
+            else:
+                enclose.known[name] = interval(value, value)
         return enclose
 
     def __call__(self, node: Expr) -> Interval:
@@ -72,15 +76,38 @@ class Enclosure:
     def respects(self, restriction: Restriction) -> bool:
         return any(self.satisfies(condition.negation) for condition in restriction.violation)
 
+    def value_of(self, name: Expr) -> Expr | None:
+        return self.exact.get(name)
+
     def of_symbol(self, name: Expr) -> Interval:
-        return WHOLE_LINE
+        return WHOLE_LINE if (value := self.value_of(name)) is None else self(value)
+
+    def _fraction(self, node: Expr) -> Expr | None:
+        """The exact value, if only rational numbers and arithmetic lead to it."""
+        if node.is_Symbol or node.is_Rational:
+            value = self.value_of(node) if node.is_Symbol else node
+            return value if value is not None and value.is_Rational else None
+        is_small_power = node.is_Pow and node.exp.is_Integer and abs(node.exp) < 9
+        if size(node) > 60 or not (
+            node.is_Add or node.is_Mul or is_small_power or isinstance(node, fn.Magnitude)
+        ):
+            return None
+        parts = list(takewhile(lambda part: part is not None, map(self._fraction, node.args)))
+        value = node.func(*parts) if len(parts) == len(node.args) else None
+        return value if value is not None and value.is_Rational else None
+
+    def _sum(self, node: Expr) -> Interval:
+        low, high = total = reduce(lambda a, b: mp.mpi_add(a, b, self.bits), map(self, node.args))
+        # Decimals are not exact in binary, so intervals alone could never show a tie.
+        is_in_doubt = low != high and mp.mpf_sign(low) <= 0 <= mp.mpf_sign(high)
+        return self(exact) if is_in_doubt and (exact := self._fraction(node)) is not None else total
 
     def _evaluate(self, node: Expr) -> Interval:
         bits = self.bits
         if node.is_Mul:
             return self._product(node.args)
         if node.is_Add:
-            return reduce(lambda a, b: mp.mpi_add(a, b, bits), map(self, node.args))
+            return self._sum(node)
         if node.is_Rational:
             return _rational(node.p, node.q, bits)
         if node.is_Pow:

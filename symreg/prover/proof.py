@@ -190,6 +190,7 @@ def _is_in_domain(point: Witness, scope: Scope) -> bool:
 
 def is_broken_at(restriction: Restriction, point: Witness, scope: Scope) -> bool:
     """Whether it is certainly broken at a point of the scope's domain."""
+    # Substituting makes an irrational tie exact, as of exp(z) with 3 at z = log 3.
     exact = restriction.map(lambda value: substitute(value, point))
     return all(map(Enclosure({}, CHECK_BITS).satisfies, exact.violation)) and _is_in_domain(
         point, scope

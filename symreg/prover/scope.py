@@ -10,7 +10,6 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.model.conditions import NONNEGATIVE, POSITIVE, Condition, Restriction
-from symreg.model.enclosures import Interval
 from symreg.model.ranges import Range
 from symreg.model.symbols import Column, Variable
 from symreg.model.trees import substitute
@@ -102,6 +101,3 @@ class Sample(Enclosure):
 
     def value_of(self, name: Expr) -> sp.Rational:
         return decimal(self.scope.sample(name, self.index))
-
-    def of_symbol(self, name: Expr) -> Interval:
-        return self(self.value_of(name))

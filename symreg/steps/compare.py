@@ -138,7 +138,7 @@ def _difference(title: str, letter: str, match: _Match, calculus: Calculus) -> S
     point, gap = match.outcome.witness, match.outcome.difference
     assert point is not None and gap is not None
     one, other = f"{letter}₁′", f"{letter}₂′"
-    number = Number.rounded(number_at(substitute(-gap, point), {}))
+    number = Number.rounded(number_at(-gap, point))
     reason: Prose = (*prose("At "), *n.at(point), *prose(f", ${other} − {one} ≈$ {{}}.", number))
     ratio = tidy(second / first, match.scope) if first != 0 and second != 0 else None
     lines: list[Equation] = [

@@ -9,6 +9,7 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus import penalty
+from symreg.calculus.shape import reach
 from symreg.model import functions as fn
 from symreg.model.model import Model
 from symreg.model.symbols import by_role, constant, lam, symbols_in, theta
@@ -31,7 +32,6 @@ from symreg.steps.terms import (
 )
 
 rate = constant("_rate")  # the step size of gradient descent
-reach = constant("_reach")  # from the middle of a chord to its ends
 INLINE_SIZE = 32  # a longer formula appears in sums by its name
 
 

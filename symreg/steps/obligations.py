@@ -11,7 +11,6 @@ from symreg.model import functions as fn
 from symreg.model.conditions import POSITIVE, RELATIONS, ZERO, Condition, Signs, flipped
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import symbols_in
-from symreg.model.trees import substitute
 from symreg.prover import proof
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
@@ -115,12 +114,13 @@ def _cover(clauses: list[Clause], scope: Scope, given: Clause, is_open: bool) ->
 def _at_a_point(line: Equation, frame: Frame) -> Iterator[Outcome]:
     """The line's conditions give each symbol a value, so interval arithmetic settles it."""
     point = {frame.value(at.sides[0]): frame.value(at.sides[1]) for at in line.when}
-    values = [substitute(frame.scope.written_out(frame.value(side)), point) for side in line.sides]
-    if any(at.relations != ("=",) for at in line.when) or any(map(symbols_in, values)):
+    values = [frame.scope.written_out(frame.value(side)) for side in line.sides]
+    is_pinned = all(symbols_in(value) <= point.keys() for value in values)
+    if any(at.relations != ("=",) for at in line.when) or not is_pinned:
         yield UNKNOWN
         return
     for (left, right), relation in zip(pairwise(values), line.relations, strict=True):
         claim = Condition(left - right, RELATIONS.get(relation, ZERO))
         if relation == "≈" and right != 0:  # to the six digits that are shown
             claim = Condition(sp.Rational(1, 10**5) - fn.Magnitude(left / right - 1), POSITIVE)
-        yield PROVED if Enclosure({}, proof.WORKING_BITS).satisfies(claim) else REFUTED
+        yield PROVED if Enclosure.at(point, proof.WORKING_BITS).satisfies(claim) else REFUTED

@@ -6,12 +6,11 @@ from dataclasses import replace
 from sympy import Expr
 
 from symreg.calculus.joints import Behavior, Kind, behavior_at
-from symreg.calculus.shape import Refutation, Shape
+from symreg.calculus.shape import Refutation, Shape, reach
 from symreg.calculus.tidy import tidy
 from symreg.model.conditions import ZERO, Condition, Signs
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import m, symbols_in, theta
-from symreg.model.trees import substitute
 from symreg.prover.cases import Clause, describe
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import number_at
@@ -22,7 +21,7 @@ from symreg.steps.conditions import term_for
 from symreg.steps.document import Step
 from symreg.steps.expansion import DIRECTION, LOSS, PENALTY, along, direction
 from symreg.steps.meaning import Frame
-from symreg.steps.notation import Notation, is_long, reach
+from symreg.steps.notation import Notation, is_long
 from symreg.steps.objective_steps import ObjectiveSteps
 from symreg.steps.terms import (
     Equation,
@@ -147,7 +146,7 @@ def _refutation_step(title: str, letter: str, shape: Shape, found: Refutation, n
     name = n.plain(variable)
 
     def line(label: str, value: Expr, point: Witness, is_negative: bool = True) -> Equation:
-        number = number_at(substitute(shape.scope.written_out(value), point), {})
+        number = number_at(shape.scope.written_out(value), point)
         sides = Name(label, value), Number.rounded(number), n.plain(0)
         return Equation(sides[: 2 + is_negative], ("≈", "<")[: 1 + is_negative], n.point(point))
 
@@ -160,7 +159,7 @@ def _refutation_step(title: str, letter: str, shape: Shape, found: Refutation, n
     else:
         d, (_, middle, right) = n.names[reach], found.scores
         label = f"{letter}({x} − {d}) − 2{letter}({x}) + {letter}({x} + {d})"
-        value = shape.second_difference((variable - reach, variable, variable + reach))
+        value = shape.second_difference
         lines = [line(label, value, {**found.point, variable: middle, reach: right - middle})]
     reason = _CAUSES[found.cause] + ", so $J$ may have minima that are only local."
     place = found.point.get(variable, variable)

@@ -13,6 +13,7 @@ import tempfile
 import traceback
 import warnings
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from itertools import pairwise, product
 from multiprocessing import Pool
 from pathlib import Path
@@ -248,9 +249,8 @@ class Audit:
         for key, flag in (("params", "--param"), ("ranges", "--range")):
             given = self.choices.get(key, {}) if "p" in _names(" ".join(arguments[:7])) else {}
             arguments += tuple(f"{flag}={name}={value}" for name, value in given.items())
-        with contextlib.redirect_stdout(io.StringIO()) as output:
-            with contextlib.redirect_stderr(io.StringIO()) as errors:
-                status = main(list(arguments))
+        with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()) as errors:
+            status = main(list(arguments))
         return status, output.getvalue() + errors.getvalue()
 
     def checked(self, formula):
@@ -282,9 +282,11 @@ class Audit:
 
     def read_back(self, printed):
         status, output = self.checked(printed)
-        is_too_long = status == 2 and re.search("limit is|more than|deeper|intricate", output)
+        is_unreadable = status == 2 and re.search(
+            "limit is|more than|deeper|intricate|no formula uses", output
+        )
         # The printed form may divide by what the loss only multiplies by.
-        assert status == 0 or is_too_long or re.search("neither|is undefined", output), output
+        assert status == 0 or is_unreadable or re.search("neither|is undefined", output), output
         self.counts[f"read back {status}"] += 1
 
     def compare(self):

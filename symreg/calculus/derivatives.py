@@ -32,7 +32,7 @@ def derivative(expression: Expr, variable: Expr) -> Expr:
 
 
 @cache
-def _prove_rule(kind: type) -> None:
+def _prove_rule(kind: type[Expr]) -> None:
     x = Variable("_x")
     definition = elementary(kind(x)) if issubclass(kind, fn.Defined) else kind(x).as_branch()
     if not proof.equal(kind(x).diff(x), definition.diff(x), _ANYWHERE):

@@ -36,7 +36,16 @@ MAX_CLAUSES = 16  # into which the conditions that lead to one restriction are s
 
 
 def domain_of(restrictions: Iterable[Restriction], scope: Scope) -> Domain:
-    """The same set, without the restrictions that always hold, and the rest solved if they can be."""
+    """The same set, with no restriction that always holds, and the rest solved if they can be."""
+    found = _simplified_in_turn(restrictions, scope)
+    # What a later part asks of the parameters may settle an earlier one.
+    fixed = [
+        r for r in found if not r.when and not varies(r.must.value) and r.must.value.is_polynomial()
+    ]
+    return _simplified_in_turn([*fixed, *found], scope) if 0 < len(fixed) < len(found) else found
+
+
+def _simplified_in_turn(restrictions: Iterable[Restriction], scope: Scope) -> Domain:
     region: Region = Region(scope)
     kept: list[Restriction] = []
     for typed in dict.fromkeys(each.map(scope.written_out) for each in restrictions):
@@ -57,10 +66,10 @@ def for_every_label(domain: Domain, label: Expr, scope: Scope) -> Iterator[Restr
     typical = Region(scope).assuming(*ends) or Region(scope)
     for restriction in domain:
         must = attempt(partial(typical.simplified, restriction.must), restriction.must)
-        if varies(must.value) and not must.value.has(Column) and must.signs != NONZERO:
-            if not any(varies(condition.value) for condition in restriction.when):
-                when = tuple(c for c in restriction.when if not c.value.has(Column))
-                yield Restriction(Condition(must.value, must.signs | ZERO), when)
+        is_a_range = varies(must.value) and not must.value.has(Column) and must.signs != NONZERO
+        if is_a_range and not any(varies(condition.value) for condition in restriction.when):
+            when = tuple(c for c in restriction.when if not c.value.has(Column))
+            yield Restriction(Condition(must.value, must.signs | ZERO), when)
 
 
 def unconditional(domain: Domain) -> Clause:

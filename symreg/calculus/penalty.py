@@ -110,7 +110,7 @@ class PenaltyCalculus:
         marks = {joint.place: value_at(joint.place, point) for joint in shape.joints}
         if not all(map(math.isfinite, marks.values())) or len(set(marks.values())) < len(marks):
             return None
-        places = sorted(marks, key=marks.__getitem__)
+        places: list[Expr] = sorted(marks, key=marks.__getitem__)
         if not all(
             proof.true(Condition(b - a, NONNEGATIVE), self.scope) for a, b in pairwise(places)
         ):

@@ -40,17 +40,21 @@ class RowCalculus:
         labels = self.model.labels
         for label in labels.samples if labels.discrete else (None,):
             if not self._has_a_value(label):
+                where = "" if label is None else f" at y = {label:g}"
                 raise InputError(
-                    f"the loss is undefined at y = {labels.samples[0] if label is None else label:g}"
-                    " for every z that was tried. Check its logarithms, roots and divisions, its "
-                    "parameters and its labels."
+                    f"the loss is undefined{where} for every z that was tried. Check its "
+                    "logarithms, roots and divisions, its parameters and its labels."
                 )
-        points = self.scope.points(self.direct_gradient.free_symbols, count=8)
-        if not any(abs(value_at(self.direct_gradient, point)) > 0 for point in points):
-            if proof.equal(self.direct_gradient, sp.S.Zero, self.scope).status in proof.RIGHT:
-                steps = branches.is_branched(self.model.row_loss, self.symbols.z)
-                cause = "has no slope in z, only steps" if steps else "does not depend on z"
-                raise InputError(f"the loss {cause}, so there is nothing to fit.")
+        if self._is_flat():
+            steps = branches.is_branched(self.model.row_loss, self.symbols.z)
+            cause = "has no slope in z, only steps" if steps else "does not depend on z"
+            raise InputError(f"the loss {cause}, so there is nothing to fit.")
+
+    def _is_flat(self) -> bool:
+        slope = self.direct_gradient
+        if any(abs(value_at(slope, p)) > 0 for p in self.scope.points(slope.free_symbols, count=8)):
+            return False
+        return proof.equal(slope, sp.S.Zero, self.scope).status in proof.RIGHT
 
     def _has_a_value(self, label: float | None) -> bool:
         """Whether some point gives it one, at the parameters' defaults."""

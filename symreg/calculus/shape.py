@@ -1,6 +1,7 @@
 """The shape of a function of one variable: its joints, its continuity and its convexity."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -18,7 +19,7 @@ from symreg.model.symbols import constant, symbols_in
 from symreg.model.trees import nodes, substitute
 from symreg.prover import proof
 from symreg.prover.cases import Clause
-from symreg.prover.fuel import attempt
+from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import Enclosure, decimal, number_at, value_at
 from symreg.prover.proof import CHECK_BITS, Status
 from symreg.prover.region import Region, is_branch
@@ -121,7 +122,8 @@ class Shape:
         yield from self._at_joints(*BREAKS)
         yield from [Refutation(dip)] if dip is not None else []
         yield from self._at_joints(Kind.CONCAVE_KINK, Kind.CUSP)
-        yield from attempt(lambda: list(self._gap()), [])
+        with suppress(OutOfReach):
+            yield from self._gap()
 
     def _at_joints(self, *kinds: Kind) -> Iterator[Refutation]:
         """Three evenly spaced points, of which the middle one lies above the others' chord."""

@@ -19,6 +19,7 @@ _TOKEN = re.compile(
 )
 _CLEANING = (
     (r"^\s*(∂²?[ℓJ]/∂\w+²?|∇²?J|ℓ[′″])\s*=", ""),  # the left side of a printed line
+    (r"\s\((j ≥ 1|away from kinks)[^()]*\)\s*$", ""),  # and its remark
     (r"⁽ⁱ⁾|\^\(i\)|ᵢ₌₁ᵐ|[ᵢⱼ]", ""),
     (r"\bh(_θ|_theta)\(x(_i)?\)", "h"),
     (r"xₖ", " x_k "),
@@ -50,6 +51,8 @@ def to_formula(text: str, names: Collection[str], calls: Collection[str], role: 
     """The formula may use `names` and `calls`, with products implied and powers raised."""
     for pattern, replacement in _CLEANING:
         text = re.sub(pattern, replacement, text, flags=re.DOTALL)
+    if name := re.search(r"\w[′″]|ℓ", text):
+        raise InputError(f"the {role} must be written out: it cannot refer to {name[0]} by name.")
     return _Reader(names, calls, role).read(text, 0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mpmath import libmp as mp
 from sympy import Expr
@@ -71,9 +72,9 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
     for case in sorted(cases, key=lambda case: len(case.solved)):
         points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))
         for point in map(points.completed, points.typical()):
-            if proof.is_broken_at(restriction, point, claim.scope):
-                if number_at(claim.truth, point) is not None:
-                    return Outcome(Status.REFUTED, point)
+            has_a_slope = number_at(claim.truth, point) is not None
+            if has_a_slope and proof.is_broken_at(restriction, point, claim.scope):
+                return Outcome(Status.REFUTED, point)
     return PROVED if all(map(_is_isolated, cases)) else UNKNOWN
 
 
@@ -103,7 +104,7 @@ def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
                 point = {**next(claim.scope.exact_points(by_role(claim.truth))), **case.example}
                 point[variable] = substitute(joint.place, point)
                 # The loss's own cases, differentiated as they stand, may have the same stray value.
-                if number_at(value - claim.truth, point) != mp.fzero:
+                if number_at(value - claim.truth, point) not in (None, mp.fzero):
                     yield point
 
 
@@ -116,9 +117,7 @@ def _is_smooth(claim: Claim, part: Part, joint: Joint, case: Case) -> bool:
     region = Region(replace(claim.scope, domain=domain))
     for each in (function, derivative(function, part.variable))[: claim.order]:
         try:
-            cases = list(
-                by_cases(region, lambda r, f=each: behavior_at(f, part.variable, place, r))
-            )  # type: ignore[misc]
+            cases = list(by_cases(region, partial(behavior_at, each, part.variable, place)))
         except (OutOfReach, Undefined):
             return False
         if any(behavior.kind is not Kind.SMOOTH for _, behavior in cases):

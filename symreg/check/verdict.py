@@ -15,6 +15,7 @@ from symreg.model.conditions import ZERO, Condition
 from symreg.model.ranges import Range
 from symreg.model.spec import Parameter
 from symreg.model.symbols import constant, theta
+from symreg.prover.branches import plain_facts
 from symreg.prover.cases import Clause
 from symreg.prover.intervals import decimal, number_at
 from symreg.prover.proof import RIGHT, Status
@@ -73,7 +74,12 @@ def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]
     at_defaults = judge(claim, defaults) if defaults else finding
     yield _evidence(claim, at_defaults if at_defaults.outcome.witness else finding, n)
     if finding.broken:
-        yield "Yours is undefined where ", *n.either([finding.broken.violation]), "."
+        facts = plain_facts(claim.scope)
+        where = (
+            replace(c, signs=c.signs & facts.signs(c.value) or c.signs)
+            for c in finding.broken.violation
+        )
+        yield "Yours is undefined where ", *n.either([tuple(where)]), "."
     elif finding.is_isolated:
         yield ("It is right except at such single points.",)
     elif finding.outcome.doubts and len(finding.outcome.doubts) < 4:
@@ -104,17 +110,12 @@ def _evidence(claim: Claim, finding: Finding, n: Notation) -> Prose:
         return *start, "is off by ", gap, "."
     if finding.is_isolated:
         return *start, "jumps to ", yours or "no value", ", but the derivative does not jump."
-    return (
-        *start,
-        "is ",
-        yours or "undefined",
-        *([" and the right value is ", right] if right else []),
-        ".",
-    )
+    contrast: Prose = (" and the right value is ", right) if right else ()
+    return *start, "is ", yours or "undefined", *contrast, "."
 
 
 def _narrower_ranges(parameters: tuple[Parameter, ...]) -> Iterator[dict[str, Range]]:
-    """Intervals around the defaults: for one parameter at a time, the widest first, then for all."""
+    """Intervals around the defaults: for each parameter alone, widest first, and then for all."""
 
     def around(parameter: Parameter) -> list[Range]:
         whole = parameter.range

@@ -277,14 +277,16 @@ class _Parser:
                 return _negation(self.condition(operand, depth + 1))
             case ast.BoolOp(op=operator, values=values):
                 # Each operand is read only where those before it leave the answer open.
-                is_or, parts = isinstance(operator, ast.Or), []
+                is_or = isinstance(operator, ast.Or)
+                parts: list[Choice] = []
                 for value in values:
                     with self.given(*parts):
                         part = self.condition(value, depth + len(values))
                     parts.append(_negation(part) if is_or else part)
                 return _negation(_conjunction(parts)) if is_or else _conjunction(parts)
             case ast.Compare(left=left, ops=operators, comparators=others):
-                last, links = self.value(left, depth + len(others)), []
+                last = self.value(left, depth + len(others))
+                links: list[Choice] = []
                 for relation, other in zip(operators, others, strict=True):
                     with self.given(*links):
                         side = self.value(other, depth + len(others))

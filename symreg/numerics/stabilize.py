@@ -27,7 +27,7 @@ Indices = NDArray[np.intp]
 
 SAFE = 0.2  # of the tolerance; the rest is room for the points between the probes
 GROSS = 1e10  # tolerances
-# How far an error may exceed the least at a probe that no form serves, and what it may be at others.
+# The errors to allow: as a multiple of the least where no form is accurate, and elsewhere.
 LENIENCIES = ((1.5, SAFE), (1e3, SAFE), (1e3, 1.0), (1e3, 1e3))
 MAX_ATTEMPTS = 60  # points to tailor a form to, for one model
 FUEL = 100_000  # for all the forms that are tailored for one kernel

@@ -8,6 +8,7 @@ from sympy import Expr
 
 from symreg.model.conditions import ANY, NEGATIVE, NONZERO, POSITIVE, Condition, Signs
 from symreg.model.enclosures import Undefined
+from symreg.model.functions import FractionalPart
 from symreg.model.ranges import UNIT
 from symreg.model.symbols import by_role, symbols_in
 from symreg.model.trees import elementary, nodes, size, substitute
@@ -41,17 +42,17 @@ def _at_both_ends(value: Expr, region: Region) -> list[Expr]:
     """What is linear in a label from 0 to 1 lies between its values at those two."""
     for name in by_role(value):
         is_free = not any(name in symbols_in(known) for known in region.known)
-        if is_free and region.scope.ranges.get(name) == UNIT and value.is_polynomial(name):
-            if name not in symbols_in(value.diff(name)):
-                return [substitute(value, {name: end}) for end in (0, 1)]
+        is_share = is_free and region.scope.ranges.get(name) == UNIT
+        if is_share and value.is_polynomial(name) and name not in symbols_in(value.diff(name)):
+            return [substitute(value, {name: end}) for end in (0, 1)]
     return []
 
 
 def is_unbroken(expression: Expr, variable: Expr, region: Region) -> bool:
     """Whether it is smooth in the variable throughout the region."""
     for node in nodes(expression):
-        base = singular_base(node)
-        if variable in symbols_in(node) and (base is not None or is_branch(node)):
+        base, is_stepped = singular_base(node), isinstance(node, FractionalPart)
+        if variable in symbols_in(node) and (base is not None or is_branch(node) or is_stepped):
             may_be_negative = node.is_Pow and node.exp.is_Integer
             allowed = (POSITIVE, NEGATIVE) if may_be_negative else (POSITIVE,)
             if base is None or region.signs(base) not in allowed:

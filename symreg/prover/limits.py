@@ -68,11 +68,9 @@ class Approach:
 
     def _is_regular(self, expression: Expr) -> bool:
         """Whether it is analytic at t = 0, so that its value there is its limit."""
-        for base in map(singular_base, nodes(expression)):
-            if base is not None and _t in symbols_in(base):
-                if not self.region.holds(Condition(substitute(base, {_t: 0}), NONZERO)):
-                    return False
-        return True
+        bases = (base for base in map(singular_base, nodes(expression)) if base is not None)
+        starts = (substitute(base, {_t: 0}) for base in bases if _t in symbols_in(base))
+        return all(self.region.holds(Condition(start, NONZERO)) for start in starts)
 
     def _limit(self, node: Expr) -> Expr:
         self.region.fuel.spend(size(node))

@@ -11,7 +11,7 @@ from mpmath import libmp as mp
 from sympy import Expr
 
 from symreg.model import functions as fn
-from symreg.model.conditions import ZERO, Condition, Restriction
+from symreg.model.conditions import ANY, ZERO, Condition, Restriction
 from symreg.model.enclosures import Interval, Undefined
 from symreg.model.symbols import by_role, symbols_in
 from symreg.model.trees import is_undefined, size, substitute
@@ -23,6 +23,7 @@ from symreg.prover.normal_form import normal
 from symreg.prover.region import FUEL, Region, by_cases, domain_cases
 from symreg.prover.scope import Scope
 from symreg.prover.sign_search import signs_seen
+from symreg.prover.signs import Facts
 from symreg.prover.witnesses import Witness, Witnesses
 
 T = TypeVar("T")
@@ -105,10 +106,8 @@ def equal_by_cases(
 
 @lru_cache(maxsize=2_000)
 def true(claim: Condition, scope: Scope, given: Clause = (), everywhere: bool = False) -> Outcome:
-    """Whether a condition holds wherever it has a value; on branches' boundaries if `everywhere`."""
-    if not given and attempt(lambda: Region(scope).facts.signs(claim.value), None) in _within(
-        claim
-    ):
+    """Whether it holds wherever it has a value; if `everywhere`, also where branches meet."""
+    if not given and (signs := Facts(scope, {}).signs(claim.value)) and signs <= claim.signs:
         return PROVED
     value = scope.written_out(claim.value)
 
@@ -120,21 +119,15 @@ def true(claim: Condition, scope: Scope, given: Clause = (), everywhere: bool = 
         return PROVED if proved else refute(region, piece)
 
     def refute(region: Region, piece: Expr = value) -> Outcome:
-        points = Witnesses(region, piece, *by_role(value))
+        points, opposite = Witnesses(region, piece, *by_role(value)), ANY - claim.signs
         for point in points:
             enclose = Enclosure.at(point, CHECK_BITS)
-            if _is_certain(enclose, piece) and enclose.satisfies(
-                Condition(piece, claim.signs).negation
-            ):
-                if _is_in_domain(witness := points.completed(point), scope):
-                    return Outcome(Status.REFUTED, witness, piece)
+            is_false = enclose.satisfies(Condition(piece, opposite)) and _is_certain(enclose(piece))
+            if is_false and _is_in_domain(witness := points.completed(point), scope):
+                return Outcome(Status.REFUTED, witness, piece)
         return UNKNOWN
 
     return _over_cases(scope, given, not everywhere, work, decide, refute)
-
-
-def _within(claim: Condition) -> list[frozenset[int]]:
-    return [claim.signs, *(frozenset({sign}) for sign in claim.signs)]
 
 
 def _over_cases(
@@ -151,12 +144,12 @@ def _over_cases(
     if whole is None:
         return UNKNOWN
     whole = replace(whole, is_generic=is_generic, conditions=())
-    cases = attempt(lambda: list(domain_cases(whole, work)), None)
-    if cases is None and scope.domain:  # what holds without the domain holds in it
-        cases = attempt(lambda: list(by_cases(replace(whole, fuel=Fuel(FUEL)), work)), None)
-    if cases is None:
+    parts = attempt(lambda: list(domain_cases(whole, work)), None)
+    if parts is None and scope.domain:  # what holds without the domain holds in it
+        parts = attempt(lambda: list(by_cases(replace(whole, fuel=Fuel(FUEL)), work)), None)
+    if parts is None:
         return fallback(whole)
-    cases = [(region, found) for region, found in cases if found is not None]
+    cases = [(region, found) for region, found in parts if found is not None]
     outcomes = [decide(region, found) for region, found in cases]
     outcome = weakest(outcomes) if outcomes else UNKNOWN
     sides: dict[bool, list[Clause]] = {True: [], False: []}
@@ -197,9 +190,9 @@ def is_broken_at(restriction: Restriction, point: Witness, scope: Scope) -> bool
     )
 
 
-def _is_certain(enclose: Enclosure, expression: Expr) -> bool:
-    """Whether its sign is beyond any slip in the last place of mpmath's functions."""
-    return bool(enclose.signs(expression)) and agree(enclose(expression), 20)
+def _is_certain(bounds: Interval) -> bool:
+    """Whether their sign is beyond any slip in the last place of mpmath's functions."""
+    return agree(bounds, 20)
 
 
 def _by_numbers(
@@ -219,7 +212,7 @@ def _by_numbers(
         scale = max((mp.mpf_abs(end) for side in sides for end in side), key=_log2)
         if scale == mp.finf or not _is_in_domain(witness := points.completed(point), region.scope):
             continue
-        if agree(gap, 20) and gap[0] != mp.fzero:
+        if _is_certain(gap) and gap[0] != mp.fzero:
             visible = _log2(gap[0]) - _log2(scale)
             if best is None or visible > best[0]:
                 best = visible, witness

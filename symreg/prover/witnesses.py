@@ -21,9 +21,7 @@ Witness = dict[Expr, Expr]  # an exact number for each symbol
 MAX_FEATURES = 16
 MAX_MOVES = 5
 _POWERS = (-12, -6, -3, -1, 0, 1, 2, 3, 6, 12)
-_GRID = sorted(
-    {0, *(side * k * Fraction(10) ** p for side in (1, -1) for k in (1, 3) for p in _POWERS)}
-)
+_GRID = sorted([0.0, *(k * 10.0**power for k in (1, 3, -1, -3) for power in _POWERS)])
 
 
 def features(*expressions: Expr) -> list[Expr]:
@@ -148,10 +146,10 @@ class Witnesses:
 def _crossings(curve: Expr, name: Expr) -> Iterator[Fraction]:
     """Where it changes sign, or stops having a value, between the points of a wide grid."""
 
-    def sign(value: Fraction | float) -> frozenset[int]:
-        return Enclosure.at({name: float(value)}, 64).signs(curve)
+    def sign(value: float) -> frozenset[int]:
+        return Enclosure.at({name: value}, 64).signs(curve)
 
-    signs = [(float(value), found) for value in _GRID if len(found := sign(value)) < 2]
+    signs = [(value, found) for value in _GRID if len(found := sign(value)) < 2]
     for (low, first), (high, second) in pairwise(signs):
         if first != second:
             for _ in range(40):

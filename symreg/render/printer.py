@@ -18,6 +18,7 @@ from symreg.prover.cases import Clause
 from symreg.steps import conditions
 from symreg.steps.terms import (
     Cases,
+    Differentiated,
     Equation,
     Formula,
     Implicit,
@@ -117,7 +118,10 @@ class Printer(ABC):
             case Formula():
                 return self.expression(term.value, term.style)
             case Partial():
-                return self._partial(term)
+                return self._partial(term.top, term.bottom, term.order)
+            case Differentiated(term=inner, variable=variable):
+                operator = self._partial("", variable.value.name)
+                return Piece(f"{operator.text} {self.brackets(self.term(inner).text, '[]')}")
             case Minus() | Plus():
                 return self.signed_sum(list(self.summands(term)))
             case Times(factors=factors, dotted=True):
@@ -165,14 +169,10 @@ class Printer(ABC):
         text += "".join(self.notation(" − " if minus else " + ") + p.text for minus, p in rest)
         return Piece(text, Binding.SUM) if rest or negative else first
 
-    def _partial(self, term: Partial) -> Piece:
-        square = "²" * (term.order == 2)
-        top = term.top if isinstance(term.top, str) else ""
-        sides = (f"∂{square}{top}", f"∂{term.bottom}{square}")
-        operator = self.fraction(*(Piece(self.notation(side)) for side in sides))
-        if isinstance(term.top, str):
-            return operator
-        return Piece(f"{operator.text} {self.brackets(self.term(term.top).text, '[]')}")
+    def _partial(self, top: str, bottom: str, order: int = 1) -> Piece:
+        square = "²" * (order == 2)
+        sides = (f"∂{square}{top}", f"∂{bottom}{square}")
+        return self.fraction(*(Piece(self.notation(side)) for side in sides))
 
     def expression(self, value: Expr, style: Style) -> Piece:
         return self.signed_sum(list(self._summands(value, style)))

@@ -1,1 +1,1 @@
-"""Derivations, comparisons and checks: what is printed, and what that obliges the prover to show."""
+"""Derivations and comparisons: what is printed, and what that obliges the prover to show."""

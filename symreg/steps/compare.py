@@ -45,9 +45,9 @@ def compare(first: Exposition, second: Exposition) -> Comparison:
     one, other = first.calculus, second.calculus
     shared = _shared_scope(one.row.anywhere, other.row.anywhere)
     loss, reason = _match_losses(one.row, other.row, shared)
-    slopes = (c.penalty.gradient if c.penalty else sp.S.Zero for c in (one, other))
+    own, others = (c.penalty.gradient if c.penalty else sp.S.Zero for c in (one, other))
     domain = tuple(r for c in (one, other) if c.penalty for r in c.penalty.scope.domain)
-    penalty = _Match.of(*slopes, replace(shared, domain=domain))
+    penalty = _Match.of(own, others, replace(shared, domain=domain))
     steps = [_own_slope(first, "First"), _own_slope(second, "Second")]
     status = proof.weakest([loss.outcome, penalty.outcome]).status
     if loss.outcome.status is Status.REFUTED:

@@ -110,7 +110,7 @@ class Expansion(Frame):
 
     def derivative(self, order: int, known: Mapping[Expr, Expr], penalized: bool = True) -> Expr:
         """J, its gradient or its Hessian, with formulas for the stand-ins that are `known`."""
-        values = {}
+        values: dict[Expr, Expr] = {}
         for name, formula in known.items():
             index = "i" if name in LOSS else "j"
             values |= {_copy(name, k): self.entry(formula, {index: k}) for k in self.entries(index)}

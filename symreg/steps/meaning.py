@@ -7,8 +7,10 @@ from operator import add, mul
 import sympy as sp
 from sympy import Expr
 
+from symreg.calculus.derivatives import derivative
 from symreg.prover.scope import Scope
 from symreg.steps.terms import (
+    Differentiated,
     Formula,
     Minus,
     Name,
@@ -35,7 +37,7 @@ class Frame:
     scope: Scope
 
     def value(self, term: Term, at: Indices | None = None) -> Expr:
-        """A scalar or a matrix. Raises SymPy's ShapeError, or TypeError, if shapes do not fit."""
+        """A scalar or a matrix. Raises SymPy's ShapeError if shapes do not fit."""
         at = at or {}
         match term:
             case Formula(over=index) if index:
@@ -43,12 +45,19 @@ class Frame:
                 return sp.ImmutableMatrix(list(entries))
             case Formula() | Number() | Partial() | Name() if term.value is not None:
                 return term.value if term.value.is_Matrix else self.entry(term.value, at)
+            case Differentiated(term=inner, variable=variable):
+                return derivative(self.value(inner, at), variable.value)
             case Transposed(term=inner):
-                return self.value(inner, at).T
+                if not (value := self.value(inner, at)).is_Matrix:
+                    raise sp.ShapeError
+                return value.T
             case Minus(term=inner):
                 return -self.value(inner, at)
             case Plus(terms=terms):
-                return reduce(add, (self.value(part, at) for part in terms))
+                values = [self.value(part, at) for part in terms]
+                if len({value.is_Matrix for value in values}) > 1:
+                    raise sp.ShapeError
+                return reduce(add, values)
             case Times(factors=factors):
                 product = reduce(mul, (self.value(part, at) for part in factors))
                 return product[0] if product.is_Matrix and product.shape == (1, 1) else product

@@ -276,7 +276,8 @@ class ObjectiveSteps:
             yield n.claim(
                 "Weight decay",
                 prose(
-                    "Collect $θⱼ$: each step first scales it, and a factor between $−1$ and $1$ shrinks it."
+                    "Collect $θⱼ$: each step first scales it, and a factor between $−1$ and $1$ "
+                    "shrinks it."
                 ),
                 self.line(self._updated(1), regrouped, relation=":="),
                 Equation(

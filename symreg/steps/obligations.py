@@ -41,12 +41,8 @@ def outcomes(line: Equation, frame: Frame) -> Iterator[Outcome | None]:
         if line.only_then:
             claims = clause_of((replace(line, when=()),), frame)
             yield from (proof.true(each, frame.scope, claims, everywhere=True) for each in given)
-    except (sp.ShapeError, _Mismatch):
+    except sp.ShapeError:
         yield REFUTED
-
-
-class _Mismatch(Exception):
-    """A scalar stands where a matrix should."""
 
 
 def clause_of(lines: tuple[Equation, ...], frame: Frame) -> Clause:
@@ -86,7 +82,7 @@ def _of_values(
     if left.is_Matrix or right.is_Matrix:
         left, right = (0 * b if a == 0 else a for a, b in ((left, right), (right, left)))
         if not (left.is_Matrix and right.is_Matrix and left.shape == right.shape):
-            raise _Mismatch
+            raise sp.ShapeError
         for a, b in zip(left, right, strict=True):
             yield from _of_values(a, signs, b, scope, given)
     elif signs == ZERO:
@@ -119,8 +115,10 @@ def _at_a_point(line: Equation, frame: Frame) -> Iterator[Outcome]:
     if any(at.relations != ("=",) for at in line.when) or not is_pinned:
         yield UNKNOWN
         return
+    enclose = Enclosure.at(point, proof.WORKING_BITS)
     for (left, right), relation in zip(pairwise(values), line.relations, strict=True):
         claim = Condition(left - right, RELATIONS.get(relation, ZERO))
         if relation == "≈" and right != 0:  # to the six digits that are shown
             claim = Condition(sp.Rational(1, 10**5) - fn.Magnitude(left / right - 1), POSITIVE)
-        yield PROVED if Enclosure.at(point, proof.WORKING_BITS).satisfies(claim) else REFUTED
+        is_false = enclose.satisfies(claim.negation)
+        yield PROVED if enclose.satisfies(claim) else REFUTED if is_false else UNKNOWN

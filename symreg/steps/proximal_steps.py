@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
+import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.joints import Kind
 from symreg.calculus.penalty import PenaltyCalculus, Piece, between, step, target
-from symreg.model.conditions import NONNEGATIVE, POSITIVE, ZERO, Condition, Signs
+from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, POSITIVE, ZERO, Condition, Signs
 from symreg.model.symbols import symbols_in, theta
 from symreg.model.trees import substitute
 from symreg.prover import proof
@@ -49,7 +50,8 @@ def proximal_steps(penalty: PenaltyCalculus, n: Notation) -> Iterator[Step]:
 
 def _subgradient_steps(penalty: PenaltyCalculus, n: Notation) -> Iterator[Step]:
     def is_end(left: Expr, right: Expr, value: Expr, signs: Signs) -> Condition:
-        return Condition((left if signs == NONNEGATIVE else right) - value, ZERO)
+        end = {NONNEGATIVE: left, NONPOSITIVE: right}.get(signs, sp.nan)
+        return Condition(end - value, ZERO)
 
     for joint in penalty.shape.joints:
         lines = []

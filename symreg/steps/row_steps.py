@@ -15,7 +15,18 @@ from symreg.prover.fuel import attempt
 from symreg.steps.document import Step
 from symreg.steps.meaning import Frame
 from symreg.steps.notation import Notation
-from symreg.steps.terms import Formula, Name, Partial, Style, Term, Times, equation, plus, prose
+from symreg.steps.terms import (
+    Differentiated,
+    Formula,
+    Name,
+    Partial,
+    Style,
+    Term,
+    Times,
+    equation,
+    plus,
+    prose,
+)
 
 
 def model_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
@@ -146,9 +157,9 @@ def _slope_in_h_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
     slopes, lines = [], []
     for term in sorted(terms, key=size):
         sign = -1 if term.could_extract_minus_sign() else 1
-        slope = derivative(sign * term, h)
-        slopes.append(sign * row.tidy(slope))
-        lines.append(equation(Partial(n.plain(sign * term), "h", slope), n.plain(row.tidy(slope))))
+        slope = row.tidy(derivative(sign * term, h))
+        slopes.append(sign * slope)
+        lines.append(equation(Differentiated(n.plain(sign * term), n.plain(h)), n.plain(slope)))
     inner = [node for node in nodes(*terms) if node.is_Add and derivative(node, h) == -1]
     reason = prose("Differentiate in $h$.")
     if inner:

@@ -29,6 +29,7 @@ from symreg.steps.terms import (
     Name,
     Number,
     Sum,
+    Term,
     Times,
     Transposed,
     equation,
@@ -112,7 +113,7 @@ def convexity_steps(lifted: ObjectiveSteps) -> Iterator[Step]:
 def _not_negative(letter: str, shape: Shape, n: Notation) -> Equation:
     """A long curvature has been written out before, so its name will do."""
     shown = [] if is_long(shape.curvature) else [n.plain(shape.curvature)]
-    sides = (Name(f"{letter}″", shape.curvature), *shown, n.plain(0))
+    sides: tuple[Term, ...] = (Name(f"{letter}″", shape.curvature), *shown, n.plain(0))
     relations = (*["="] * len(shown), "≥")
     return Equation(sides, relations, n.when(shape.convexity.given), frame=Frame(shape.scope))
 
@@ -121,11 +122,10 @@ def _quadratic_form(lifted: ObjectiveSteps) -> Equation:
     n, frame = lifted.n, lifted.expansion.if_convex
     letter = n.names[direction].removesuffix("ⱼ")
     v = Name(letter, DIRECTION)
-    total = plus(
-        times(n.plain(1 / m), Sum(times(Name("ℓ″(z⁽ⁱ⁾, y⁽ⁱ⁾)", LOSS[2]), n.plain(along**2)))),
-        lifted.penalty
-        and Sum(times(Name(lifted.penalty_name(2, "θⱼ"), PENALTY[2]), n.plain(direction**2)), "j"),
-    )
+    rows = Sum(times(Name("ℓ″(z⁽ⁱ⁾, y⁽ⁱ⁾)", LOSS[2]), n.plain(along**2)))
+    curvature = Name(lifted.penalty_name(2, "θⱼ"), PENALTY[2])
+    coefficients = Sum(times(curvature, n.plain(direction**2)), "j") if lifted.penalty else None
+    total = plus(times(n.plain(1 / m), rows), coefficients)
     form = Times((Transposed(v), Name("(∇²J)", frame.derivative(2, {})), v))
     note = prose(f"for every ${letter}$")
     return Equation((form, total, n.plain(0)), ("=", "≥"), note=note, frame=frame)

@@ -78,12 +78,20 @@ class Implicit:
 
 @dataclass(frozen=True)
 class Partial:
-    """∂top/∂bottom, or ∂/∂bottom applied to a term."""
+    """∂top/∂bottom, with what it stands for."""
 
-    top: "str | Term"
+    top: str
     bottom: str
     value: Expr
     order: int = 1
+
+
+@dataclass(frozen=True)
+class Differentiated:
+    """∂/∂variable, applied to a term."""
+
+    term: "Term"
+    variable: Formula
 
 
 @dataclass(frozen=True)
@@ -122,7 +130,18 @@ class Cases:
 
 
 Term = (
-    Name | Formula | Number | Implicit | Partial | Transposed | Minus | Plus | Times | Sum | Cases
+    Name
+    | Formula
+    | Number
+    | Implicit
+    | Partial
+    | Differentiated
+    | Transposed
+    | Minus
+    | Plus
+    | Times
+    | Sum
+    | Cases
 )
 Prose = tuple[str | Term, ...]
 
@@ -198,8 +217,12 @@ def plus(*terms: Term | None) -> Term:
 def times(*factors: Term) -> Term:
     if any(_is(factor, 0) for factor in factors):
         return Formula(sp.S.Zero)
-    kept = tuple(factor for factor in factors if not _is(factor, 1) or getattr(factor, "over", ""))
+    kept = tuple(factor for factor in factors if not _is(factor, 1) or _is_vector(factor))
     return Times(kept) if len(kept) > 1 else kept[0] if kept else Formula(sp.S.One)
+
+
+def _is_vector(term: Term) -> bool:
+    return isinstance(term, Formula) and bool(term.over)
 
 
 def _is(term: Term, number: int) -> bool:

@@ -129,14 +129,17 @@ def _simplified(restriction: Restriction, region: Region) -> list[Restriction]:
         if (narrower := region.assuming(must)) is None:  # so the conditions must not all hold
             return [Restriction(when[-1].negation, when[:-1]) if when else restriction]
         simple = _shortest(must, region)
-        found.append(Restriction(simple, _needed(when, simple, region.scope)))
+        found.append(_joined(simple, when, region.scope))
         region = narrower
     return found
 
 
-def _needed(when: Clause, must: Condition, scope: Scope) -> Clause:
-    """Those of the conditions that do not follow from the restriction being broken."""
-    return without_implied(when, scope, given=(must.negation,))
+def _joined(must: Condition, when: Clause, scope: Scope) -> Restriction:
+    """With as few conditions as will do: z > 0 if z ≠ 0 is just z ≥ 0."""
+    for condition in (each for each in when if each.value == must.value):
+        must = Condition(must.value, must.signs | condition.negation.signs)
+    others = tuple(each for each in when if each.value != must.value)
+    return Restriction(must, without_implied(others, scope, given=(must.negation,)))
 
 
 def _always(condition: Condition, region: Region) -> bool:

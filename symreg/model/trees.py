@@ -39,12 +39,19 @@ def is_undefined(expression: Expr) -> bool:
     return expression is sp.nan or expression is LOG_OF_ZERO
 
 
+def is_polynomial_step(node: Expr) -> bool:
+    """Whether it only adds and multiplies, so that log 0 may pass through it to meet a zero."""
+    return bool(
+        node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer and node.exp > 0)
+    )
+
+
 def rebuild(node: Expr, args: tuple[Expr, ...]) -> Expr:
     """The node with other arguments, in real arithmetic where 0·log 0 = 0."""
     if args == node.args:
         return node
     if any(map(is_undefined, args[:1] if isinstance(node, fn.Branch) else args)):
-        if sp.nan in args or not (node.is_Add or node.is_Mul):
+        if sp.nan in args or not is_polynomial_step(node):
             return sp.nan
         return sp.S.Zero if node.is_Mul and sp.S.Zero in args else LOG_OF_ZERO
     if node.is_Pow and args[0].is_Number and args[1].is_Number:

@@ -84,7 +84,7 @@ def _side_html(side: Term, lead: str = "") -> str:
     side = unfolded(side)
     if isinstance(side, Cases) and any(len(TEXT.term(v).text) > _WIDE_CASE for v, _ in side.rows):
         rows = (
-            f'<span>{_side_html(value)} <span class="note">{prose_html(label(when))}</span></span>'
+            f'<span>{_side_html(value)}</span> <span class="note">{prose_html(label(when))}</span>'
             for value, when in side.rows
         )
         return f'{_marked(lead)} <span class="cases">{"".join(rows)}</span>'

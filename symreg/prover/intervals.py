@@ -13,7 +13,7 @@ from symreg.model import enclosures
 from symreg.model import functions as fn
 from symreg.model.conditions import Condition, Restriction, Signs
 from symreg.model.enclosures import Interval, LogOfZero, Real, Undefined
-from symreg.model.trees import elementary, size
+from symreg.model.trees import elementary, is_polynomial_step, size
 
 Point = Mapping[Expr, float | Expr]  # a float, or an exact number
 
@@ -55,7 +55,7 @@ class Enclosure:
                 result = self.known[node] = self._evaluate(node)
             except LogOfZero:
                 is_source = isinstance(node, sp.log) and self.known.get(node.args[0]) is not None
-                if is_source or node.is_Add or node.is_Mul or isinstance(node, fn.Branch):
+                if is_source or is_polynomial_step(node) or isinstance(node, fn.Branch):
                     raise
                 raise Undefined from None
         return result

@@ -38,6 +38,7 @@ FACTS: dict[str, Any] = {
     "probability": True,
     "quadratic": False,
     "smooth": True,
+    "steep": False,
 }
 
 _EPSILON = 2.0**-52
@@ -1253,8 +1254,9 @@ def _runaway(problem: _Problem, point: _Point, direction: Array) -> str:
     def along(length: float) -> float:
         z, y, parameters = point.z + length * change, problem.y, problem.parameters.loss
         losses = _in_blocks(_row_loss, z, y, *parameters)
-        lost = np.isnan(losses)  # so far out, a label of zero may meet an overflow
-        losses[lost] = _row_loss(np.clip(z[lost], -700, 700), y[lost], *parameters)
+        for limit in (700 + 10 * np.abs(point.z).max(), 700):
+            lost = np.isnan(losses)  # so far out, a label of zero may meet an overflow
+            losses[lost] = _row_loss(np.clip(z[lost], -limit, limit), y[lost], *parameters)
         weighted = losses if problem.weights is None else losses * problem.weights
         return weighted.sum() / design.rows + problem.penalty(point.theta + length * direction)[0]
 

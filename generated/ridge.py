@@ -40,6 +40,7 @@ FACTS: dict[str, Any] = {
     "probability": False,
     "quadratic": True,
     "smooth": True,
+    "steep": False,
 }
 
 _EPSILON = 2.0**-52

@@ -81,6 +81,10 @@ def _require_suitable(module: ModuleType) -> None:
         raise NoInference("a penalty biases the coefficients, so they get no standard errors.")
     if not module.FACTS["smooth"]:
         raise NoInference("a loss with kinks has no Hessian to give standard errors.")
+    if module.FACTS["steep"]:
+        raise NoInference(
+            "the loss curves so sharply near a point that its Hessian is mostly noise."
+        )
 
 
 def inference_for(

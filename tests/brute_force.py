@@ -110,7 +110,7 @@ class Function:
         return a * b if a and b else mp.zero
 
     def power(self, base, exponent):
-        if exponent < 0 or exponent != int(exponent):
+        if exponent <= 0 or exponent != int(exponent):
             self.note(base)
         if (base == 0 and exponent < 0) or (base < 0 and exponent != int(exponent)):
             raise NoValue

@@ -18,7 +18,7 @@ L2 = ["logistic", "--penalty", "l2"]
 @pytest.mark.parametrize(
     ("model", "gradient", "status", "words"),
     [
-        (["--loss", "(z-y)^2 if y<100 else max(0,100-z)^2"], "2*(z-y)", 1, "except where y ≥ 100"),
+        (["--loss", "(z-y)^2 if y<100 else max(0,100-z)^2"], "2*(z-y)", 1, "lies where y ≥ 100"),
         (["linear"], "z-y+exp(-1000*(z-20)^2)", 1, "At z = 19.9"),
         (["linear"], "z-y+1e-80", 1, "off by 1e−80"),
         (["linear"], "exp(log(z-y))", 1, "undefined where z ≤ y"),
@@ -44,6 +44,20 @@ L2 = ["logistic", "--penalty", "l2"]
         (["lasso"], "mean((h-y)*x) + lam*sign(theta)", 0, "proved"),
         (["logistic"], "σ(z) − y", 0, "proved"),
         (["logistic"], "1/(1 + e^-z) − y", 0, "proved"),
+        (["logistic"], "∂J/∂θⱼ = mean(h-y)", 1, "xⱼ = ∂z/∂θⱼ is missing"),
+        (L2, "∂J/∂θ₀ = mean((h-y)*x)+lam/m*theta", 1, "for the intercept"),
+        (L2, "dJ/dtheta_0 = sum (h-y)/m", 0, "for the intercept"),
+        (["logistic"], "∂ℓ/∂h = h-y", 2, "left side may be"),
+        (["logcosh"], "∂ℓ/∂z = sinh(r)/(cosh r) = tanh r", 0, "only the last side"),
+        (["logistic"], "(h-y)/(h(1-h)) · g′(z)", 0, "proved"),
+        (["logistic"], "{h-1 if y = 1; h if y = 0}", 1, "right for labels of 0 and 1"),
+        (["logistic"], "sum(h - y)", 1, "1/m is missing"),
+        (["logistic"], "mean((z-y)*x)", 1, "z in place of h"),
+        (["linear"], "(1/m) Xᵀ(Xθ − y)", 0, "proved"),
+        (["huber"], "{r if |r| ≤ δ; δ sign(r) if |r| > δ}", 0, "proved"),
+        (["huber"], "{r if |r| < δ; δ sign(r) if |r| > δ}", 1, "undefined"),
+        (["huber"], "min(abs(r),delta)*r/abs(r)", 1, "undefined where z = y"),
+        (["--loss", "exp(2*z)"], "2 exp z^2", 2, "add brackets"),
         (["logcosh"], "tanh 2r", 2, "add brackets"),
         (["logistic"], "__import__('os')", 2, "not part of"),
         (["logistic"], "(" * 500 + "h", 2, "deeper"),
@@ -63,6 +77,8 @@ def test_check(cli, model, gradient, status, words):
         (L2, "mean(h(1 − h)x²) + λ/m", 0),
         (L2, "mean(h*(1-h)*x_j*x_k)", 0),
         (L2, "mean(h*(1-h)*x^2)", 1),
+        (["logcosh"], "1 - tanh^2 r", 0),
+        (["linear", "--penalty", "l2"], "∇²J = (1/m) XᵀX + (λ/m) D", 0),
     ],
 )
 def test_check_a_hessian(cli, model, hessian, status):
@@ -111,6 +127,14 @@ def test_a_loss_written_by_cases_coincides(cli, tmp_path):
     keys = {"loss": "-log(h) if y == 1 else -log(1 - h)", "hypothesis": "sigmoid(z)"}
     status, output, _ = cli("compare", model_file(tmp_path, "m", **keys, labels="binary"), "linear")
     assert (status, "Both links are canonical" in output) == (0, True)
+
+
+def test_a_shared_parameter_needs_a_shared_range(cli, tmp_path):
+    for name, limits, default in (("low", "(0, 1)", 0.5), ("high", "(2, inf)", 3)):
+        table = f'parameters.a = {{ default = {default}, range = "{limits}" }}'
+        (tmp_path / f"{name}.toml").write_text(f'loss = "min(a, 1)*(z - y)^2"\n{table}')
+    status, _, errors = cli("compare", tmp_path / "low.toml", tmp_path / "high.toml")
+    assert (status, "cannot be compared" in errors) == (2, True)
 
 
 @pytest.mark.parametrize(

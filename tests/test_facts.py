@@ -110,10 +110,39 @@ def test_a_power_of_a_maximum_has_kernels():
     assert module.row_gradient([-1, 5], [1, 1], p=0.5).tolist() == [0, 0.25]
 
 
-def test_a_hidden_kink_is_fitted_as_one():
-    result = symreg.solver(loss="sqrt(z^2-2*z*y+y^2)").fit([0, 1, 2, 3, 4], [1, 3, 5, 7, 90])
+@pytest.mark.parametrize(
+    "loss", ["sqrt(z^2-2*z*y+y^2)", "sqrt(cosh(z-y)-1)", "sqrt(log(cosh(z-y)))"]
+)
+def test_a_hidden_kink_is_fitted_as_one(loss):
+    module = symreg.solver(loss=loss)
+    assert module.row_gradient(2, 2) == pytest.approx(module.row_gradient(1e-9, 0))
+    result = module.fit([0, 1, 2, 3, 4], [1, 3, 5.5, 7, 9])
     assert result.converged
     assert result.theta == pytest.approx([1, 2], abs=1e-6)
+
+
+def test_a_curvature_too_sharp_to_average_gives_no_standard_errors():
+    data = {"X": [0, 1, 2, 3, 4], "y": [1, 3, 2, 6, 5.5], "loss": "abs(z-y)^p"}
+    assert symreg.infer(**data, params={"p": 1.5}).covariance.shape == (2, 2)
+    with pytest.raises(ValueError, match="sharply"):
+        symreg.infer(**data, params={"p": 1.2})
+
+
+def test_another_value_of_a_parameter_may_leave_no_optimum():
+    module = symreg.solver(loss="(z-y)^p", params={"p": 2})
+    with pytest.warns(module.FitWarning, match="unbounded below"):
+        assert not module.fit(np.arange(10), [1, 3, 2, 5, 4, 7, 5, 8, 9, 9], p=3).converged
+
+
+def test_separation_is_named_with_a_heavy_tailed_link():
+    module = symreg.solver(loss=CROSS_ENTROPY, hypothesis="1/2 + atan(z)/pi", labels="binary")
+    with pytest.warns(module.FitWarning, match="separation"):
+        assert not module.fit([0] * 6 + [1] * 4, [0, 1, 0, 1, 1, 0, 0, 0, 0, 0]).converged
+
+
+def test_a_searched_proximal_step_finds_a_narrow_valley():
+    module = symreg.solver("linear", penalty="lam*log(1+100*theta^2)")
+    assert module.prox([3.75], 1, lam=1) == pytest.approx([0.01935], abs=1e-5)
 
 
 def test_the_poisson_deviance_takes_a_count_of_zero():

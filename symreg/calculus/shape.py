@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import sympy as sp
@@ -14,6 +14,7 @@ from symreg.calculus import domain
 from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind, joints
 from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, ZERO, Condition
+from symreg.model.enclosures import Undefined
 from symreg.model.spec import Parameter
 from symreg.model.symbols import constant, symbols_in
 from symreg.model.trees import nodes, substitute
@@ -21,9 +22,10 @@ from symreg.prover import proof
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import Enclosure, decimal, number_at, value_at
+from symreg.prover.limits import INFINITE, Approach
 from symreg.prover.proof import CHECK_BITS, Status
-from symreg.prover.region import Region, is_branch
-from symreg.prover.scope import Scope
+from symreg.prover.region import Region, by_cases, is_branch, respects
+from symreg.prover.scope import SCORES, Scope
 from symreg.prover.witnesses import Witness, Witnesses
 
 reach = constant("_reach")  # from the middle of a chord to its ends
@@ -98,6 +100,32 @@ class Shape:
         )
         return not self.may_have(Kind.UNKNOWN) or not (may_jump or self.is_restricted)
 
+    @cached_property
+    def is_steep(self) -> bool:
+        """Whether the curvature may grow faster than 1/√distance near a joint, as |r|**1.2's does.
+
+        An average of such curvatures over rows has no finite variance.
+        """
+        curvature = self.scope.written_out(self.curvature)
+
+        def is_steep_at(place: Expr, side: int, case: Region) -> bool:
+            approach = Approach(self.variable, place, side, case)
+            weighed = curvature**2 * (self.variable - place)
+            return (
+                respects(self.scope.domain, approach.holds) and approach.limit(weighed) in INFINITE
+            )
+
+        try:
+            return any(
+                steep
+                for joint in self.joints
+                if joint.may_be(Kind.SMOOTH) and (region := self.region().assuming(*joint.exists))
+                for side in (1, -1)
+                for _, steep in by_cases(region, partial(is_steep_at, joint.place, side))
+            )
+        except (OutOfReach, Undefined):
+            return True
+
     @property
     def is_restricted(self) -> bool:
         return domain.limits_variables(self.scope.domain)
@@ -120,7 +148,9 @@ class Shape:
 
     def _refutations(self, dip: Witness | None) -> Iterator[Refutation]:
         yield from self._at_joints(*BREAKS)
-        yield from [Refutation(dip)] if dip is not None else []
+        if dip is not None:  # the curvature may be the same for every value of the variable
+            points = ({self.variable: decimal(score), **dip} for score in SCORES)
+            yield Refutation(next(filter(self.has_value, points), dip))
         yield from self._at_joints(Kind.CONCAVE_KINK, Kind.CUSP)
         with suppress(OutOfReach):
             yield from self._gap()

@@ -1,7 +1,9 @@
 """Reads a derivative as a student wrote it, and works out which one it is meant to be."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 
 import sympy as sp
@@ -9,7 +11,7 @@ from sympy import Expr
 
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.derivatives import derivative, refuse_if_large
-from symreg.check.handwriting import to_formula
+from symreg.check.handwriting import sides_of, to_formula
 from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.model.conditions import Restriction
@@ -25,6 +27,30 @@ from symreg.prover.scope import Scope
 from symreg.steps.expansion import feature
 
 other_feature = Column("_xk")
+
+
+class Subject(Enum):
+    """Which derivative a formula is: how to say so of a gradient, and of a Hessian."""
+
+    ROW = ("$∂ℓ/∂z$, the slope of one row's loss", "$∂²ℓ/∂z²$, the curvature of one row's loss")
+    INTERCEPT = ("$∂J/∂θ₀$, for the intercept", "$∂²J/∂θ₀²$, for the intercept")
+    COEFFICIENT = ("$∂J/∂θⱼ$", "$∂²J/∂θⱼ²$")
+    PAIR = ("", "$∂²J/∂θⱼ∂θₖ$ for $j ≠ k$")
+
+
+# The left sides that may be written, for each order, once spaces and underscores are taken out.
+_LEFT_SIDES = {
+    1: {
+        Subject.ROW: "[∂d][ℓlL]/[∂d]z|[ℓl][′']",
+        Subject.INTERCEPT: "[∂d]J/[∂d](θ|theta)[₀0]",
+        Subject.COEFFICIENT: "[∂d]J/[∂d](θ|theta)[ⱼj]?|∇J",
+    },
+    2: {
+        Subject.ROW: "[∂d](²|\\^2)[ℓlL]/[∂d]z(²|\\^2)|[ℓl](″|'')|Wᵢᵢ",
+        Subject.COEFFICIENT: "∂²J/∂θⱼ²|∇²J",
+        Subject.PAIR: "∂²J/∂θⱼ∂θₖ",
+    },
+}
 
 
 class _RowSum(sp.Function):
@@ -47,9 +73,32 @@ class Claim:
     order: int
     value: Expr  # for one row; a sum over rows stands as m times its term
     restrictions: tuple[Restriction, ...]
-    parts: tuple[Part, ...]
-    subject: str  # prose that says which derivative it is taken for
-    is_summed: bool = False
+    subject: Subject
+    remark: str = ""  # on how it was read
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        row, penalty, is_first = self.calculus.row, self.calculus.penalty, self.order == 1
+        factors = {Subject.COEFFICIENT: feature**self.order, Subject.PAIR: feature * other_feature}
+        factor, shown = (
+            factors.get(self.subject, sp.S.One),
+            row.gradient if is_first else row.hessian,
+        )
+        loss = Part(row.model.row_loss, row.symbols.z, factor, shown)
+        if penalty is None or self.subject is not Subject.COEFFICIENT:
+            return (loss,)
+        shown = penalty.gradient if is_first else penalty.hessian
+        return loss, Part(penalty.value, theta, sp.S.One, shown)
+
+    @property
+    def description(self) -> str:
+        included = " for $j ≥ 1$, the penalty included" * (len(self.parts) > 1)
+        return self.subject.value[self.order - 1] + included + self.remark
+
+    @cached_property
+    def shown(self) -> Expr:
+        """The right answer, in the derivation's own terms."""
+        return sp.Add(*(self.calculus.row.without_residual(p.shown) * p.factor for p in self.parts))
 
     @cached_property
     def scope(self) -> Scope:
@@ -86,27 +135,41 @@ def readings(calculus: Calculus, text: str, order: int) -> list[Claim]:
     if len(text) > MAX_TEXT:
         raise InputError(f"the {role} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
     names, calls = _vocabulary(calculus)
-    formula = to_formula(text, names, [*fn.FUNCTION_NAMES, *calls], role)
-    parsed = parse(formula, names, role, calls)
+    *earlier, last = sides_of(text)
+    parsed = parse(to_formula(last, names, [*fn.FUNCTION_NAMES, *calls], role), names, role, calls)
     is_summed = parsed.value.has(_RowSum)
     value = _for_one_row(parsed.value, calculus, role)
     refuse_if_large(calculus.row.scope.written_out(value), role)
     restrictions = tuple(r.map(_without_sums) for r in parsed.restrictions)
-    parts, subject = _meant(calculus, order, symbols_in(value), is_summed)
-    claim = Claim(calculus, order, value, restrictions, parts, subject, is_summed)
-    if is_summed or not value.has(feature, other_feature, theta):
+    subject = _named(earlier[0], order, role) if earlier else _implied(value, order, is_summed)
+    remark = "; of the chain, only the last side" * (len(earlier) > 1)
+    claim = Claim(calculus, order, value, restrictions, subject, remark)
+    if is_summed or subject is Subject.ROW:
         return [claim]
-    meant = subject.removesuffix(".")
-    claims = [replace(claim, subject=f"{meant}, with the mean over the rows implied.")]
-    terms = sp.Add.make_args(
-        attempt(lambda: algebra.collected(value, _row_symbols(calculus)), value)
-    )
+    claims = [replace(claim, remark=f", with the mean over the rows implied{remark}")]
     if value.has(m):
-        summed = sp.Add(*(t * m if t.has(*_row_symbols(calculus)) else t for t in terms))
+        by_row = _row_symbols(calculus)
+        terms = sp.Add.make_args(attempt(lambda: algebra.collected(value, by_row), value))
+        summed = sp.Add(*(term * m if term.has(*by_row) else term for term in terms))
         claims.append(
-            replace(claim, value=summed, subject=f"{meant}, with the sum over the rows implied.")
+            replace(claim, value=summed, remark=f", with the sum over the rows implied{remark}")
         )
     return claims
+
+
+def _named(left_side: str, order: int, role: str) -> Subject:
+    for subject, pattern in _LEFT_SIDES[order].items():
+        if re.fullmatch(pattern, re.sub(r"[\s_]", "", left_side)):
+            return subject
+    known = "∂ℓ/∂z, ∂J/∂θⱼ, ∂J/∂θ₀ or ∇J" if order == 1 else "∂²ℓ/∂z², ∂²J/∂θⱼ², ∂²J/∂θⱼ∂θₖ or ∇²J"
+    raise InputError(f"the {role}'s left side may be {known}, but not {left_side.strip()!r}.")
+
+
+def _implied(value: Expr, order: int, is_summed: bool) -> Subject:
+    used = symbols_in(value)
+    if used.isdisjoint({feature, other_feature, theta, lam}):
+        return Subject.INTERCEPT if is_summed else Subject.ROW
+    return Subject.PAIR if order == 2 and other_feature in used else Subject.COEFFICIENT
 
 
 def _vocabulary(calculus: Calculus) -> tuple[dict[str, Expr], dict[str, Callable[[Expr], Expr]]]:
@@ -115,7 +178,8 @@ def _vocabulary(calculus: Calculus) -> tuple[dict[str, Expr], dict[str, Callable
     names = {name.name: name for name in (*symbols.columns, *symbols.scores, symbols.h)}
     names |= {"r": symbols.residual, "e": sp.E, "pi": sp.pi, "m": m}
     names |= {"x": feature, "x_j": feature, "x_k": other_feature, "theta": theta, "lam": lam}
-    names |= {"D": sp.S.One, **symbols_of(model.spec)}  # D spares the intercept, and here j ≥ 1
+    names |= {"undefined": sp.nan, "D": sp.S.One}  # D spares the intercept, and here j ≥ 1
+    names |= symbols_of(model.spec)
 
     def total(term: Expr) -> Expr:
         return _RowSum(term) if symbols_in(term) else m * term
@@ -123,6 +187,8 @@ def _vocabulary(calculus: Calculus) -> tuple[dict[str, Expr], dict[str, Callable
     calls = {"sum": total, "mean": lambda term: total(term) / m}
     calls |= {each.name: kind for kind, each in fn.TRAITS.items() if not each.in_models}
     calls["g"] = lambda score: substitute(model.hypothesis, {symbols.z: score})
+    slope = derivative(model.hypothesis, symbols.z)
+    calls["link_slope"] = lambda score: substitute(slope, {symbols.z: score})
     return names, {name: call for name, call in calls.items() if name not in names}
 
 
@@ -141,32 +207,8 @@ def _for_one_row(value: Expr, calculus: Calculus, role: str) -> Expr:
     if sums and outside.has(*_row_symbols(calculus)):
         raise InputError(f"in the {role}, all that varies by row must stand inside the sum.")
     is_nested = any(node.args[0].has(_RowSum) for node in sums)
-    if is_nested or any(outside.diff(each).has(*sums.values()) for each in sums.values()):
+    totals = list(sums.values())
+    is_linear = all(outside.is_polynomial(t) and not outside.diff(t).has(*totals) for t in totals)
+    if is_nested or not is_linear:
         raise InputError(f"in the {role}, a sum over rows can only be scaled, and added to.")
     return _without_sums(value)
-
-
-def _meant(
-    calculus: Calculus, order: int, used: frozenset[Expr], is_summed: bool
-) -> tuple[tuple[Part, ...], str]:
-    row, penalty = calculus.row, calculus.penalty
-
-    def loss(factor: Expr) -> Part:
-        return Part(
-            row.model.row_loss, row.symbols.z, factor, (row.gradient if order == 1 else row.hessian)
-        )
-
-    if used.isdisjoint({feature, other_feature, theta}) and not (lam in used and penalty):
-        if is_summed:
-            return (
-                loss(sp.S.One),
-            ), "$∂J/∂θ₀$, for the intercept." if order == 1 else "$∂²J/∂θ₀²$, for the intercept."
-        name = "$∂ℓ/∂z$, the slope" if order == 1 else "$∂²ℓ/∂z²$, the curvature"
-        return (loss(sp.S.One),), f"{name} of one row's loss."
-    if order == 2 and other_feature in used:
-        return (loss(feature * other_feature),), "$∂²J/∂θⱼ∂θₖ$ for $j ≠ k$."
-    name = "$∂J/∂θⱼ$" if order == 1 else "$∂²J/∂θⱼ²$"
-    if penalty is None:
-        return (loss(feature**order),), f"{name}."
-    own = Part(penalty.value, theta, sp.S.One, penalty.gradient if order == 1 else penalty.hessian)
-    return (loss(feature**order), own), f"{name} for $j ≥ 1$, the penalty included."

@@ -18,12 +18,15 @@ _TOKEN = re.compile(
     rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*|{_RAISED}|\*\*|[<>=!]=|\S)"
 )
 _CLEANING = (
-    (r"^\s*(∂²?[ℓJ]/∂\w+²?|∇²?J|ℓ[′″])\s*=", ""),  # the left side of a printed line
-    (r"\s\((j ≥ 1|away from kinks)[^()]*\)\s*$", ""),  # and its remark
+    (r"\s\((j ≥ 1|away from kinks)[^()]*\)\s*$", ""),  # the remark after a printed line
     (r"⁽ⁱ⁾|\^\(i\)|ᵢ₌₁ᵐ|[ᵢⱼ]", ""),
     (r"\bh(_θ|_theta)\(x(_i)?\)", "h"),
+    (r"g[′']", " link_slope"),
     (r"xₖ", " x_k "),
+    (r"Xθ|θᵀx", " z "),
     (r"Xᵀ", " Σ x "),  # entry j of Xᵀv
+    (r"(?<=Σ x )X", "x "),
+    (r"\bsum\b(?!\()", "Σ"),
     (r"⎧(.*)", r"{\1}"),
     (r"[⎪⎩]", ";"),
     (r"\botherwise\b", ""),
@@ -45,6 +48,13 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
 class _Token(NamedTuple):
     space: str  # before it
     text: str
+
+
+def sides_of(text: str) -> list[str]:
+    """The sides of a chain of equations. An = in a condition does not count."""
+    head, *tail = re.split(r"(\bif\b|[{⎧])", text, maxsplit=1)
+    *earlier, last = re.split(r"(?<![<>=!])=(?!=)", head)
+    return [*earlier, "".join([last, *tail])]
 
 
 def to_formula(text: str, names: Collection[str], calls: Collection[str], role: str) -> str:
@@ -133,7 +143,9 @@ class _Reader:
             return f"sum({self.sequence(closer, depth, one_term=True).strip()})"
         if word not in self.calls or word in self.names:
             return word + self.exponent(depth)
-        exponent = self.exponent(depth)  # as in cosh²(r)
+        exponent = self.exponent(depth)  # as in cosh²(r), or cosh^2(r)
+        if self.upcoming == "^" and len(self.tokens) > 1 and self.tokens[-2].text.isdigit():
+            exponent = self.tokens.pop().text + self.tokens.pop().text
         if self.upcoming in ("(", "["):
             return (
                 word + self.group(self.tokens.pop().text, depth) + exponent + self.exponent(depth)
@@ -141,17 +153,18 @@ class _Reader:
         if not self.starts_operand():
             return word
         argument = self.operand(closer, depth + 1)
-        if self.starts_operand(closer) and self.upcoming not in self.calls:
+        is_followed = self.starts_operand(closer) and self.upcoming not in self.calls
+        if is_followed or self.upcoming in ("^", "**"):
             self.refuse(f"it is unclear how much of this {word} takes; add brackets")
         return f"{word}({argument}){exponent}"
 
     def group(self, opener: str, depth: int) -> str:
         closer = _CLOSERS[opener]
         inner = self.sequence(closer, depth)
-        if opener == "{":  # with labels of 0 and 1, the last of the cases is printed as y = 0
-            inner = re.sub(
-                r"(.*if\s+y\s*==\s*1\b.*else.*)if\s+y\s*==\s*0\s*$", r"\1", inner, flags=re.DOTALL
-            )
+        if opener == "{" and len(re.findall(r"\bif\b", inner)) > len(
+            re.findall(r"\belse\b", inner)
+        ):
+            inner += " else undefined"
         end = self.tokens.pop().space + ")" if self.upcoming == closer else ""
         return "abs" * (opener == "|") + f"({inner}{end}"
 

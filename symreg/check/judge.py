@@ -9,7 +9,7 @@ from sympy import Expr
 
 from symreg.calculus.derivatives import derivative
 from symreg.calculus.domain import domain_of
-from symreg.calculus.joints import Case, Joint, Kind, behavior_at, joints
+from symreg.calculus.joints import Kind, behavior_at, joints
 from symreg.check.claims import Claim, Part
 from symreg.model.conditions import ZERO, Restriction
 from symreg.model.enclosures import Undefined
@@ -20,7 +20,7 @@ from symreg.prover.cases import Clause
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import number_at
 from symreg.prover.proof import PROVED, RIGHT, UNKNOWN, Outcome, Status
-from symreg.prover.region import Region, by_cases, domain_cases, is_branch, singular_base
+from symreg.prover.region import Region, by_cases, domain_cases, is_branch
 from symreg.prover.witnesses import Witness, Witnesses
 
 
@@ -61,7 +61,7 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
                 return False
         except Undefined:
             return False  # an earlier restriction is broken here
-        return not _is_at_a_joint(claim, case) and not is_undefined(claim.truth_in(case))
+        return _is_isolated(case) or not is_undefined(claim.truth_in(case))
 
     whole = Region(claim.scope).assuming(*given)
     try:
@@ -72,23 +72,19 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
     for case in sorted(cases, key=lambda case: len(case.solved)):
         points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))
         for point in map(points.completed, points.typical()):
-            has_a_slope = number_at(claim.truth, point) is not None
-            if has_a_slope and proof.is_broken_at(restriction, point, claim.scope):
+            if number_at(claim.scope.written_out(claim.shown), point) is None:
+                continue  # the derivation's own formula has no value there either
+            if not proof.is_broken_at(restriction, point, claim.scope):
+                continue
+            if not _is_isolated(case) or all(_is_smooth(claim, p, point) for p in claim.parts):
                 return Outcome(Status.REFUTED, point)
+            break
     return PROVED if all(map(_is_isolated, cases)) else UNKNOWN
 
 
 def _is_isolated(case: Region) -> bool:
     is_solved = any(isinstance(name, Variable) for name in case.solved)
     return is_solved or any(varies(value) and signs == ZERO for value, signs in case.known.items())
-
-
-def _is_at_a_joint(claim: Claim, case: Region) -> bool:
-    for node in nodes(*(part.function for part in claim.parts)) if _is_isolated(case) else ():
-        part = node.as_branch().args[0] if is_branch(node) else singular_base(node)
-        if part is not None and varies(part) and case.signs(case.resolve(part)) <= ZERO:
-            return True
-    return False
 
 
 def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
@@ -99,21 +95,22 @@ def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
     whole = Region(claim.scope).assuming(*given)
     for joint in joints(value, variable, replace(whole, conditions=())) if whole else ():
         for case in joint.cases:
-            if case.behavior.kind is Kind.JUMP and _is_smooth(claim, part, joint, case):
-                assert case.example is not None
+            if case.behavior.kind is Kind.JUMP and case.example is not None:
                 point = {**next(claim.scope.exact_points(by_role(claim.truth))), **case.example}
                 point[variable] = substitute(joint.place, point)
                 # The loss's own cases, differentiated as they stand, may have the same stray value.
-                if number_at(value - claim.truth, point) not in (None, mp.fzero):
+                is_stray = number_at(value - claim.truth, point) not in (None, mp.fzero)
+                if is_stray and _is_smooth(claim, part, point):
                     yield point
 
 
-def _is_smooth(claim: Claim, part: Part, joint: Joint, case: Case) -> bool:
-    """Whether the true derivative exists at the joint, for the case's example."""
-    if case.example is None:
-        return False
-    function, place = (substitute(each, case.example) for each in (part.function, joint.place))
-    domain = tuple(r.map(lambda v: substitute(v, case.example or {})) for r in claim.scope.domain)
+def _is_smooth(claim: Claim, part: Part, point: Witness) -> bool:
+    """Whether the true derivative exists at the point."""
+    if (place := point.get(part.variable)) is None:
+        return True
+    others = {name: value for name, value in point.items() if name != part.variable}
+    function = substitute(part.function, others)
+    domain = tuple(r.map(lambda value: substitute(value, others)) for r in claim.scope.domain)
     region = Region(replace(claim.scope, domain=domain))
     for each in (function, derivative(function, part.variable))[: claim.order]:
         try:

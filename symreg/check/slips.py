@@ -8,11 +8,11 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.derivatives import derivative
-from symreg.check.claims import Claim
+from symreg.check.claims import Claim, Subject
 from symreg.check.judge import judge
 from symreg.model import functions as fn
 from symreg.model.symbols import Column, by_role, m, theta, varies
-from symreg.model.trees import is_undefined, nodes, size
+from symreg.model.trees import is_undefined, nodes, size, substitute
 from symreg.prover.intervals import value_at
 from symreg.prover.proof import RIGHT
 from symreg.prover.region import is_branch
@@ -45,11 +45,11 @@ def likely_slip(claim: Claim, n: Notation) -> Prose | None:
 def _repairs(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
     """The claim with each common slip undone, the most likely first."""
     row, claimed, z = claim.calculus.row, claim.value, claim.calculus.row.symbols.z
-    in_z = claim.scope.written_out
+    in_z, h = claim.scope.written_out, row.symbols.h
     yield -claimed, prose("the sign is flipped.")
     if len(claim.parts) > 1:
         yield from _repairs_of_the_penalty(claim, n)
-    if claim.parts[0].factor != 1:
+    if claim.subject is not Subject.ROW:
         yield claimed / m, prose("the factor $1/m$ is missing.")
         own = sum(t for t in sp.Add.make_args(claimed) if not t.has(*row.symbols.all))
         yield (claimed - own) / m + own, prose("the sum over rows lacks its factor $1/m$.")
@@ -80,8 +80,10 @@ def _repairs(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
         inner = row.tidy(derivative(part, z))
         slip = "the chain-rule factor {}, the derivative of {}, is missing."
         yield claimed * inner, prose(slip, n.plain(inner), n.plain(part))
-    gap = row.tidy(claim.truth - in_z(claimed))
-    if not is_undefined(gap) and size(gap) < size(claim.truth):
+    if claimed.has(z) and not claimed.has(h) and row.model.hypothesis != z:
+        yield substitute(claimed, {z: h}), prose("it has the score $z$ in place of $h = g(z)$.")
+    gap = min((row.tidy(claim.shown - claimed), row.tidy(in_z(claim.shown - claimed))), key=size)
+    if not is_undefined(gap) and not gap.has(fn.Branch) and size(gap) <= size(claim.shown):
         yield claimed + gap, prose("a term is missing: add {}.", n.plain(gap))
 
 
@@ -95,9 +97,9 @@ def _repairs_of_the_penalty(claim: Claim, n: Notation) -> Iterator[tuple[Expr, P
 
 
 def _constant_ratios(claim: Claim) -> Iterator[Expr]:
-    if claim.truth == 0:
+    if claim.shown == 0:
         return
-    ratios = [claim.calculus.row.tidy(claim.scope.written_out(claim.value) / claim.truth)]
+    ratios = [claim.calculus.row.tidy(claim.scope.written_out(claim.value / claim.shown))]
     measured = value_at(ratios[0], next(claim.scope.points(by_role(ratios[0]))))
     ratios += [sp.Rational(measured).limit_denominator(1000)] if math.isfinite(measured) else []
     for ratio in ratios:

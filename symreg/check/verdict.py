@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
-import sympy as sp
 from sympy import Expr
 
-from symreg.check.claims import Claim, other_feature, readings
+from symreg.check.claims import Claim, Subject, other_feature, readings
 from symreg.check.judge import Finding, judge
 from symreg.check.slips import likely_slip
 from symreg.model.conditions import ZERO, Condition
@@ -50,21 +49,16 @@ def check(exposition: Exposition, text: str, order: int) -> Verdict:
         Status.UNKNOWN: f"The {role} could be neither confirmed nor refuted.",
         Status.REFUTED: f"The {role} is wrong.",
     }[status]
-    lines = [prose(headline), prose(f"Checked as {claim.subject}")]
-    if claim.calculus.penalty and len(claim.parts) == 1 and not claim.is_summed:
+    lines = [prose(headline), prose(f"Checked as {claim.description}.")]
+    if claim.calculus.penalty and claim.subject is Subject.ROW:
         lines.append(
             prose("The penalty is no part of that. To include it, write $∂J/∂θⱼ$ with x and theta.")
         )
     if status is Status.REFUTED:
         lines += _explanation(claim, finding, n)
     if status not in RIGHT:
-        truth = sp.Add(
-            *(claim.calculus.row.without_residual(p.shown) * p.factor for p in claim.parts)
-        )
-        is_mean = claim.is_summed or claim.parts[0].factor != 1
-        lines.append(
-            prose(f"The right {role} is {'the mean over rows of ' * is_mean}{{}}", n.plain(truth))
-        )
+        mean = "" if claim.subject is Subject.ROW else "the mean over rows of "
+        lines.append(prose(f"The right {role} is {mean}{{}}", n.plain(claim.shown)))
     return Verdict(status, tuple(lines))
 
 
@@ -81,9 +75,14 @@ def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]
         )
         yield "Yours is undefined where ", *n.either([tuple(where)]), "."
     elif finding.is_isolated:
-        yield ("It is right except at such single points.",)
+        yield ("Apart from such single points, it is right.",)
     elif finding.outcome.doubts and len(finding.outcome.doubts) < 4:
-        yield "It is right except where ", *n.either(finding.outcome.doubts), "."
+        yield "Every error lies where ", *n.either(finding.outcome.doubts), "."
+    if claim.calculus.model.spec.labels == "unit" and not finding.is_isolated:
+        y = claim.calculus.model.symbols.y
+        if all(judge(claim, (Condition(y - k, ZERO),)).outcome.status in RIGHT for k in (0, 1)):
+            yield ("It is right for labels of 0 and 1, but this model allows proportions too.",)
+            return
     if at_defaults.outcome.status in RIGHT:
         ranges = next((each for each in _narrower_ranges(parameters) if _is_right(claim, each)), {})
         flags = " ".join(f'--range {name}="{limits}"' for name, limits in ranges.items())
@@ -104,7 +103,7 @@ def _evidence(claim: Claim, finding: Finding, n: Notation) -> Prose:
         return None if found is None else Number.rounded(found, digits)
 
     yours = None if finding.broken else number(claim.scope.written_out(claim.value))
-    right = None if finding.is_isolated else number(claim.truth)
+    right = None if finding.is_isolated else number(claim.scope.written_out(claim.shown))
     start: Prose = ("At ", *n.at(point), ", yours ") if point else ("Yours ",)
     if yours == right and difference is not None and (gap := number(difference, 3)):
         return *start, "is off by ", gap, "."

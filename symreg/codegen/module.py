@@ -11,6 +11,8 @@ from symreg.codegen.context import Writer, keyword, wrong_labels
 from symreg.codegen.header import domain_text, header, objective_lines, update_rule
 from symreg.codegen.plan import Plan
 from symreg.model.ranges import UNIT
+from symreg.model.symbols import Column
+from symreg.numerics.edges import score_bounds
 from symreg.numerics.kernels import Kernels
 from symreg.steps.derivation import Exposition
 
@@ -74,10 +76,14 @@ def _solver_context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
             "probability": row.scope.ranges[row.symbols.h].joined_with(UNIT) == UNIT,
             "quadratic": row.is_quadratic,
             "smooth": row.shape.is_smooth or row.shape.at_defaults.is_smooth,
+            "steep": bool(row.shape.joints) and row.shape.at_defaults.is_steep,
         },
         "loss": loss,
         "has_domain": bool(row.scope.domain),
-        "limits_scores": row.shape.is_restricted,
+        "limits_scores": any(
+            all(c.value.has(Column) for c in each.when)
+            for each in score_bounds(row.symbols.z, row.scope)
+        ),
         "penalty": code,
         "convex": convex,
         "keywords": [f"{name}: float" for name in lam] + [keyword(p) for p in parameters],

@@ -10,9 +10,10 @@ from symreg.calculus.joints import Kind
 from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.shape import Shape
 from symreg.calculus.tidy import in_residual
-from symreg.model.symbols import theta
+from symreg.model.symbols import constant, theta
 from symreg.prover import branches
 from symreg.prover.intervals import value_at
+from symreg.prover.scope import SCORES
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Plan:
     method: str  # the partial that defines _Solver
     is_quadratic: bool  # the loss is
     is_residual: bool  # the loss is a function of z - y that is lowest at zero
+    is_always_residual: bool  # not only at the parameters' defaults
     is_branched: bool
     is_convex: bool  # J is, for all values of the parameters
     is_penalized: bool
@@ -35,10 +37,12 @@ class Plan:
         penalty_kinks = bool(penalty and holding_kinks(penalty.shape))
         method = "working_set" if penalty_kinks else "newton"
         method = "interior_point" if holding_kinks(row.shape) else method
+        lowest = _is_lowest_at_zero_residual(calculus)
         return cls(
             method=method,
             is_quadratic=row.is_quadratic,
-            is_residual=_is_lowest_at_zero_residual(calculus),
+            is_residual=lowest[0],
+            is_always_residual=all(lowest),
             is_branched=branches.is_branched(row.model.row_loss, row.symbols.z),
             is_convex=row.shape.convexity.always
             and (penalty is None or penalty.shape.convexity.always),
@@ -59,7 +63,7 @@ class Plan:
 
     @property
     def may_run_away(self) -> bool:
-        return not (self.is_quadratic or self.is_residual)
+        return not (self.is_quadratic or self.is_always_residual)
 
     @property
     def solves_wide(self) -> bool:
@@ -89,17 +93,23 @@ def holding_kinks(shape: Shape) -> list[Expr]:
     return [place for place in dict.fromkeys(places) if place is not None]
 
 
-def _is_lowest_at_zero_residual(calculus: Calculus) -> bool:
-    symbols = calculus.model.symbols
+def _is_lowest_at_zero_residual(calculus: Calculus) -> list[bool]:
+    """At the parameters' defaults, and then with each one moved toward the ends of its range."""
+    symbols, samples = calculus.model.symbols, calculus.row.scope.samples
     loss = in_residual(calculus.model.row_loss, symbols)
     if loss is None:
-        return False
-    points = list(calculus.row.scope.points(loss.free_symbols, count=26))[:13]
-    lowest = value_at(loss, {**points[0], symbols.residual: 0.0})
-    far = ({**points[0], symbols.residual: side * 1e6} for side in (1, -1))
-    return all(value_at(loss, p) >= lowest for p in points) and all(
-        value_at(loss, p) > lowest for p in far
-    )
+        return [False]
+
+    def is_lowest(setting: dict[Expr, float]) -> bool:
+        lowest, *others = (
+            value_at(loss, {**setting, symbols.residual: r}) for r in (0.0, 1e6, -1e6, *SCORES)
+        )
+        return all(value > lowest for value in others[:2]) and all(v >= lowest for v in others)
+
+    names = [constant(p.name) for p in calculus.model.loss_parameters]
+    defaults = {name: samples[name][0] for name in names}
+    moved = ({**defaults, name: value} for name in names for value in samples[name][1:])
+    return [is_lowest(setting) for setting in (defaults, *moved)]
 
 
 def _is_lasso_like(penalty: PenaltyCalculus) -> bool:

@@ -197,6 +197,9 @@ class _Parser:
         return sp.Rational(Fraction(typed))
 
     def name(self, node: ast.expr, name: str) -> Expr:
+        if self.names.get(name) is sp.nan:  # a name for having no value
+            self.require(Condition(sp.S.Zero, POSITIVE))
+            return sp.S.Zero
         if name in self.names:
             return self.names[name]
         if name in self.calls:

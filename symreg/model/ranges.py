@@ -34,6 +34,11 @@ class Range:
         above = value >= self.low if self.includes_low else value > self.low
         return above and (value <= self.high if self.includes_high else value < self.high)
 
+    @property
+    def inner_point(self) -> float:
+        low = self.low if self.low > -math.inf else min(self.high - 2, 0)
+        return (low + (self.high if self.high < math.inf else low + 2)) / 2
+
     def shared_with(self, other: "Range") -> "Range | None":
         low, high = max(self.low, other.low), min(self.high, other.high)
         ends = (end in self and end in other for end in (low, high))

@@ -1,17 +1,22 @@
 """What kernels do at the edge of a loss's domain, and beyond it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.derivatives import derivative
+from symreg.calculus.joints import KINKS, Kind
+from symreg.calculus.shape import Shape
 from symreg.model import functions as fn
 from symreg.model.conditions import NEGATIVE, NONZERO, POSITIVE, ZERO, Condition, Restriction
+from symreg.model.enclosures import Undefined
 from symreg.model.symbols import symbols_in, varies
 from symreg.model.trees import nodes, rewrite
-from symreg.prover.fuel import attempt
-from symreg.prover.region import Region
+from symreg.prover.fuel import OutOfReach, attempt
+from symreg.prover.limits import Approach
+from symreg.prover.region import Region, Undecided
 from symreg.prover.scope import Scope
 
 
@@ -46,13 +51,23 @@ def _excuses(function: Expr, scope: Scope) -> Iterator[tuple[Expr, Expr]]:
                     yield factor, argument
 
 
+def with_limits(form: Expr, exact: Expr, shape: Shape, is_lost: Callable[[Expr], bool]) -> Expr:
+    """A derivative's form, with its limit from the right at each joint where it is 0/0."""
+    for place in dict.fromkeys(j.place for j in shape.joints if j.may_be(Kind.SMOOTH, *KINKS)):
+        if is_lost(place):
+            with suppress(OutOfReach, Undecided, Undefined):
+                limit = Approach(shape.variable, place, 1, shape.region()).limit(exact)
+                form = fn.if_zero(shape.variable - place, limit, form)
+    return form
+
+
 def infinite_outside(loss: Expr, score: Expr, scope: Scope) -> Expr:
     """The loss, made infinite beyond each bound that its domain puts on the score.
 
     A formula may well have a value there, as log-binomial's has for a label of 1. Any other
     restriction is left to the formula: its float64 value could underflow and shut out good scores.
     """
-    bounds = [each for each in scope.domain if _is_bound(each, score)]
+    bounds = score_bounds(score, scope)
     always = {each.must.value for each in bounds if not each.when}
     for bound in bounds:
         if not bound.when or bound.must.value not in always:
@@ -61,6 +76,10 @@ def infinite_outside(loss: Expr, score: Expr, scope: Scope) -> Expr:
             for condition in (beyond, *bound.when):
                 loss = _if(condition, loss, inside)
     return loss
+
+
+def score_bounds(score: Expr, scope: Scope) -> list[Restriction]:
+    return [each for each in scope.domain if _is_bound(each, score)]
 
 
 def _is_bound(restriction: Restriction, score: Expr) -> bool:

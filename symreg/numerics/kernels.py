@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from sympy import Expr
@@ -13,7 +13,7 @@ from symreg.model import functions as fn
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import constant
 from symreg.model.trees import nodes, size
-from symreg.numerics.edges import infinite_outside, with_zero_logs
+from symreg.numerics.edges import infinite_outside, with_limits, with_zero_logs
 from symreg.numerics.probes import Probe, probes_for
 from symreg.numerics.program import Program, build
 from symreg.numerics.reference import TOLERANCE, Array, Reference
@@ -103,7 +103,12 @@ def stable_kernels(row: RowCalculus) -> Kernels:
     loss, z, stable = row.model.row_loss, row.symbols.z, {}
     for order, name in enumerate(NAMES):
         complete = with_zero_logs(derived[order], order, loss, z, row.anywhere)
-        stable[name] = stabilizer.kernel(complete, order)
+        form = stabilizer.kernel(complete, order)
+        stable[name] = (
+            with_limits(form, derived[order], row.shape, partial(stabilizer.is_lost, form))
+            if order
+            else form
+        )
     stable["loss"] = infinite_outside(stable["loss"], z, row.scope)
     hypothesis = with_plain_logs(_finite_hypothesis(row))
     return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, stabilizer)

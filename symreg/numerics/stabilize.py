@@ -53,12 +53,22 @@ class Stabilizer:
         }
 
     def evaluate(self, expression: Expr, where: Indices) -> Array:
-        columns = self.reference.probes.columns
-        code = program.build(
-            {"value": expression}, arrays_of(self.row), self.derived, [s.name for s in columns]
-        )
-        values = code.run({name.name: column[where] for name, column in columns.items()})
-        return np.broadcast_to(values, where.shape)
+        columns = {name: column[where] for name, column in self.reference.probes.columns.items()}
+        return np.broadcast_to(self._run(expression, columns), where.shape)
+
+    def _run(self, expression: Expr, columns: dict[Expr, Array]) -> Array:
+        named = {name.name: column for name, column in columns.items()}
+        code = program.build({"value": expression}, arrays_of(self.row), self.derived, list(named))
+        return np.asarray(code.run(named))
+
+    def is_lost(self, form: Expr, place: Expr) -> bool:
+        """Whether the form gives NaN at that score, for the first probe's label and parameters."""
+        point = self.reference.probes.points[0]
+        at = {
+            name: np.array([value])
+            for name, value in {**point, self.z: value_at(place, point)}.items()
+        }
+        return bool(np.isfinite(at[self.z]).all() and np.isnan(self._run(form, at)).any())
 
     def errors(self, expression: Expr, order: int, where: Indices) -> Array:
         return self.reference.errors(order, self.evaluate(expression, where), where)

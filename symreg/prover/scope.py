@@ -89,7 +89,8 @@ class Scope:
         return [Sample(self, index) for index in range(SAMPLES)]
 
     def _scores(self, name: Expr) -> tuple[float, ...]:
-        return tuple(v for v in SCORES if v in self.ranges.get(name, Range())) or SCORES
+        limits = self.ranges.get(name, Range())
+        return tuple(v for v in SCORES if v in limits) or samples_around(limits.inner_point, limits)
 
 
 class Sample(Enclosure):

@@ -4,6 +4,7 @@ Every answer is about the points where the expression has a value. It may allow 
 too little.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from itertools import product
@@ -124,7 +125,14 @@ class Facts(Enclosure):
             return POSITIVE
         if isinstance(node, fn.Defined):
             return signs_of(elementary(node))
-        return NONNEGATIVE if isinstance(node, fn.FractionalPart) else ANY
+        return self._of_fraction(node.args[0]) if isinstance(node, fn.FractionalPart) else ANY
+
+    def _of_fraction(self, number: Expr) -> Signs:
+        """It is not zero strictly between two whole numbers."""
+        if abs(low := mp.to_float(self(number)[0])) > 1e6:
+            return NONNEGATIVE
+        above = number - math.floor(low)
+        return POSITIVE if self.signs(above) == self.signs(1 - above) == POSITIVE else NONNEGATIVE
 
     def _from_bounds(self, node: Expr) -> Signs:
         """Intervals forget which ends are open, and round those that are decimals."""

@@ -218,5 +218,5 @@ def render(document: Document) -> str:
 def _table(table: Table) -> list[str]:
     rows = [" & ".join(map(escape, table.headings)) + r" \\ \hline"]
     rows += [" & ".join(map(inline, row)) + r" \\[1.5ex]" for row in table.rows]
-    columns = "l" * len(table.headings)
+    columns = "l" + r"p{0.4\textwidth}" * (len(table.headings) - 1)  # so that a long formula breaks
     return [r"\medskip", rf"\begin{{tabular}}{{{columns}}}", *rows, r"\end{tabular}"]

@@ -8,8 +8,10 @@ from sympy import Expr
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.tidy import tidy
+from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.model.ranges import Range
+from symreg.model.symbols import by_role, varies
 from symreg.model.trees import size, substitute
 from symreg.prover import proof
 from symreg.prover.intervals import number_at
@@ -35,6 +37,7 @@ class _Match:
     slopes: tuple[Expr, Expr]
     scope: Scope
     outcome: Outcome
+    terms: str = "z"  # in which they are the same, if they are
 
     @classmethod
     def of(cls, first: Expr, second: Expr, scope: Scope) -> "_Match":
@@ -71,7 +74,7 @@ def compare(first: Exposition, second: Exposition) -> Comparison:
     verdict, heading = {
         Status.REFUTED: ("The gradients differ.", "How they differ"),
         Status.UNKNOWN: ("It is unknown whether the gradients coincide.", "What is known"),
-    }.get(status, ("The gradients and updates coincide in terms of h.", "Why"))
+    }.get(status, (f"The gradients and updates coincide in terms of {loss.terms}.", "Why"))
     title = f"{one.model.title} and {other.model.title}"
     document = Document(title, verdict, (Section(heading, tuple(steps)),), _table(first, second))
     return Comparison(document, status in RIGHT)
@@ -79,14 +82,22 @@ def compare(first: Exposition, second: Exposition) -> Comparison:
 
 def _shared_scope(one: Scope, other: Scope) -> Scope:
     """The labels and parameters that both allow, with h not yet tied to the score."""
-    ranges = {**one.ranges, **other.ranges}
-    for name in one.ranges.keys() & other.ranges.keys():
-        ranges[name] = one.ranges[name].shared_with(other.ranges[name]) or one.ranges[name]
+    ranges = {k: v for k, v in {**one.ranges, **other.ranges}.items() if not varies(k)}
+    for name in (
+        each for each in by_role(*one.ranges) if each in other.ranges and not varies(each)
+    ):
+        if (common := one.ranges[name].shared_with(other.ranges[name])) is None:
+            raise InputError(
+                f"{name} is in {one.ranges[name]} in one model and in {other.ranges[name]} in the "
+                "other, so they cannot be compared. Give it one range with --range, or two names."
+            )
+        ranges[name] = common
     binary, samples = one.binary | other.binary, {}
     for name, values in {**other.samples, **one.samples}.items():
         allowed = (0.0, 1.0) if name in binary else ranges.get(name, Range())
         both = dict.fromkeys((*values, *other.samples.get(name, ())))
-        samples[name] = tuple(value for value in both if value in allowed)
+        if kept := tuple(value for value in both if value in allowed):
+            samples[name] = kept
     return Scope(ranges, samples, {}, binary)
 
 
@@ -94,11 +105,18 @@ def _match_losses(one: RowCalculus, other: RowCalculus, shared: Scope) -> tuple[
     """Compare the slopes as formulas in h, for any h that either model predicts; or else in z."""
     h, z = one.symbols.h, one.symbols.z
     in_z = replace(shared, domain=one.scope.domain + other.scope.domain)
-    written = _Match.of(one.direct_gradient, other.direct_gradient, in_z)
+    is_alike = one.model.hypothesis == other.model.hypothesis
+    if is_alike:
+        shares_h = replace(in_z, definitions=one.scope.definitions).given({h: one.scope.ranges[h]})
+        written = _Match.of(one.gradient, other.gradient, shares_h)
+    else:
+        written = _Match.of(
+            one.scope.written_out(one.gradient), other.scope.written_out(other.gradient), in_z
+        )
     slopes = _in_h(one), _in_h(other)
     tied = [row for row, slope in zip((one, other), slopes, strict=True) if slope.has(z)]
     match = written
-    if len(tied) < 2 and one.model.hypothesis != other.model.hypothesis:
+    if len(tied) < 2 and not is_alike:
         either = shared.given({h: one.scope.ranges[h].joined_with(other.scope.ranges[h])})
         tie = {h: tied[0].model.hypothesis} if tied else {}
         match = _Match.of(*slopes, replace(either, definitions=tie))
@@ -109,12 +127,15 @@ def _match_losses(one: RowCalculus, other: RowCalculus, shared: Scope) -> tuple[
         ):
             match = replace(match, outcome=UNKNOWN)  # they may part where only one of them predicts
     if match.outcome.status in RIGHT and one.link_factor == other.link_factor == 1:
-        return match, "Both links are canonical: $(∂ℓ/∂h)·g′ = h − y$ for each. Only $h$ differs."
+        reason = "Both links are canonical: $(∂ℓ/∂h)·g′ = h − y$ for each."
+        return replace(match, terms="h"), reason + " Only $h$ differs." * (not is_alike)
     if written.outcome.status in RIGHT:
         return written, "Written out in $z$, both give the same $∂ℓ/∂z$."
     if match.outcome.status is Status.REFUTED and written.outcome.status is Status.UNKNOWN:
         match = written
-    return match, "Both give the same $∂ℓ/∂z$ in terms of $h$; only $h$ itself may differ."
+    return replace(
+        match, terms="h"
+    ), "Both give the same $∂ℓ/∂z$ in terms of $h$; only $h$ itself may differ."
 
 
 def _in_h(row: RowCalculus) -> Expr:

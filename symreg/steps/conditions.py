@@ -58,7 +58,8 @@ def _sides(value: Expr) -> tuple[Expr, Expr]:
     terms, names = sp.Add.make_args(value), by_role(value)
     leading = [term for term in terms if names and names[0] in symbols_in(term)]
     added = [term for term in terms if not term.could_extract_minus_sign()]
-    left = sp.Add(*(leading if len(leading) == 1 else added or terms))
+    is_a_total = len(added) == len(terms) and not any(t.as_coeff_Mul()[1].is_Atom for t in terms)
+    left = sp.Add(*(leading if len(leading) == 1 and not is_a_total else added or terms))
     return left, left - value
 
 

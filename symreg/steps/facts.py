@@ -7,6 +7,7 @@ from symreg.calculus.joints import KINKS, Joint, Kind
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
 from symreg.model.conditions import ZERO, Condition
+from symreg.model.functions import FractionalPart
 from symreg.model.symbols import Column, constant, varies
 from symreg.prover.cases import Clause, describe
 from symreg.prover.intervals import Enclosure, decimal
@@ -16,6 +17,7 @@ from symreg.steps.terms import Prose, conjunction, inline, joined, prose
 
 Facts = dict[str, Prose]
 
+MAX_PARTS = 80  # words and formulas, past which the conditions on the parameters are no help
 _UNKNOWN = "unknown: neither a proof nor a counterexample was found"
 
 
@@ -102,6 +104,8 @@ def _kinks(shape: Shape, n: Notation) -> Prose:
         where = () if joint.equation is None else n.either([(Condition(joint.equation, ZERO),)])
         doubts.append(("possibly where ", *where) if where else ("unknown",))
     parts = list(dict.fromkeys(parts + doubts))
+    if shape.parameters and sum(map(len, parts)) > MAX_PARTS:
+        return "at the parameters' defaults, ", *_kinks(shape.at_defaults, n)
     if parts and shape.parameters and shape.at_defaults.is_smooth:
         parts.insert(0, _none_at_defaults(shape, n))
     is_plain = all(len(part) == 5 for part in parts)  # each is just "z = place"
@@ -115,7 +119,8 @@ def _none_at_defaults(shape: Shape, n: Notation) -> Prose:
     if len(rough) == 1 and not rough[0].exists:
         for clause in _clauses(rough[0], (Kind.SMOOTH,), shape):
             if all(not c.value.has(Column) and defaults.satisfies(c) for c in clause):
-                return "none for ", *n.either([clause])
+                is_wordy = any(c.value.has(FractionalPart) for c in clause)
+                return "none if " if is_wordy else "none for ", *n.either([clause])
     return ("none at the parameters' defaults",)
 
 

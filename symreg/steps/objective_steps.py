@@ -36,7 +36,7 @@ from symreg.steps.terms import (
 )
 
 _PRIMES = ("", "′", "″")
-_X, _THETA, _D = Name("X", X), Name("θ", THETA), Name("D", SPARING)
+_X, _THETA = Name("X", X), Name("θ", THETA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,10 @@ class ObjectiveSteps:
     @cached_property
     def expansion(self) -> Expansion:
         return Expansion.of(self.row.model, self.row.anywhere)
+
+    @cached_property
+    def sparing(self) -> Name:
+        return Name(self.n.free_letter(("D", "D"), ("E", "E")), SPARING)
 
     def line(self, *sides: Term, **more: Any) -> Equation:
         """An equation that has sums or matrices in it."""
@@ -213,12 +217,14 @@ class ObjectiveSteps:
     def matrix_gradient_step(self) -> Step:
         vector = times(self.n.plain(1 / m), Transposed(_X), self._vector(1))
         reason = "Entry $j$ of $Xᵀv$ is the sum over rows of $vᵢ xⱼ⁽ⁱ⁾$."
-        reason += " $D = diag(0, 1, …, 1)$ spares $θ₀$." * bool(self.penalty)
+        reason += f" ${self.sparing.text} = diag(0, 1, …, 1)$ spares $θ₀$." * bool(self.penalty)
         slope = self.of_penalty(1)
         constant, rest = slope.as_independent(theta, *PENALTY, as_Add=False)
         name = Name(self.penalty_name(1), self.expansion.vector(rest, "j"))
         spared = times(
-            self.n.plain(constant), _D, name if slope in PENALTY else self.n.plain(rest, "j")
+            self.n.plain(constant),
+            self.sparing,
+            name if slope in PENALTY else self.n.plain(rest, "j"),
         )
         whole = self.line(Name("∇J", self.gradient), plus(vector, spared))
         return self.n.claim("Gradient in matrix form", prose(reason), whole)
@@ -237,10 +243,10 @@ class ObjectiveSteps:
             named = Name("ℓ″(z⁽ⁱ⁾, y⁽ⁱ⁾)", row.hessian)
             shown = named if is_long(row.hessian) else n.indexed(row.hessian)
             lines.append(equation(Name("Wᵢᵢ", row.direct_hessian), shown))
-        spared = times(n.plain(self.of_penalty(2)), _D)
+        spared = times(n.plain(self.of_penalty(2)), self.sparing)
         if self.of_penalty(2) in PENALTY:
             diagonal = self.expansion.diagonal(PENALTY[2], "j")
-            spared = times(_D, Name(f"diag({self.penalty_name(2)})", diagonal))
+            spared = times(self.sparing, Name(f"diag({self.penalty_name(2)})", diagonal))
             lines.append(self.penalty_line(2))
         is_smooth = all(part.shape.is_smooth for part in (row, penalty) if part)
         note = () if is_smooth else prose("away from kinks")
@@ -298,7 +304,9 @@ class ObjectiveSteps:
         response = n.plain(algebra.factored(-at_zero / row.hessian), "i")
         matrix: Term = Times((Transposed(_X), _X))
         if self.penalty:
-            matrix = plus(matrix, times(n.plain(m * self.penalty.hessian / row.hessian), _D))
+            matrix = plus(
+                matrix, times(n.plain(m * self.penalty.hessian / row.hessian), self.sparing)
+            )
         known = {
             LOSS[1]: row.gradient,
             PENALTY[1]: self.penalty.gradient if self.penalty else sp.S.Zero,

@@ -58,6 +58,7 @@ L2 = ["logistic", "--penalty", "l2"]
         (["huber"], "{r if |r| < δ; δ sign(r) if |r| > δ}", 1, "undefined"),
         (["huber"], "min(abs(r),delta)*r/abs(r)", 1, "undefined where z = y"),
         (["--loss", "exp(2*z)"], "2 exp z^2", 2, "add brackets"),
+        (["--loss", "(z-y)^p", "--param", "p=2"], "p*(z-y)^(p-1)", 0, "proved"),
         (["logcosh"], "tanh 2r", 2, "add brackets"),
         (["logistic"], "__import__('os')", 2, "not part of"),
         (["logistic"], "(" * 500 + "h", 2, "deeper"),

@@ -101,7 +101,10 @@ class FractionalPart(_Own):
 
     @classmethod
     def eval(cls, argument: Expr) -> Expr | None:
-        return argument % 1 if argument.is_Rational else None
+        number, rest = argument.as_coeff_Add()
+        if rest == 0 or number != number % 1:
+            return number % 1 if rest == 0 else cls(rest + number % 1)
+        return None
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return _ONE

@@ -59,6 +59,7 @@ L2 = ["logistic", "--penalty", "l2"]
         (["huber"], "min(abs(r),delta)*r/abs(r)", 1, "undefined where z = y"),
         (["--loss", "exp(2*z)"], "2 exp z^2", 2, "add brackets"),
         (["--loss", "(z-y)^p", "--param", "p=2"], "p*(z-y)^(p-1)", 0, "proved"),
+        (["linear"], "r + (0 if sqrt(cosh(2z)/2 - 1/2) > sinh(z) else 1)", 1, "neither"),
         (["logcosh"], "tanh 2r", 2, "add brackets"),
         (["logistic"], "__import__('os')", 2, "not part of"),
         (["logistic"], "(" * 500 + "h", 2, "deeper"),

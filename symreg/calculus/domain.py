@@ -102,7 +102,7 @@ def _by_label(restriction: Restriction, region: Region) -> list[Restriction]:
         return _simplified(restriction, region)
     y = min(names, key=str)
     one, zero = (
-        _by_label(restriction.map(lambda v, label=label: substitute(v, {y: label})), region)  # type: ignore[misc]
+        _by_label(restriction.map(partial(substitute, values={y: label})), region)
         for label in (1, 0)
     )
     return [each for each in one if each in zero] + [

@@ -80,9 +80,8 @@ def joints(function: Expr, variable: Expr, region: Region) -> list[Joint]:
             for place in places:
                 if (place, ()) not in found and (place, case.conditions) not in found:
                     found[place, case.conditions] = _joint(function, variable, place, case)
-    return [
-        joint for (p, exists), joint in found.items() if not exists or (p, ()) not in found
-    ] + unsolved
+    widest = (each for each in found.values() if not each.exists or (each.place, ()) not in found)
+    return [*widest, *unsolved]
 
 
 def _suspects(function: Expr, variable: Expr, region: Region) -> Iterator[Expr]:

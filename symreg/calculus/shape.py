@@ -20,7 +20,7 @@ from symreg.model.symbols import constant, symbols_in
 from symreg.model.trees import nodes, substitute
 from symreg.prover import proof
 from symreg.prover.cases import Clause
-from symreg.prover.fuel import OutOfReach
+from symreg.prover.fuel import OutOfReach, attempt
 from symreg.prover.intervals import Enclosure, decimal, number_at, value_at
 from symreg.prover.limits import INFINITE, Approach
 from symreg.prover.proof import CHECK_BITS, Status
@@ -139,7 +139,8 @@ class Shape:
             for joint in self.joints
             for case in joint.cases
         )
-        if curvature and is_joined and domain.is_interval(self.variable, self.region()):
+        is_interval = partial(domain.is_interval, self.variable, self.region())
+        if curvature and is_joined and attempt(is_interval, False):
             return Convexity(Status.PROVED, self.given)
         if self.parameters:
             return self.at_defaults.convexity
@@ -148,7 +149,8 @@ class Shape:
 
     def _refutations(self, dip: Witness | None) -> Iterator[Refutation]:
         yield from self._at_joints(*BREAKS)
-        if dip is not None:  # the curvature may be the same for every value of the variable
+        if dip is not None and number_at(self.scope.written_out(self.curvature), dip) is not None:
+            # The curvature may be the same for every value of the variable.
             points = ({self.variable: decimal(score), **dip} for score in SCORES)
             yield Refutation(next(filter(self.has_value, points), dip))
         yield from self._at_joints(Kind.CONCAVE_KINK, Kind.CUSP)

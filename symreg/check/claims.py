@@ -80,10 +80,8 @@ class Claim:
     def parts(self) -> tuple[Part, ...]:
         row, penalty, is_first = self.calculus.row, self.calculus.penalty, self.order == 1
         factors = {Subject.COEFFICIENT: feature**self.order, Subject.PAIR: feature * other_feature}
-        factor, shown = (
-            factors.get(self.subject, sp.S.One),
-            row.gradient if is_first else row.hessian,
-        )
+        factor = factors.get(self.subject, sp.S.One)
+        shown = row.gradient if is_first else row.hessian
         loss = Part(row.model.row_loss, row.symbols.z, factor, shown)
         if penalty is None or self.subject is not Subject.COEFFICIENT:
             return (loss,)

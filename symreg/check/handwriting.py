@@ -117,10 +117,8 @@ class _Reader:
                     break
                 # A power does not end a denominator, and a sign does not end an exponent.
                 continues = not after_operand or (word in ("^", "**") and pending == "/")
-                text, pending = (
-                    text + space + self.tokens.pop().text,
-                    pending if continues else word,
-                )
+                text += space + self.tokens.pop().text
+                pending = pending if continues else word
                 after_operand = False
                 continue
             if after_operand:

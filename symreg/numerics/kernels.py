@@ -104,11 +104,8 @@ def stable_kernels(row: RowCalculus) -> Kernels:
     for order, name in enumerate(NAMES):
         complete = with_zero_logs(derived[order], order, loss, z, row.anywhere)
         form = stabilizer.kernel(complete, order)
-        stable[name] = (
-            with_limits(form, derived[order], row.shape, partial(stabilizer.is_lost, form))
-            if order
-            else form
-        )
+        is_lost = partial(stabilizer.is_lost, form)
+        stable[name] = with_limits(form, derived[order], row.shape, is_lost) if order else form
     stable["loss"] = infinite_outside(stable["loss"], z, row.scope)
     hypothesis = with_plain_logs(_finite_hypothesis(row))
     return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, stabilizer)

@@ -91,7 +91,7 @@ def cancels(expression: Expr) -> bool:
 
 def merge_powers(node: Expr) -> Expr:
     """A rule for `rewrite`: x**p/x becomes x**(p - 1), which may have a value at zero."""
-    return join(*split(node)) if node.is_Mul else node
+    return attempt(lambda: join(*split(node)), node) if node.is_Mul else node
 
 
 def pull_common(expression: Expr) -> Expr:

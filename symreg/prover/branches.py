@@ -119,11 +119,8 @@ def _decide(expression: Expr, key: Expr, inclusive: Expr, holds: bool, scope: Sc
         if own.value != key:
             return node
         # Where the two sides meet there anyway, the boundary may join either.
-        left = (
-            signs - ZERO
-            if isinstance(node, fn.Branching) and not isinstance(node, fn.Sign)
-            else signs
-        )
+        is_continuous = isinstance(node, fn.Magnitude | fn.Maximum | fn.Minimum)
+        left = signs - ZERO if is_continuous else signs
         return then if left <= own.signs else node if left & own.signs else otherwise
 
     return rewrite(expression, resolve)

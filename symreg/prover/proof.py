@@ -185,9 +185,8 @@ def is_broken_at(restriction: Restriction, point: Witness, scope: Scope) -> bool
     """Whether it is certainly broken at a point of the scope's domain."""
     # Substituting makes an irrational tie exact, as of exp(z) with 3 at z = log 3.
     exact = restriction.map(lambda value: substitute(value, point))
-    return all(map(Enclosure({}, CHECK_BITS).satisfies, exact.violation)) and _is_in_domain(
-        point, scope
-    )
+    is_broken = all(map(Enclosure({}, CHECK_BITS).satisfies, exact.violation))
+    return is_broken and _is_in_domain(point, scope)
 
 
 def _is_certain(bounds: Interval) -> bool:
@@ -225,10 +224,8 @@ def _by_numbers(
         return Outcome(Status.REFUTED, best[1], difference)
     if 0 not in attempt(lambda: region.signs(difference), ZERO):
         return UNKNOWN
-    enough = agreeing >= (ENOUGH_POINTS if points.names else 1)
-    return (
-        Outcome(Status.CHECKED) if enough and points.is_thorough and not unseen - {0} else UNKNOWN
-    )
+    is_enough = agreeing >= (ENOUGH_POINTS if points.names else 1) and points.is_thorough
+    return Outcome(Status.CHECKED) if is_enough and not unseen - {0} else UNKNOWN
 
 
 def _log2(number: tuple[int, int, int, int]) -> float:

@@ -45,9 +45,8 @@ def is_branch(node: Expr) -> bool:
 def singular_base(node: Expr) -> Expr | None:
     """What a logarithm, a root or a division takes: the node is smooth unless that is zero."""
     is_plain_power = node.is_Pow and node.exp.is_Integer and node.exp > 0
-    return (
-        node.args[0] if isinstance(node, sp.log) or (node.is_Pow and not is_plain_power) else None
-    )
+    is_singular = isinstance(node, sp.log) or (node.is_Pow and not is_plain_power)
+    return node.args[0] if is_singular else None
 
 
 def resolve(expression: Expr, holds: Callable[[Condition], bool]) -> Expr:
@@ -228,7 +227,11 @@ class Region:
         scales = [term.as_independent(*variables, as_Add=False)[0] for term in terms]
         if all(0 in self.facts.signs(scale) for scale in scales):
             self.holds(Condition(min(scales, key=sp.default_sort_key), NONZERO))
-        return signs - ZERO if signs_seen(base, self.scope.sample_points) - ZERO else signs
+        samples = self.scope.sample_points
+        # A root may hide a branch, on one side of which it cancels the rest.
+        has_root = any(node.is_Pow and not node.exp.is_Integer for node in nodes(base))
+        is_flat = has_root and sum(0 in sample.signs(base) for sample in samples) > 3
+        return signs - ZERO if signs_seen(base, samples) - ZERO and not is_flat else signs
 
     @staticmethod
     def _alternatives(

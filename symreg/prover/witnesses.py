@@ -8,8 +8,8 @@ from itertools import count, pairwise
 import sympy as sp
 from sympy import Expr
 
-from symreg.model.conditions import Condition
-from symreg.model.symbols import Variable, by_role, symbols_in
+from symreg.model.conditions import NONZERO, ZERO, Condition
+from symreg.model.symbols import Variable, by_role, symbols_in, varies
 from symreg.model.trees import is_undefined, nodes, size, substitute
 from symreg.prover.intervals import Enclosure, decimal, value_at
 from symreg.prover.region import Region, is_branch, singular_base
@@ -43,9 +43,11 @@ class Witnesses:
         self.conditions = [Condition(*item) for item in region.known.items()]
         self.conditions += [bound for name in self.names for bound in region.scope.bounds_on(name)]
         self.conditions += [
-            Condition(name * (1 - name), frozenset({0}))
-            for name in self.names
-            if name in region.scope.binary
+            Condition(name * (1 - name), ZERO) for name in self.names if name in region.scope.binary
+        ]
+        gaps = (node.as_branch().args[0] for node in nodes(*reduced) if is_branch(node))
+        self.conditions += [
+            Condition(gap, NONZERO) for gap in gaps if region.is_generic and varies(gap)
         ]
         parts = sorted(features(*reduced, *region.known), key=size)
         self.features = list(dict.fromkeys([*region.known, *parts[:MAX_FEATURES]]))
@@ -59,7 +61,8 @@ class Witnesses:
     def typical(self) -> Iterator[Witness]:
         """The scope's samples that lie in the region or, if none does, one moved into it."""
         points = [{name: s.value_of(name) for name in self.names} for s in self.region.samples]
-        yield from _distinct(points)
+        points = [point for point in _distinct(points) if not self._broken(point)]
+        yield from points
         starts = self.region.scope.sample_points[: SAMPLES : SAMPLES // 3] if not points else ()
         for sample in starts:
             if (point := self._moved_in({n: sample.value_of(n) for n in self.names})) is not None:

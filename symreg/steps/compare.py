@@ -82,11 +82,9 @@ def compare(first: Exposition, second: Exposition) -> Comparison:
 
 def _shared_scope(one: Scope, other: Scope) -> Scope:
     """The labels and parameters that both allow, with h not yet tied to the score."""
-    ranges = {k: v for k, v in {**one.ranges, **other.ranges}.items() if not varies(k)}
-    for name in (
-        each for each in by_role(*one.ranges) if each in other.ranges and not varies(each)
-    ):
-        if (common := one.ranges[name].shared_with(other.ranges[name])) is None:
+    ranges = {name: limits for name, limits in other.ranges.items() if not varies(name)}
+    for name in (name for name in by_role(*one.ranges) if not varies(name)):
+        if (common := one.ranges[name].shared_with(ranges.get(name, Range()))) is None:
             raise InputError(
                 f"{name} is in {one.ranges[name]} in one model and in {other.ranges[name]} in the "
                 "other, so they cannot be compared. Give it one range with --range, or two names."
@@ -102,40 +100,40 @@ def _shared_scope(one: Scope, other: Scope) -> Scope:
 
 
 def _match_losses(one: RowCalculus, other: RowCalculus, shared: Scope) -> tuple[_Match, str]:
-    """Compare the slopes as formulas in h, for any h that either model predicts; or else in z."""
-    h, z = one.symbols.h, one.symbols.z
-    in_z = replace(shared, domain=one.scope.domain + other.scope.domain)
+    """The comparison that decides, and why the slopes coincide if they do."""
     is_alike = one.model.hypothesis == other.model.hypothesis
-    if is_alike:
-        shares_h = replace(in_z, definitions=one.scope.definitions).given({h: one.scope.ranges[h]})
-        written = _Match.of(one.gradient, other.gradient, shares_h)
-    else:
-        written = _Match.of(
-            one.scope.written_out(one.gradient), other.scope.written_out(other.gradient), in_z
-        )
-    slopes = _in_h(one), _in_h(other)
-    tied = [row for row, slope in zip((one, other), slopes, strict=True) if slope.has(z)]
-    match = written
-    if len(tied) < 2 and not is_alike:
-        either = shared.given({h: one.scope.ranges[h].joined_with(other.scope.ranges[h])})
-        tie = {h: tied[0].model.hypothesis} if tied else {}
-        match = _Match.of(*slopes, replace(either, definitions=tie))
-        if (
-            tied
-            and match.outcome.status in RIGHT
-            and any(s.has(fn.Branch, fn.Branching) for s in slopes)
-        ):
-            match = replace(match, outcome=UNKNOWN)  # they may part where only one of them predicts
-    if match.outcome.status in RIGHT and one.link_factor == other.link_factor == 1:
+    in_z = _match_in_z(one, other, shared)
+    in_h = (None if is_alike else _match_in_h(one, other, shared)) or in_z
+    if in_h.outcome.status in RIGHT and one.link_factor == other.link_factor == 1:
         reason = "Both links are canonical: $(∂ℓ/∂h)·g′ = h − y$ for each."
-        return replace(match, terms="h"), reason + " Only $h$ differs." * (not is_alike)
-    if written.outcome.status in RIGHT:
-        return written, "Written out in $z$, both give the same $∂ℓ/∂z$."
-    if match.outcome.status is Status.REFUTED and written.outcome.status is Status.UNKNOWN:
-        match = written
-    return replace(
-        match, terms="h"
-    ), "Both give the same $∂ℓ/∂z$ in terms of $h$; only $h$ itself may differ."
+        return replace(in_h, terms="h"), reason + " Only $h$ differs." * (not is_alike)
+    is_open = in_h.outcome.status is Status.REFUTED and in_z.outcome.status is Status.UNKNOWN
+    if in_z.outcome.status in RIGHT or is_open:
+        return in_z, "Written out in $z$, both give the same $∂ℓ/∂z$."
+    return in_h, "Both give the same $∂ℓ/∂z$ in terms of $h$; only $h$ itself may differ."
+
+
+def _match_in_z(one: RowCalculus, other: RowCalculus, shared: Scope) -> _Match:
+    scope, h = replace(shared, domain=one.scope.domain + other.scope.domain), one.symbols.h
+    if one.model.hypothesis == other.model.hypothesis:
+        scope = replace(scope, definitions=one.scope.definitions).given({h: one.scope.ranges[h]})
+        return _Match.of(one.gradient, other.gradient, scope)
+    first, second = (row.scope.written_out(row.gradient) for row in (one, other))
+    return _Match.of(first, second, scope)
+
+
+def _match_in_h(one: RowCalculus, other: RowCalculus, shared: Scope) -> _Match | None:
+    """For any h that either model predicts. A slope that keeps its z ties h to its hypothesis."""
+    h, z, first, second = one.symbols.h, one.symbols.z, _in_h(one), _in_h(other)
+    tied = [row for row, slope in ((one, first), (other, second)) if slope.has(z)]
+    if len(tied) == 2:
+        return None
+    scope = shared.given({h: one.scope.ranges[h].joined_with(other.scope.ranges[h])})
+    scope = replace(scope, definitions={h: tied[0].model.hypothesis} if tied else {})
+    match = replace(_Match.of(first, second, scope), terms="h")
+    # With branches, they may yet part at an h that the tied model cannot predict.
+    may_part = tied and any(slope.has(fn.Branch, fn.Branching) for slope in (first, second))
+    return replace(match, outcome=UNKNOWN) if may_part and match.outcome.status in RIGHT else match
 
 
 def _in_h(row: RowCalculus) -> Expr:

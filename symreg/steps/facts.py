@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from symreg.calculus.calculus import Calculus
-from symreg.calculus.joints import KINKS, Joint, Kind
+from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
 from symreg.model.conditions import ZERO, Condition
@@ -74,13 +74,10 @@ def _continuity(shape: Shape, n: Notation) -> Prose:
         *_places(shape, n, (Kind.POLE,), "a pole at "),
         *_places(shape, n, (Kind.JUMP,), "a jump at "),
     ]
-    found = shape.at_defaults
-    if found.is_continuous:
-        return "yes, at the parameters' defaults", *(
-            part for each in breaks for part in ("; ", *each)
-        )
+    if shape.at_defaults.is_continuous:
+        return joined([("yes, at the parameters' defaults",), *breaks], "; ")
     is_shown = any(
-        case.behavior.kind in (Kind.POLE, Kind.JUMP) and case.example is not None
+        case.behavior.kind in BREAKS and case.example is not None
         for joint in shape.joints
         for case in joint.cases
     )
@@ -108,8 +105,8 @@ def _kinks(shape: Shape, n: Notation) -> Prose:
         return "at the parameters' defaults, ", *_kinks(shape.at_defaults, n)
     if parts and shape.parameters and shape.at_defaults.is_smooth:
         parts.insert(0, _none_at_defaults(shape, n))
-    is_plain = all(len(part) == 5 for part in parts)  # each is just "z = place"
-    return joined(parts, ", " if is_plain else "; ") or ("none",)
+    has_words = any(isinstance(each, str) and each.strip() for part in parts for each in part)
+    return joined(parts, "; " if has_words else ", ") or ("none",)
 
 
 def _none_at_defaults(shape: Shape, n: Notation) -> Prose:

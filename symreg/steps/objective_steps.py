@@ -15,6 +15,7 @@ from symreg.model.ranges import Range
 from symreg.model.symbols import m, theta
 from symreg.model.trees import size, substitute
 from symreg.prover import algebra
+from symreg.prover.fuel import attempt
 from symreg.steps.document import Step
 from symreg.steps.expansion import LOSS, PENALTY, SCORES, SPARING, THETA, Expansion, X, feature
 from symreg.steps.meaning import Frame
@@ -301,7 +302,9 @@ class ObjectiveSteps:
         if not row.is_quadratic or is_weighted or (self.penalty and not self.penalty.is_ridge):
             return
         at_zero = substitute(row.scope.written_out(row.gradient), {z: 0})
-        response = n.plain(algebra.factored(-at_zero / row.hessian), "i")
+        response = n.plain(
+            attempt(lambda: algebra.factored(-at_zero / row.hessian), -at_zero / row.hessian), "i"
+        )
         matrix: Term = Times((Transposed(_X), _X))
         if self.penalty:
             matrix = plus(

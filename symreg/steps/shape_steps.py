@@ -79,10 +79,8 @@ def kink_steps(shape: Shape, n: Notation) -> Iterator[Step]:
         for jump, chosen in jumps.items():
             others = [case.when for case in joint.cases if case.when not in chosen]
             for clause in describe(chosen, others, shape.scope, joint.exists):
-                when = (
-                    Equation((n.plain(shape.variable), n.plain(joint.place)), ("=",)),
-                    *n.when(clause),
-                )
+                at = Equation((n.plain(shape.variable), n.plain(joint.place)), ("=",))
+                when = at, *n.when(clause)
                 lines.append(equation(Implicit("ℓ′(z⁺) − ℓ′(z⁻)", test), n.plain(jump), when=when))
     if lines:
         reason = "The slope jumps here; any value between its two sides stands in for it."

@@ -71,9 +71,7 @@ class Implicit:
 
     text: str
     test: Callable[[Expr, Signs, Clause], Outcome]
-    argument: "tuple[Expr, Term] | None" = (
-        None  # a symbol, and its value in brackets after the text
-    )
+    argument: "tuple[Expr, Term] | None" = None  # a symbol, and its value to show in brackets
 
 
 @dataclass(frozen=True)

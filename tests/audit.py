@@ -194,10 +194,12 @@ class Audit:
                 kind, slopes = curve.behavior(place, is_exact)
                 cases = [case.behavior for case in joint.cases if holds(case.when, curve.fixed)]
                 assert len(cases) == 1, f"{len(cases)} cases at {joint.place}, {curve.fixed}"
-                allowed = (kind, "unknown", *([] if is_exact else ["hole", "jump", "pole"]))
+                allowed = [kind, "unknown", *([] if is_exact else ["hole", "jump", "pole"])]
+                if kind == "smooth" and cases[0].slopes:  # a kink may be too slight to see
+                    allowed.append(cases[0].kind)
                 assert cases[0].kind in allowed, f"{kind} at {joint.place}, {curve.fixed}: {cases}"
                 for claimed, slope in zip(cases[0].slopes or (), slopes or (), strict=False):
-                    assert close(number(standard(claimed), curve.fixed), slope, 1e-6), "slopes"
+                    assert close(number(standard(claimed), curve.fixed), slope, 1e-7), "slopes"
         for x in changes:
             with if_sure():
                 kind, _ = curve.behavior(x, x in GRID)

@@ -31,6 +31,7 @@ def facts(model=None, **choices):
             {"loss": "(z - y)^p", "params": {"p": 2}, "ranges": {"p": "(1,inf)"}},
             "z ≥ y if p is not whole",
         ),
+        ({"loss": "z - log(max(z, 0))"}, "z > 0"),
         ({"model": "linex"}, "every z, given a ≠ 0"),
         ({"loss": "h - y*log(h)", "labels": "nonnegative"}, "z ≥ 0; z > 0 if y > 0"),
         ({"loss": DEVIANCE, "hypothesis": "exp(z)", "labels": "nonnegative"}, "every z"),
@@ -102,6 +103,19 @@ def test_a_power_without_a_kink_gets_standard_errors():
     power = symreg.infer(X=X, y=y, loss="abs(z-y)^p", params={"p": 2})
     assert power.covariance == pytest.approx(squares.covariance, rel=1e-6)
     assert not symreg.solver(loss="abs(z-y)^p", params={"p": 1}).FACTS["smooth"]
+
+
+def test_a_power_that_a_label_of_zero_makes_flat():
+    module = symreg.solver(loss="z^2 + sqrt(abs(y*z))", labels="binary")
+    assert np.array(module.row_terms([4, 4], [0, 1])).tolist() == [
+        [16, 18],
+        [8, 8.25],
+        [2, 63 / 32],
+    ]
+
+
+def test_a_pole_in_a_gap_that_was_not_solved_is_found():
+    assert facts(loss="-log(((2 - z)*log(2 - z))^2)")["Continuous"] == "no: a pole at z = 1"
 
 
 def test_a_power_of_a_maximum_has_kernels():

@@ -7,9 +7,9 @@ from sympy import Expr
 
 from symreg.errors import InputError
 from symreg.model import functions as fn
-from symreg.model.symbols import Variable, symbols_in
+from symreg.model.symbols import Variable, symbols_in, varies
 from symreg.model.trees import elementary, nodes, power, rewrite
-from symreg.prover import branches, proof
+from symreg.prover import algebra, branches, proof
 from symreg.prover.fuel import attempt
 from symreg.prover.scope import Scope
 
@@ -40,15 +40,39 @@ def _prove_rule(kind: type[Expr]) -> None:
 
 
 def _power_by_cases(node: Expr) -> Expr:
-    """Where max(x, 0)**p is constant, the power rule would divide zero by zero."""
-    if not node.is_Pow or node.exp.is_Integer or not node.base.has(fn.Branch, fn.Branching):
-        return node
-    tree = attempt(lambda: branches.lift(node.base, _ANYWHERE), node.base)
-    if all(leaf != 0 for _, leaf in branches.pieces(tree)):
+    """Where max(z, 0)**p or (y·z)**p is constant, the power rule would divide zero by zero."""
+    if not node.is_Pow or node.exp.is_Integer or not varies(node.base):
         return node
     exponent = node.exp
-    zero = sp.S.Zero**exponent if not exponent.has(Variable) else fn.if_zero(exponent, 1, 0)
-    return branches.map_pieces(lambda leaf: zero if leaf == 0 else power(leaf, exponent), tree)
+    of_zero = fn.if_zero(exponent, 1, 0) if varies(exponent) else sp.S.Zero**exponent
+
+    def raised(base: Expr) -> Expr:
+        result = of_zero if base == 0 else power(base, exponent)
+        for factor in _fixed_factors(base):
+            result = fn.if_zero(factor, of_zero, result)
+        return result
+
+    def lifted(keep_absolute: bool) -> tuple[Expr, list[Expr]]:
+        tree = attempt(lambda: branches.lift(node.base, _ANYWHERE, keep_absolute), node.base)
+        return tree, [leaf for _, leaf in branches.pieces(tree)]
+
+    tree, leaves = lifted(keep_absolute=False)
+    if 0 not in leaves:
+        tree, leaves = lifted(keep_absolute=True)
+    may_be_flat = any(leaf == 0 or _fixed_factors(leaf) for leaf in leaves)
+    return branches.map_pieces(raised, tree) if may_be_flat else node
+
+
+def _fixed_factors(base: Expr) -> list[Expr]:
+    """The labels and parameters whose being zero makes all of a varying expression zero."""
+    product = attempt(lambda: algebra.factored(base), base) if varies(base) else sp.S.One
+    found = []
+    for part, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(product)):
+        if exponent.is_positive and not varies(part):
+            found += [part] if symbols_in(part) else []
+        elif exponent.is_positive and isinstance(part, fn.Magnitude):
+            found += _fixed_factors(part.args[0])
+    return found
 
 
 def refuse_if_large(expression: Expr, role: str) -> Expr:

@@ -49,7 +49,7 @@ def _simplified_in_turn(restrictions: Iterable[Restriction], scope: Scope) -> Do
     region: Region = Region(scope)
     kept: list[Restriction] = []
     for typed in dict.fromkeys(each.map(scope.written_out) for each in restrictions):
-        for restriction in _spread(typed):
+        for restriction in _spread(typed, scope):
             try:
                 found = _by_label(restriction, region)
                 always = (each.must for each in found if not each.when)
@@ -80,8 +80,8 @@ def limits_variables(domain: Domain) -> bool:
     return any(varies(value) for restriction in domain for value in restriction.values)
 
 
-def _spread(restriction: Restriction) -> Iterator[Restriction]:
-    """The parser gives the condition of an `if` as a branch that is 1 or 0. Take it apart."""
+def _spread(restriction: Restriction, scope: Scope) -> Iterator[Restriction]:
+    """One for each case. The parser gives an `if`'s condition as a branch of 1 and 0."""
 
     def clauses(condition: Condition) -> list[Clause]:
         leaves = list(islice(branches.pieces(condition.value), 4 * MAX_CLAUSES + 1))
@@ -89,11 +89,16 @@ def _spread(restriction: Restriction) -> Iterator[Restriction]:
             return [(condition,)]
         return [clause for clause, leaf in leaves if leaf in condition.signs]
 
-    choices = list(islice(product(*map(clauses, restriction.when)), MAX_CLAUSES + 1))
+    must = restriction.must
+    tree = attempt(lambda: branches.lift(must.value, scope, keep_absolute=True), must.value)
+    options = product(branches.pieces(tree), *map(clauses, restriction.when))
+    choices = list(islice(options, MAX_CLAUSES + 1))
     if len(choices) > MAX_CLAUSES:
         yield restriction
-    else:
-        yield from (Restriction(restriction.must, sum(choice, ())) for choice in choices)
+        return
+    for (own, leaf), *when in choices:
+        if not is_undefined(leaf):  # otherwise an earlier restriction has ruled the case out
+            yield Restriction(Condition(leaf, must.signs), sum(when, ()) + own)
 
 
 def _by_label(restriction: Restriction, region: Region) -> list[Restriction]:

@@ -8,8 +8,8 @@ from functools import partial
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus.domain import unconditional
-from symreg.model.conditions import NONZERO, ZERO, Condition
+from symreg.calculus.domain import is_interval, unconditional
+from symreg.model.conditions import ZERO, Condition
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import symbols_in
 from symreg.model.trees import is_undefined, nodes, substitute
@@ -87,7 +87,9 @@ def joints(function: Expr, variable: Expr, region: Region) -> list[Joint]:
 def _suspects(function: Expr, variable: Expr, region: Region) -> Iterator[Expr]:
     """Expressions whose zeros include every joint."""
     scope = region.scope
-    holes = [region.reduce(r.must.value) for r in scope.domain if r.must.signs == NONZERO]
+    # The domain leaves these zeros out. Unless it is one interval, they may lie in its midst.
+    musts = [each.must for each in scope.domain if 0 not in each.must.signs]
+    holes = [] if is_interval(variable, region) else [region.reduce(must.value) for must in musts]
     inside = region.assuming(*unconditional(scope.domain)) or region
     for whole in (function, *holes):
         for case in scope.label_cases(whole):

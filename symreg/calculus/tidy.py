@@ -21,19 +21,18 @@ def tidy(expression: Expr, scope: Scope) -> Expr:
     """The shortest of a few equal forms, with any cases at the top."""
     fuel = Fuel(FUEL)
 
-    def tidied(tree: Expr) -> Expr:
-        if not isinstance(tree, fn.Branch):
-            return tree if is_undefined(tree) else _tidy_piece(tree, scope, fuel)
-        sides = [side for side in map(tidied, tree.args[2:]) if not is_undefined(side)]
-        # A case with no value lies outside the domain, so it needs no line.
-        return fn.Branch(*tree.args[:2], *sides) if len(sides) == 2 else [*sides, sp.nan][0]
+    def tidied() -> Expr:
+        tree = branches.lift(expression, scope, keep_absolute=True)
+        return branches.map_pieces(lambda piece: _tidy_piece(piece, scope, fuel), tree)
 
     if size(expression) > MAX_SIZE:
         return expression
-    return attempt(lambda: tidied(branches.lift(expression, scope, keep_absolute=True)), expression)
+    return attempt(tidied, expression)
 
 
 def _tidy_piece(expression: Expr, scope: Scope, fuel: Fuel) -> Expr:
+    if is_undefined(expression):
+        return sp.nan
     variables = [name for name in by_role(expression) if isinstance(name, Variable)]
     columns = [name for name in by_role(expression) if isinstance(name, Column)]
     fuel.spend(size(expression))

@@ -63,7 +63,7 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
             return False  # an earlier restriction is broken here
         return _is_isolated(case) or not is_undefined(claim.truth_in(case))
 
-    whole = Region(claim.scope).assuming(*given)
+    whole, shown = Region(claim.scope).assuming(*given), claim.scope.written_out(claim.shown)
     try:
         cases = [case for case, broken in domain_cases(whole, is_broken) if broken] if whole else []
     except OutOfReach:
@@ -72,13 +72,15 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
     for case in sorted(cases, key=lambda case: len(case.solved)):
         points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))
         for point in map(points.completed, points.typical()):
-            if number_at(claim.scope.written_out(claim.shown), point) is None:
+            if _is_isolated(case) and number_at(shown, point) is None:
                 continue  # the derivation's own formula has no value there either
             if not proof.is_broken_at(restriction, point, claim.scope):
                 continue
-            if not _is_isolated(case) or all(_is_smooth(claim, p, point) for p in claim.parts):
+            is_plain = not _is_isolated(case) and number_at(claim.truth, point) is not None
+            if is_plain or all(_is_smooth(claim, part, point) for part in claim.parts):
                 return Outcome(Status.REFUTED, point)
-            break
+            if _is_isolated(case):
+                break
     return PROVED if all(map(_is_isolated, cases)) else UNKNOWN
 
 

@@ -124,6 +124,11 @@ class Defined(_Own):
     Its `fdiff` only gives the derivative a short form: it is proved from the definition before use.
     """
 
+    @classmethod
+    def eval(cls, *args: Expr) -> Expr | None:
+        at_zero = cls(*args, evaluate=False).definition() if args == (0,) else None
+        return at_zero if at_zero is not None and at_zero.is_Rational else None
+
     def definition(self) -> Expr:
         raise NotImplementedError
 

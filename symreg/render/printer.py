@@ -13,7 +13,7 @@ from symreg.model import functions as fn
 from symreg.model.conditions import Condition
 from symreg.model.letters import GREEK
 from symreg.model.symbols import Column, varies
-from symreg.model.trees import size
+from symreg.model.trees import is_undefined, size
 from symreg.prover.cases import Clause
 from symreg.steps import conditions
 from symreg.steps.terms import (
@@ -192,6 +192,8 @@ class Printer(ABC):
 
     def _product(self, value: Expr, style: Style) -> Piece:
         """A product without its sign."""
+        if is_undefined(value):
+            return Piece(self.word("undefined"))
         coefficient, rest = value.as_coeff_Mul()
         top, bottom = [], []
         for factor in sorted(sp.Mul.make_args(rest), key=_factor_order) if rest != 1 else ():

@@ -133,18 +133,20 @@ class Shape:
     @cached_property
     def convexity(self) -> Convexity:
         """A proof over the parameters' ranges or, failing that, the verdict at their defaults."""
-        curvature = proof.true(Condition(self.curvature, NONNEGATIVE), self.scope, self.given)
+        curves_up = partial(
+            proof.true, Condition(self.curvature, NONNEGATIVE), self.scope, self.given
+        )
         is_joined = all(
             case.behavior.kind in (Kind.SMOOTH, Kind.EDGE, Kind.KINK)
             for joint in self.joints
             for case in joint.cases
         )
         is_interval = partial(domain.is_interval, self.variable, self.region())
-        if curvature and is_joined and attempt(is_interval, False):
+        if is_joined and attempt(is_interval, False) and curves_up():
             return Convexity(Status.PROVED, self.given)
         if self.parameters:
             return self.at_defaults.convexity
-        refutation = next(self._refutations(curvature.witness), None)
+        refutation = next(self._refutations(curves_up().witness), None)
         return Convexity(Status.REFUTED if refutation else Status.UNKNOWN, self.given, refutation)
 
     def _refutations(self, dip: Witness | None) -> Iterator[Refutation]:

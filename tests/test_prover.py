@@ -161,7 +161,10 @@ def test_what_algebra_cannot_settle_is_checked_only_if_every_case_was_seen(extra
     assert proof.equal(TWICE, DOUBLED + extra, ANYWHERE).status == status
 
 
-@pytest.mark.parametrize("seed", range(48))
+OUT_OF_FUEL = 7959  # `check` uses up its fuel on this formula's domain
+
+
+@pytest.mark.parametrize("seed", [*range(48), OUT_OF_FUEL])
 def test_no_claim_about_a_random_formula_is_false(seed):
     assert audit.audit(seed, generate=seed % 8 == 0)
 

@@ -17,10 +17,10 @@ from symreg.model.symbols import Variable, by_role, symbols_in, varies
 from symreg.model.trees import is_undefined, nodes, substitute
 from symreg.prover import proof
 from symreg.prover.cases import Clause
-from symreg.prover.fuel import OutOfReach
+from symreg.prover.fuel import Fuel, OutOfReach, attempt
 from symreg.prover.intervals import number_at
 from symreg.prover.proof import PROVED, RIGHT, UNKNOWN, Outcome, Status
-from symreg.prover.region import Region, by_cases, domain_cases, is_branch
+from symreg.prover.region import FUEL, Region, by_cases, domain_cases, is_branch
 from symreg.prover.witnesses import Witness, Witnesses
 
 
@@ -64,10 +64,13 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
         return _is_isolated(case) or not is_undefined(claim.truth_in(case))
 
     whole, shown = Region(claim.scope).assuming(*given), claim.scope.written_out(claim.shown)
+    if whole is None:
+        return PROVED
     try:
-        cases = [case for case, broken in domain_cases(whole, is_broken) if broken] if whole else []
+        cases = [case for case, broken in domain_cases(whole, is_broken) if broken]
     except OutOfReach:
-        cases = [whole.assuming(*restriction.violation) or whole] if whole else []
+        afresh = replace(whole, fuel=Fuel(FUEL))
+        cases = [attempt(partial(afresh.assuming, *restriction.violation), None) or whole]
     # A whole stretch makes a better example than its end.
     for case in sorted(cases, key=lambda case: len(case.solved)):
         points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))

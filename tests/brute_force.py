@@ -161,6 +161,8 @@ class Curve:
             return None
         step = mp.ldexp(1, -130)
         left, middle, right = (self(x + k * step) for k in (-1, 0, 1))
+        if left is None or right is None:
+            return None  # an isolated point of the domain, as from 0 log 0
         if abs(middle) > 1e12:
             raise Unsure
         return (right - left) / (2 * step) if order == 1 else (left - 2 * middle + right) / step**2

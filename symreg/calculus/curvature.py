@@ -7,7 +7,7 @@ from symreg.calculus.derivatives import derivative
 from symreg.calculus.tidy import tidy
 from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, Condition
-from symreg.model.symbols import Variable, by_role, varies
+from symreg.model.symbols import variables_in, varies
 from symreg.model.trees import elementary, is_undefined, nodes, size, substitute
 from symreg.prover import branches, proof
 from symreg.prover.region import singular_base
@@ -31,7 +31,7 @@ def curvature_bound(curvature: Expr, scope: Scope) -> Expr | None:
 
 
 def _peaks(leaf: Expr, scope: Scope) -> list[Expr]:
-    variables = [name for name in by_role(leaf) if isinstance(name, Variable)]
+    variables = variables_in(leaf)
     if not variables:
         return [leaf]
     if len(variables) > 1 or size(leaf) >= 40:

@@ -103,8 +103,9 @@ def _spread(restriction: Restriction, scope: Scope) -> Iterator[Restriction]:
 
 def _by_label(restriction: Restriction, region: Region) -> list[Restriction]:
     names = region.scope.binary & frozenset().union(*map(symbols_in, restriction.values))
-    if not names or not _simplified(restriction, region):
-        return _simplified(restriction, region)
+    whole = _simplified(restriction, region)
+    if not names or not whole:
+        return whole
     y = min(names, key=str)
     one, zero = (
         _by_label(restriction.map(partial(substitute, values={y: label})), region)

@@ -55,6 +55,10 @@ class Convexity:
         return self.is_proved and not self.given
 
 
+def default_conditions(parameters: tuple[Parameter, ...]) -> Clause:
+    return tuple(Condition(constant(p.name) - decimal(p.default), ZERO) for p in parameters)
+
+
 @dataclass(frozen=True, eq=False)
 class Shape:
     function: Expr
@@ -70,9 +74,7 @@ class Shape:
 
     @cached_property
     def at_defaults(self) -> "Shape":
-        given = tuple(
-            Condition(constant(p.name) - decimal(p.default), ZERO) for p in self.parameters
-        )
+        given = default_conditions(self.parameters)
         return replace(self, parameters=(), given=given) if given else self
 
     @cached_property
@@ -197,8 +199,7 @@ class Shape:
         return all(map(Enclosure.at(point, CHECK_BITS).respects, self.scope.domain))
 
     def has_no_value(self, point: Witness) -> bool:
-        enclose = Enclosure.at(point, CHECK_BITS)
-        return any(all(map(enclose.satisfies, r.violation)) for r in self.scope.domain)
+        return any(map(Enclosure.at(point, CHECK_BITS).breaks, self.scope.domain))
 
     def _gap(self) -> Iterator[Refutation]:
         """A stretch with no value, between two points that have one."""

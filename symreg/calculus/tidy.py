@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.model import functions as fn
-from symreg.model.symbols import Column, RowSymbols, Variable, by_role, varies
+from symreg.model.symbols import Column, RowSymbols, Variable, by_role, variables_in, varies
 from symreg.model.trees import is_undefined, nodes, rewrite, size, substitute
 from symreg.prover import algebra, branches
 from symreg.prover.fuel import Fuel, attempt
@@ -33,7 +33,7 @@ def tidy(expression: Expr, scope: Scope) -> Expr:
 def _tidy_piece(expression: Expr, scope: Scope, fuel: Fuel) -> Expr:
     if is_undefined(expression):
         return sp.nan
-    variables = [name for name in by_role(expression) if isinstance(name, Variable)]
+    variables = variables_in(expression)
     columns = [name for name in by_role(expression) if isinstance(name, Column)]
     fuel.spend(size(expression))
 

@@ -17,7 +17,7 @@ from symreg.model import functions as fn
 from symreg.model.conditions import Restriction
 from symreg.model.formula import parse
 from symreg.model.model import symbols_of
-from symreg.model.spec import MAX_TEXT
+from symreg.model.spec import refuse_if_long
 from symreg.model.symbols import Column, lam, m, symbols_in, theta
 from symreg.model.trees import is_undefined, nodes, rewrite, substitute
 from symreg.prover import algebra
@@ -130,8 +130,7 @@ class Claim:
 def readings(calculus: Calculus, text: str, order: int) -> list[Claim]:
     """The ways to take the text, the most literal first."""
     role = "gradient" if order == 1 else "Hessian"
-    if len(text) > MAX_TEXT:
-        raise InputError(f"the {role} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
+    refuse_if_long(text, role)
     names, calls = _vocabulary(calculus)
     *earlier, last = sides_of(text)
     parsed = parse(to_formula(last, names, [*fn.FUNCTION_NAMES, *calls], role), names, role, calls)

@@ -7,6 +7,7 @@ from itertools import product
 
 from sympy import Expr
 
+from symreg.calculus.shape import default_conditions
 from symreg.check.claims import Claim, Subject, other_feature, readings
 from symreg.check.judge import Finding, judge
 from symreg.check.slips import likely_slip
@@ -16,7 +17,7 @@ from symreg.model.spec import Parameter
 from symreg.model.symbols import constant, theta
 from symreg.prover.branches import plain_facts
 from symreg.prover.cases import Clause
-from symreg.prover.intervals import decimal, number_at
+from symreg.prover.intervals import number_at
 from symreg.prover.proof import RIGHT, Status
 from symreg.prover.scope import Scope
 from symreg.steps.derivation import Exposition
@@ -64,7 +65,7 @@ def check(exposition: Exposition, text: str, order: int) -> Verdict:
 
 def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]:
     parameters = claim.calculus.model.parameters_in(claim.truth, claim.value)
-    defaults = tuple(Condition(constant(p.name) - decimal(p.default), ZERO) for p in parameters)
+    defaults = default_conditions(parameters)
     at_defaults = judge(claim, defaults) if defaults else finding
     yield _evidence(claim, at_defaults if at_defaults.outcome.witness else finding, n)
     if finding.broken:

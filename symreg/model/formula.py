@@ -16,7 +16,7 @@ from sympy import Expr
 from symreg.errors import InputError, suggestion
 from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, NONZERO, POSITIVE, Condition, Restriction
-from symreg.model.spec import MAX_TEXT
+from symreg.model.spec import refuse_if_long
 from symreg.model.symbols import varies
 from symreg.model.trees import own_absolutes, power, standard
 
@@ -45,8 +45,7 @@ def parse(
     calls: Mapping[str, Callable[[Expr], Expr]] | None = None,
 ) -> Parsed:
     """Parse `text`, which may use `names` and further `calls`. Errors call it by its `role`."""
-    if len(text) > MAX_TEXT:
-        raise InputError(f"the {role} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
+    refuse_if_long(text, role)
     return _Parser(text, names, role, calls or {}).parse()
 
 

@@ -85,6 +85,11 @@ class Spec:
         return table
 
 
+def refuse_if_long(text: str, role: str) -> None:
+    if len(text) > MAX_TEXT:
+        raise InputError(f"the {role} has {len(text):,} characters; the limit is {MAX_TEXT:,}.")
+
+
 def resolve(
     model: str | os.PathLike[str] | None = None,
     *,

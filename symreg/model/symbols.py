@@ -81,3 +81,7 @@ def by_role(*expressions: Expr) -> list[Expr]:
     return sorted(
         names, key=lambda s: (not isinstance(s, Variable), not isinstance(s, Column), s.name)
     )
+
+
+def variables_in(expression: Expr) -> list[Expr]:
+    return [name for name in by_role(expression) if isinstance(name, Variable)]

@@ -82,7 +82,7 @@ class Reference:
 
     def _values(self, inputs: dict[Expr, Interval]) -> list[Real | None]:
         ladder = [Enclosure(inputs, bits) for bits in (180, 500, 1400, 2800)]
-        if any(all(map(ladder[0].satisfies, each.violation)) for each in self.domain):
+        if any(map(ladder[0].breaks, self.domain)):
             return [None] * 3
         return [self._value(order, ladder) for order in range(3)]
 

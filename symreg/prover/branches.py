@@ -7,7 +7,7 @@ from sympy import Expr
 
 from symreg.model import functions as fn
 from symreg.model.conditions import NEGATIVE, POSITIVE, ZERO, Condition
-from symreg.model.symbols import Variable, symbols_in, varies
+from symreg.model.symbols import variables_in, varies
 from symreg.model.trees import nodes, rewrite, size, substitute
 from symreg.prover import algebra
 from symreg.prover.cases import Clause
@@ -96,8 +96,7 @@ def _primitive(gap: Expr, scope: Scope) -> Expr:
     """Drop the positive constants from a gap, so that one condition has one spelling."""
     if size(gap) > 60 or not varies(gap):
         return gap
-    variables = (name for name in symbols_in(gap) if isinstance(name, Variable))
-    constant, varying = algebra.combine(gap).as_independent(*variables, as_Add=False)
+    constant, varying = algebra.combine(gap).as_independent(*variables_in(gap), as_Add=False)
     signs = plain_facts(scope).signs(constant)
     if varying == 1 or signs not in (POSITIVE, NEGATIVE):
         return gap

@@ -106,8 +106,7 @@ def _routes(
     """Ways to reach each point of the region from a place where the sign may be plain."""
     free = region.forgetting(variable)
     start = partial(_from_place, total, variable, region=free, derivatives=derivatives)
-    conditions = [Condition(*item) for item in region.known.items()]
-    for condition in (*conditions, *region.scope.bounds_on(variable)):
+    for condition in (*region.facts.conditions, *region.scope.bounds_on(variable)):
         if len(sides := condition.signs - {0}) == 1 and (
             ray := _ray(condition.value, variable, free)
         ):

@@ -76,6 +76,9 @@ class Enclosure:
     def respects(self, restriction: Restriction) -> bool:
         return any(self.satisfies(condition.negation) for condition in restriction.violation)
 
+    def breaks(self, restriction: Restriction) -> bool:
+        return all(map(self.satisfies, restriction.violation))
+
     def value_of(self, name: Expr) -> Expr | None:
         return self.exact.get(name)
 

@@ -185,8 +185,7 @@ def is_broken_at(restriction: Restriction, point: Witness, scope: Scope) -> bool
     """Whether it is certainly broken at a point of the scope's domain."""
     # Substituting makes an irrational tie exact, as of exp(z) with 3 at z = log 3.
     exact = restriction.map(lambda value: substitute(value, point))
-    is_broken = all(map(Enclosure({}, CHECK_BITS).satisfies, exact.violation))
-    return is_broken and _is_in_domain(point, scope)
+    return Enclosure({}, CHECK_BITS).breaks(exact) and _is_in_domain(point, scope)
 
 
 def _is_certain(bounds: Interval) -> bool:

@@ -15,7 +15,7 @@ from sympy import Expr
 from symreg.model import functions as fn
 from symreg.model.conditions import ANY, NONZERO, POSITIVE, ZERO, Condition, Restriction, Signs
 from symreg.model.enclosures import Undefined
-from symreg.model.symbols import Variable, by_role, symbols_in, varies
+from symreg.model.symbols import Variable, by_role, symbols_in, variables_in, varies
 from symreg.model.trees import is_undefined, nodes, rebuild, size, substitute
 from symreg.prover import algebra
 from symreg.prover.factors import Factor, sign_factors
@@ -94,7 +94,7 @@ class Region:
 
     @cached_property
     def samples(self) -> list[Sample]:
-        conditions = [Condition(*item) for item in self.known.items()]
+        conditions = self.facts.conditions
         return [s for s in self.scope.sample_points if all(map(s.satisfies, conditions))]
 
     @cached_property
@@ -172,7 +172,7 @@ class Region:
     def _with_solution(self, name: Expr, value: Expr) -> "Region | None":
         solved = {key: substitute(known, {name: value}) for key, known in self.solved.items()}
         kept = {key: signs for key, signs in self.known.items() if name not in symbols_in(key)}
-        moved = [Condition(*item) for item in self.known.items() if item[0] not in kept]
+        moved = [each for each in self.facts.conditions if each.value not in kept]
         moved += self.scope.bounds_on(name)
         moved += [Condition(name * (1 - name), ZERO)] * (name in self.scope.binary)
         return replace(self, known=kept, solved={**solved, name: value}).assuming(*moved)
@@ -222,7 +222,7 @@ class Region:
         if not self.is_generic or len(signs) < 2 or 0 not in signs or not varies(base):
             return signs
         # Its zeros are isolated, unless it is zero for every value of the variables.
-        variables = [name for name in symbols_in(base) if isinstance(name, Variable)]
+        variables = variables_in(base)
         terms = sp.Add.make_args(attempt(lambda: algebra.collected(base, variables), base))
         scales = [term.as_independent(*variables, as_Add=False)[0] for term in terms]
         if all(0 in self.facts.signs(scale) for scale in scales):

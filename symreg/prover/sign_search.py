@@ -106,7 +106,7 @@ class SignSearch:
 
     def _conditions_on(self, part: Expr) -> Iterator[Condition]:
         facts = self.facts
-        yield from (Condition(value, signs) for value, signs in facts.conditions.items())
+        yield from facts.conditions
         yield from facts.scope.bounds_on(part)
         if ends := fn.traits_of(part).ends:
             for end, signs in zip(sorted(ends), (POSITIVE, NEGATIVE), strict=True):

@@ -58,13 +58,13 @@ class Facts(Enclosure):
 
     def __init__(self, scope: Scope, known: Mapping[Expr, Signs]) -> None:
         super().__init__({})
-        self.scope, self.conditions = scope, known
+        self.scope, self._stated_signs = scope, known
+        self.conditions = tuple(Condition(*item) for item in known.items())
         self._signs: dict[Expr, Signs] = {}
 
     def bounds_on(self, name: Expr) -> Iterator[Condition]:
         """The conditions that compare a symbol with a number, each as name - number."""
-        known = (Condition(value, signs) for value, signs in self.conditions.items())
-        for condition in (*self.scope.bounds_on(name), *known):
+        for condition in (*self.scope.bounds_on(name), *self.conditions):
             if symbols_in(condition.value) == {name}:
                 constant, rest = condition.value.as_independent(name, as_Add=True)
                 scale, rest = rest.as_coeff_Mul()
@@ -93,9 +93,9 @@ class Facts(Enclosure):
         return signs if len(signs) < 2 else signs & self.from_parts(node, self.signs)
 
     def _stated(self, node: Expr) -> Signs:
-        signs = self.conditions.get(node, ANY)
+        signs = self._stated_signs.get(node, ANY)
         if node.is_Add and self.conditions:
-            signs &= flipped(self.conditions.get(-node, ANY))
+            signs &= flipped(self._stated_signs.get(-node, ANY))
         return signs
 
     def from_parts(self, node: Expr, signs_of: Callable[[Expr], Signs]) -> Signs:

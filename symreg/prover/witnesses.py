@@ -40,7 +40,7 @@ class Witnesses:
         self.region = region
         reduced = [region.reduce(expression) for expression in expressions]
         self.names = by_role(*reduced, *region.known, *region.solved.values())
-        self.conditions = [Condition(*item) for item in region.known.items()]
+        self.conditions = list(region.facts.conditions)
         self.conditions += [bound for name in self.names for bound in region.scope.bounds_on(name)]
         self.conditions += [
             Condition(name * (1 - name), ZERO) for name in self.names if name in region.scope.binary

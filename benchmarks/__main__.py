@@ -6,6 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
+from benchmarks import glmnet
 from symreg import files
 
 PARTS = ("solvers", "interfaces", "scaling")
@@ -23,6 +24,7 @@ def machine():
             system,
             f"Python {platform.python_version()}",
             *(f"{name} {version(name)}" for name in LIBRARIES),
+            f"glmnet {glmnet.version() or 'not installed'}",
         ]
     )
 

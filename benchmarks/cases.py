@@ -16,6 +16,10 @@ SHAPES = {
     "medium": (20_000, 500),
     "wide": (1_000, 10_000),
     "long": (20_000, 50),
+    "short": (500, 50),
+    "square": (3_000, 300),
+    "broad": (700, 4_000),
+    "flat": (200, 5_000),
 }
 SPARSE_SHAPES = {"sparse tall": (100_000, 2_000, 30), "sparse wide": (10_000, 50_000, 80)}
 QUANTILE = 0.8
@@ -51,10 +55,18 @@ class Case:
 
     @property
     def group(self):
-        if self.loss == "quantile" or self.data in SPARSE_SHAPES:
-            return "sparse and quantile"
-        smooth = self.loss != "linear" and not L1_RATIO[self.penalty] and not self.is_path
-        return "smooth" if smooth else "squares, L1 and paths"
+        has_l1 = bool(L1_RATIO[self.penalty])
+        if self.data in SPARSE_SHAPES:
+            return "sparse"
+        if self.is_path and self.penalty == "l1":
+            return "L1 paths"
+        if self.is_path or self.loss == "quantile" or (has_l1 and self.loss != "linear"):
+            return "other"
+        return "least squares, ridge, lasso" if self.loss == "linear" else "smooth, not quadratic"
+
+    @property
+    def is_well_scaled(self):
+        return self.columns != "unscaled" and self.data not in REAL
 
     @cached_property
     def arrays(self):
@@ -143,6 +155,7 @@ REAL = {
 def all_cases(seed):
     """Each problem on each shape, with the kinds of columns and the orders taking turns."""
     kinds = cycle(["independent", "correlated", "unscaled"])
+    well_scaled = cycle(["independent", "correlated"])
     orders = cycle("CFCFC")
     shapes = ["small", "tall", "medium", "wide"]
     cases = []
@@ -163,9 +176,22 @@ def all_cases(seed):
     add("linear", "l1", shapes, is_path=True)
     add("linear", "elasticnet", shapes[::2], is_path=True)
     add("linear", "l2", shapes[::2], is_path=True)
-    add("logistic", "l1", ["small", "long", "wide"], is_path=True)
+    add("logistic", "l1", ["square", "long", "wide"], is_path=True)
     add("quantile", None, ["small", "long"], 2)
     add("quantile", "l1", ["small"])
+    for loss, penalty in [
+        ("logistic", "l2"),
+        ("poisson", "l2"),
+        ("linear", "l2"),
+        ("linear", "l1"),
+    ]:
+        for shape in ("short", "long", "square", "broad"):
+            cases.append(Case(loss, penalty, shape, next(well_scaled), next(orders)))
+        next(well_scaled)
+    for loss in ("linear", "logistic", "poisson"):
+        for shape in ("short", "small", "long", "flat"):
+            for _ in range(2):
+                cases.append(Case(loss, "l1", shape, next(well_scaled), next(orders), True))
     for shape in SPARSE_SHAPES:
         pairs = [
             ("logistic", "l2"),

@@ -94,7 +94,7 @@ def peers(case):
             )
     elif case.loss != "linear":
         regressor = {"poisson": lm.PoissonRegressor, "gamma": lm.GammaRegressor}[case.loss]
-        for solver in [*newton, "lbfgs"]:
+        for solver in [] if ratio else [*newton, "lbfgs"]:
             found[f"scikit-learn {solver}"] = estimator(
                 lambda tol, solver=solver: regressor(solver=solver, tol=tol, max_iter=10_000)
             )

@@ -8,12 +8,14 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks import glmnet
 from benchmarks.cases import Case, all_cases
 from benchmarks.peers import ours, peers
-from benchmarks.timing import best_seconds
+from benchmarks.timing import best_seconds, fastest
 
 TARGET = 1e-8
 TOLERANCES = 10.0 ** -np.arange(2, 14)
+LARGE = 500_000  # entries of X, from which a time is also given in passes over it
 LONGEST = 12.0  # seconds for one fit by a peer
 
 
@@ -25,6 +27,14 @@ def _give_up(*_):
     raise GaveUp
 
 
+def timed(solve):
+    def run(tol):
+        start = time.perf_counter()
+        return solve(tol), time.perf_counter() - start
+
+    return run
+
+
 def time_to_target(case, solve, optimum, deadline):
     """Seconds, or None if no tolerance gets there before the deadline."""
     signal.signal(signal.SIGALRM, _give_up)
@@ -32,21 +42,21 @@ def time_to_target(case, solve, optimum, deadline):
     for tol in TOLERANCES:
         try:
             signal.setitimer(signal.ITIMER_REAL, deadline)
-            start = time.perf_counter()
-            thetas = solve(tol)
-            elapsed = time.perf_counter() - start
+            thetas, elapsed = solve(tol)
         except (GaveUp, SystemError):  # Numba reports an interruption as a SystemError
             return None
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        excess = np.max(case.objectives(thetas) / optimum - 1)
-        if np.min(case.objectives(thetas) / optimum - 1) < -TARGET / 10:
-            raise AssertionError(f"the reference optimum of {case} is not the lowest")
-        if excess <= TARGET:
-            return elapsed if elapsed > 1.5 else min(elapsed, best_seconds(partial(solve, tol)))
-        if excess == previous and tol < 1e-8:
+        if len(np.atleast_2d(thetas)) < len(optimum):
             return None
-        previous = excess
+        excesses = case.objectives(thetas) / optimum - 1
+        if excesses.min() < -TARGET / 10:
+            raise AssertionError(f"the reference optimum of {case} is not the lowest")
+        if excesses.max() <= TARGET:
+            return elapsed if elapsed > 1.5 else min(elapsed, fastest(lambda t=tol: solve(t)[1]))
+        if excesses.max() == previous and tol < 1e-8:
+            return None
+        previous = excesses.max()
     return None
 
 
@@ -61,22 +71,31 @@ def warm_up(case):
             solve(1e-6)
 
 
+def time_peers(case, optimum):
+    times = {}
+    if glmnet.solves(case):
+        with glmnet.session(case) as solve:
+            times["glmnet"] = time_to_target(case, solve, optimum, LONGEST)
+    warm_up(case)
+    for name, peer in peers(case).items():
+        best = min(filter(None, times.values()), default=LONGEST)
+        times[name] = time_to_target(case, timed(peer), optimum, min(LONGEST, 2 * best + 0.1))
+    return times
+
+
 def measure(case, known_peers=None):
-    solve = ours(case)
+    X, solve = case.arrays[0], ours(case)
     optimum = case.objectives(solve(1e-12))
-    times = known_peers
-    if times is None:
-        warm_up(case)
-        times = {}
-        for name, peer in peers(case).items():
-            best = min(filter(None, times.values()), default=LONGEST)
-            times[name] = time_to_target(case, peer, optimum, min(LONGEST, 2 * best + 0.1))
-    own = time_to_target(case, solve, optimum, 60)
+    times = known_peers or time_peers(case, optimum)
     peer = min((name for name in times if times[name]), key=times.get, default=None)
-    row = {"group": case.group, "problem": case.problem, "data": case.setting}
+    one_pass = partial(X.dot, np.ones(X.shape[1]))
     return {
-        **row,
-        "seconds": own,
+        "group": case.group,
+        "well_scaled": case.is_well_scaled,
+        "problem": case.problem,
+        "data": case.setting,
+        "seconds": time_to_target(case, timed(solve), optimum, 60),
+        "pass_seconds": best_seconds(one_pass, 0.05) if X.size >= LARGE else None,
         "peer": peer,
         "peer_seconds": times.get(peer, LONGEST),
         "peers": times,

@@ -10,13 +10,17 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def best_seconds(work, budget=0.3, least=2, most=50):
-    """The fastest of as many runs as fit in the budget."""
+def fastest(take_time, budget=0.3, least=2, most=50):
+    """The least of as many times as fit in the budget."""
     time.sleep(0.1)  # lets the last library's idle threads stop spinning
-    times = [seconds(work)]
+    times = [take_time()]
     while len(times) < most and (sum(times) < budget or (len(times) < least and times[0] < 1)):
-        times.append(seconds(work))
+        times.append(take_time())
     return min(times)
+
+
+def best_seconds(work, budget=0.3, least=2):
+    return fastest(lambda: seconds(work), budget, least)
 
 
 def ratio_row(what, against, ratio):

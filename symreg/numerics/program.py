@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
@@ -19,12 +19,21 @@ from symreg.numerics.primitives import ErfcFraction, Tail
 
 COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = range(6)
 LONGEST = 72  # characters of an expression, past which its parts get names
+ROOM = 93  # characters of a name and its expression together, in an indented line of 100
+
+# What a temporary is for, by the pattern of its name.
+_NOTES = {
+    "decay": "at most 1, so it cannot overflow",
+    "half_exp": "a factor twice over, as its square alone might overflow",
+    "if_{0}": "1 where true and 0 where false, to pick each row's form",
+}
 
 
 @dataclass(frozen=True)
 class Program:
     statements: tuple[str, ...]  # the last one returns the outputs
     helpers: Mapping[str, str]  # the source of each function that they call, by name
+    notes: Mapping[str, str]  # why a statement is there, for those that are not plain
 
     @property
     def needs_scipy(self) -> bool:
@@ -76,7 +85,8 @@ def build(
             roots[name] = graph.call(
                 "np.full", graph.text(f"{arrays[first]}.shape"), roots[name], dtype=True
             )
-    return Program(tuple(_Printer(graph, roots, taken).statements()), graph.helpers)
+    printer = _Printer(graph, roots, taken)
+    return Program(tuple(printer.statements()), graph.helpers, printer.notes)
 
 
 class _Graph:
@@ -107,7 +117,7 @@ class _Graph:
 
     def text(self, text: str) -> int:
         is_name = text.isidentifier()
-        name = text if is_name else {"1": "one", "2": "two"}.get(text, "")
+        name = text.lstrip("_") if is_name else {"1": "one", "2": "two"}.get(text, "")
         return self.add(text, (), UNARY if text[0] == "-" else ATOM, (), name)
 
     def call(self, function: str, *operands: int, name: str = "", dtype: bool = False) -> int:
@@ -115,7 +125,7 @@ class _Graph:
         name = name or function.rpartition(".")[2].lstrip("_") + "_{0}"
         return self.add(f"{function}({holes})", operands, ATOM, (COMPARISON,) * len(operands), name)
 
-    def binary(self, sign: str, left: int, right: int) -> int:
+    def binary(self, sign: str, left: int, right: int, name: str = "") -> int:
         binding = SUM if sign in "+-" else PRODUCT
         word = {"+": "plus", "-": "minus", "*": "times", "/": "over"}[sign]
         return self.add(
@@ -123,7 +133,7 @@ class _Graph:
             (left, right),
             binding,
             (binding, binding + 1),
-            f"{{0}}_{word}_{{1}}",
+            name or f"{{0}}_{word}_{{1}}",
         )
 
     def negated(self, operand: int) -> int:
@@ -256,7 +266,9 @@ class _Graph:
         other = self.add("1 - {}", (weight,), SUM, (ATOM,), "otherwise")
         choices = zip((weight, other), values, (then, otherwise), strict=True)
         parts = [
-            w if exact == 1 else self.binary("*", w, v) for w, v, exact in choices if exact != 0
+            w if exact == 1 else self.binary("*", w, v, "part_{0}" if w == weight else "other_part")
+            for w, v, exact in choices
+            if exact != 0
         ]
         return reduce(lambda a, b: self.binary("+", a, b), parts)
 
@@ -291,6 +303,7 @@ class _Printer:
         self.taken = {*taken, *(op.template for op in graph.operations), "np", "special"}
         self.names: dict[int, str] = {}
         self.lines: list[str] = []
+        self.notes: dict[str, str] = {}
         self.output = ""
 
     def statements(self) -> list[str]:
@@ -314,9 +327,8 @@ class _Printer:
             )
             if parts[longest][0].isidentifier() or len(parts[longest][0]) < 8:
                 break
-            is_case = operation.template.startswith("np.where") and longest > 0
-            name = f"{self.output}_{('if', 'else')[longest - 1]}" if is_case else ""
-            parts[longest] = self.bind(operation.operands[longest], parts[longest][0], name), ATOM
+            roles = self._roles(operation, longest)
+            parts[longest] = self.bind(operation.operands[longest], parts[longest][0], *roles), ATOM
         if (
             wanted
             or (self.uses[index] > 1 and not operation.is_constant)
@@ -324,6 +336,17 @@ class _Printer:
         ):
             return self.bind(index, text, wanted if self.uses[index] == 1 else ""), ATOM
         return text, operation.binding
+
+    def _roles(self, operation: _Operation, position: int) -> tuple[str, ...]:
+        """Names for an operand that say what it is to the operation, the best first."""
+        if operation.template.startswith("np.where") and position > 0:
+            test = self.describe(operation.operands[0])
+            full = f"{self.output}_{('if', 'unless')[position - 1]}_{test}"
+            short = f"{self.output}_{('if', 'else')[position - 1]}"
+            return (full, short) if len(full) <= 23 and "_case" not in test else (short,)
+        if operation.template == "{} / {}":
+            return (("numerator", "denominator")[position],)
+        return ()
 
     def _filled(self, operation: _Operation, parts: list[tuple[str, int]]) -> str:
         pairs = zip(parts, operation.needs, strict=True)
@@ -339,20 +362,28 @@ class _Printer:
             operation.name.format(*(self.describe(i, depth - 1) for i in operation.operands)) or "?"
         )
 
-    def bind(self, index: int, text: str, wanted: str = "") -> str:
-        stem = wanted or self.describe(index)
-        if "?" in stem or len(stem) > 19 or stem == "chosen":
-            operation = self.graph.operations[index]
-            kinds = {SUM: "sum", PRODUCT: "term", COMPARISON: "case"}
-            call = re.match(r"(?:\w+\.|_)?([a-z]\w*)\(", operation.template)
-            kind = (
-                call[1].replace("where", "cases")
-                if call
-                else kinds.get(operation.binding, "factor")
-            )
-            stem = f"{self.output}_{kind}"
+    def _stems(self, index: int) -> Iterator[str]:
+        """Names for a value: by how it is made, by its leading factor, and by its kind."""
+        operation = self.graph.operations[index]
+        made = self.describe(index)
+        if made != "chosen" and len(made) <= (28 if operation.name == "if_{0}" else 19):
+            yield made
+        if operation.template == "{} * {}":
+            factors = (self.names.get(operand, "") for operand in operation.operands)
+            yield from (f"{name}_term" for name in factors if 0 < len(name) <= 12)
+        kinds = {SUM: "sum", PRODUCT: "term", COMPARISON: "case"}
+        call = re.match(r"(?:\w+\.|_)?([a-z]\w*)\(", operation.template)
+        kind = call[1].replace("where", "cases") if call else kinds.get(operation.binding, "factor")
+        yield "in_first_case" if operation.name == "if_{0}" else f"{self.output}_{kind}"
+
+    def bind(self, index: int, text: str, *wanted: str) -> str:
+        stems = [stem for stem in (*wanted, *self._stems(index)) if stem and "?" not in stem]
+        # Two characters are kept for a suffix.
+        stem = next((s for s in stems if len(s + text) + 2 <= ROOM), min(stems, key=len))
         options = (stem if k == 1 else f"{stem}_{k}" for k in range(1, len(self.taken) + 3))
         name = self.names[index] = next(option for option in options if option not in self.taken)
         self.taken.add(name)
         self.lines.append(f"{name} = {text}")
+        if note := _NOTES.get(self.graph.operations[index].name):
+            self.notes[self.lines[-1]] = note
         return name

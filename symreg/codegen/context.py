@@ -9,19 +9,17 @@ from sympy import Expr
 
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.penalty import PenaltyCalculus, Piece, step, target
+from symreg.codegen.docstrings import kernel_summary
+from symreg.codegen.parameters import holes
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
 from symreg.model.ranges import Labels
 from symreg.model.spec import Parameter
-from symreg.model.symbols import constant, theta
-from symreg.model.trees import nodes
+from symreg.model.symbols import theta
 from symreg.numerics import program
 from symreg.numerics.edges import with_zero_logs
 from symreg.numerics.kernels import NAMES, Kernels
 from symreg.numerics.stabilize import arrays_of, with_plain_logs
-from symreg.prover.intervals import value_at
-from symreg.prover.roots import roots
-from symreg.prover.scope import Scope
 
 Statements = tuple[str, ...]
 
@@ -95,7 +93,7 @@ class Writer:
 
     def loss(self, separately: tuple[str, ...] = NAMES, for_solver: bool = True) -> LossCode:
         row = self.calculus.row
-        summaries = {"loss": "ℓ.", "gradient": "∂ℓ/∂z.", "hessian": "∂²ℓ/∂z²."}
+        summaries = {name: kernel_summary(row, name) for name in separately}
         kernels = [
             Function(
                 f"_row_{name}", summaries[name], "Array", self._keep(self.kernels.program(name))
@@ -128,16 +126,13 @@ class Writer:
 
     def penalty(self, penalty: PenaltyCalculus) -> PenaltyCode:
         signature = self._signature(self.model.penalty_parameters, penalty.value)
-        value = with_zero_logs(penalty.value, 0, penalty.value, theta, penalty.scope)
-        terms = {"penalty": value, "slope": penalty.gradient, "curvature": penalty.hessian}
-        terms = {name: with_plain_logs(term) for name, term in terms.items()}
         is_convex = penalty.shape.convexity.always
         method = "numeric" if penalty.pieces is None else "closed" if is_convex else "candidates"
         return PenaltyCode(
             ["lam: float", "m: float", *signature.arguments],
             signature.keywords,
             signature.checked,
-            terms=self._print(terms, {theta: "theta"}),
+            terms=self._print(penalty_terms(penalty), {theta: "theta"}),
             kinks=self._tuple(holding_kinks(penalty.shape), {theta: "theta"}),
             prox=self._prox(penalty.pieces, method),
             prox_method=method,
@@ -176,19 +171,17 @@ class Writer:
         )
 
     def _check(self, parameter: Parameter, formula: Expr) -> str:
-        limits, name = parameter.range, constant(parameter.name)
-        divisors = [
-            n.base
-            for n in nodes(formula)
-            if n.is_Pow and n.exp.is_negative and n.base.free_symbols == {name}
-        ]
-        zeros = {
-            value_at(root, {}) for divisor in divisors for root in roots(divisor, name, Scope())
-        }
-        holes = "".join(f", {zero!r}" for zero in sorted(z for z in zeros if z in limits))
+        limits, name = parameter.range, parameter.name
+        excluded = "".join(f", {zero!r}" for zero in holes(parameter, formula))
         ends = f"{str(limits)[0]}{str(limits)[-1]}"
         low, high = _literal(limits.low), _literal(limits.high)
-        return f'_number("{name}", {name}, {low}, {high}, "{ends}"{holes})'
+        return f'_number("{name}", {name}, {low}, {high}, "{ends}"{excluded})'
+
+
+def penalty_terms(penalty: PenaltyCalculus) -> dict[str, Expr]:
+    value = with_zero_logs(penalty.value, 0, penalty.value, theta, penalty.scope)
+    terms = {"penalty": value, "slope": penalty.gradient, "curvature": penalty.hessian}
+    return {name: with_plain_logs(term) for name, term in terms.items()}
 
 
 def keyword(parameter: Parameter, name: str | None = None) -> str:

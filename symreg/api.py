@@ -42,7 +42,7 @@ def derive(model: ModelName = None, **choices: Unpack[Choices]) -> "Derivation":
 
 
 def generate(model: ModelName = None, *, target: str = "numpy", **choices: Unpack[Choices]) -> str:
-    """Return the source of a standalone module: a solver, or an objective for boosting."""
+    """Return the source of a standalone module: a solver, textbook code, or a boosting loss."""
     return loading.source(resolve(model, **choices), one_of("target", target, TARGETS))
 
 

@@ -48,9 +48,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     check.add_argument("--hessian", metavar="FORMULA", help="the second derivative, likewise")
 
-    generate = command("generate", "write a standalone solver, or an objective for boosting")
+    generate = command("generate", "write a solver, textbook code, or an objective for boosting")
     _add_model(generate)
-    generate.add_argument("--target", choices=TARGETS, default="numpy", help="default: numpy")
+    generate.add_argument(
+        "--target",
+        choices=TARGETS,
+        default="numpy",
+        help="numpy (the default) is a fast solver; textbook is short code to read beside the "
+        "derivation; the others are objectives for boosting",
+    )
     _add_output(generate)
 
     fit = command("fit", "fit a model to a CSV, TSV or Parquet file")

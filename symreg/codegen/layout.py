@@ -10,6 +10,21 @@ def define(name: str, arguments: Sequence[str], returns: str, indent: int = 0) -
     return _bracketed(f"def {name}(", arguments, f") -> {returns}:", indent)
 
 
+def packed(start: str, items: Sequence[str], end: str, indent: int = 0) -> str:
+    """As few lines as will hold the items, aligned after `start` where that leaves room."""
+    pieces = [f"{item}," for item in items[:-1]] + [items[-1] + end]
+    margin = indent + len(start)
+    if margin + max(map(len, pieces)) > WIDTH:
+        return _bracketed(start, items, end, indent)
+    lines = [" " * indent + start + pieces[0]]
+    for piece in pieces[1:]:
+        if len(lines[-1]) + 1 + len(piece) <= WIDTH:
+            lines[-1] += f" {piece}"
+        else:
+            lines.append(" " * margin + piece)
+    return "\n".join(lines).lstrip()
+
+
 def call(start: str, arguments: Sequence[str], indent: int = 4, tuple: bool = False) -> str:
     return _bracketed(f"{start}(", arguments, ")", indent, comma=tuple and len(arguments) == 1)
 

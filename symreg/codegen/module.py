@@ -6,17 +6,16 @@ from typing import Any
 
 import jinja2
 
-from symreg.codegen import boosting, layout
+from symreg.codegen import boosting, layout, textbook
 from symreg.codegen.context import Writer, keyword, wrong_labels
 from symreg.codegen.header import domain_text, header, objective_lines, update_rule
+from symreg.codegen.parameters import names_in_descent
 from symreg.codegen.plan import Plan
 from symreg.model.ranges import UNIT
 from symreg.model.symbols import Column
 from symreg.numerics.edges import score_bounds
 from symreg.numerics.kernels import Kernels
 from symreg.steps.derivation import Exposition
-
-_DESCENT_ARGUMENTS = ("alpha", "iterations")
 
 
 @cache
@@ -35,6 +34,8 @@ def environment() -> jinja2.Environment:
 
 def module_source(exposition: Exposition, kernels: Kernels, target: str) -> str:
     writer, labels = Writer(exposition.calculus, kernels), exposition.calculus.model.labels
+    if target == "textbook":
+        return textbook.source(environment(), exposition, writer)
     if target == "numpy":
         template, context = "numpy.py.jinja", _solver_context(exposition, writer)
     else:
@@ -58,8 +59,7 @@ def _solver_context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
     lam = ["lam"] if penalty else []
     parameters = list(dict.fromkeys(model.loss_parameters + model.penalty_parameters))
     names = [p.name for p in parameters]
-    # gradient_descent has arguments of its own that a parameter, such as focal's alpha, may share.
-    in_descent = [f"loss_{name}" if name in _DESCENT_ARGUMENTS else name for name in names]
+    in_descent = names_in_descent(names)
     verdicts = [part.shape.convexity for part in (calculus.row, penalty) if part]
     convex = str(all(verdict.is_proved for verdict in verdicts))
     if convex == "True" and not all(verdict.always for verdict in verdicts):

@@ -9,7 +9,8 @@ from symreg import catalog, files, generated
 def sources() -> dict[Path, str]:
     folder = Path(generated.__file__).parent
     return {
-        folder / f"{name}.py": symreg.generate(model, penalty=penalty)
+        place / f"{name}.py": symreg.generate(model, penalty=penalty, target=target)
+        for target, place in (("numpy", folder), ("textbook", folder / "textbook"))
         for name, (model, penalty) in catalog.DOCUMENTED.items()
     }
 

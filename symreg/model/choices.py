@@ -1,4 +1,4 @@
 """The names that options choose among. It imports nothing, so that `--help` is instant."""
 
 FORMATS = ("text", "latex", "markdown", "html", "json")
-TARGETS = ("numpy", "xgboost", "lightgbm")
+TARGETS = ("numpy", "textbook", "xgboost", "lightgbm")

@@ -1,0 +1,1 @@
+"""Textbook code for the documented models: `python -m symreg.codegen.refresh` writes it."""

@@ -1,0 +1,172 @@
+"""The textbook target: a short module in which each function stands under its formula."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+from sympy import Expr
+
+from symreg.calculus.penalty import PenaltyCalculus, step, target
+from symreg.codegen import docstrings, hygiene, layout
+from symreg.codegen.context import (
+    Function,
+    Statements,
+    Writer,
+    keyword,
+    penalty_terms,
+    wrong_labels,
+)
+from symreg.codegen.docstrings import docstring, formula_lines
+from symreg.codegen.header import textbook_header, update_rule
+from symreg.codegen.hygiene import marked
+from symreg.codegen.parameters import holes, names_in_descent
+from symreg.codegen.plan import holding_kinks
+from symreg.model import functions as fn
+from symreg.model.spec import Parameter
+from symreg.model.symbols import lam, theta
+from symreg.numerics import program
+from symreg.numerics.kernels import NAMES
+from symreg.steps.derivation import Exposition
+from symreg.steps.expansion import PENALTY
+from symreg.steps.notation import Notation
+from symreg.steps.proximal_steps import proximal_steps
+from symreg.steps.terms import Name, equation
+
+
+def source(environment: jinja2.Environment, exposition: Exposition, writer: Writer) -> str:
+    context = _Textbook(exposition, writer).context()
+    text = environment.get_template("textbook.py.jinja").render(
+        **context, helpers=writer.helpers, needs_scipy=writer.needs_scipy, packed=layout.packed
+    )
+    return hygiene.resolved(text)
+
+
+class _Textbook:
+    def __init__(self, exposition: Exposition, writer: Writer) -> None:
+        self.exposition, self.writer = exposition, writer
+        self.model, self.row, self.penalty = (
+            writer.model,
+            writer.calculus.row,
+            writer.calculus.penalty,
+        )
+        self.parameters = list(
+            dict.fromkeys(self.model.loss_parameters + self.model.penalty_parameters)
+        )
+        self.names = [p.name for p in self.parameters]
+
+    def context(self) -> dict[str, Any]:
+        model, kernels, penalty = self.model, self.writer.kernels, self.penalty
+        has_kinks = bool(penalty and holding_kinks(penalty.shape))
+        return {
+            "header": textbook_header(self.exposition, kernels),
+            "formulas": self._formulas(has_kinks),
+            "hypothesis": self._body(self._program("h", kernels.hypothesis, self.row.symbols.z)),
+            "kernels": list(map(self._kernel, NAMES)),
+            "terms": self._penalty_terms(penalty, has_kinks) if penalty else None,
+            "has_kinks": has_kinks,
+            "penalty": self.writer.penalty(penalty) if penalty and has_kinks else None,
+            "prox_formula": _prox_formula(penalty) if penalty and has_kinks else "",
+            "labels": {"wrong": wrong_labels(model.labels), "wanted": model.labels.wanted},
+            "ranges": list(map(self._range, self.parameters)),
+            "of_loss": _arguments(model.loss_parameters),
+            "of_penalty": _arguments(model.penalty_parameters),
+            "of_model": _arguments(self.parameters, has_lam=bool(penalty)),
+            "descent": self._descent(),
+        }
+
+    def _descent(self) -> dict[str, list[str]]:
+        spelled = dict(zip(self.names, names_in_descent(self.names), strict=True))
+        whole = _arguments(self.parameters, spelled, bool(self.penalty))
+        return whole | {
+            "for_loss": _arguments(self.model.loss_parameters, spelled)["passed"],
+            "for_prox": _arguments(self.model.penalty_parameters, spelled)["checked"],
+        }
+
+    def _formulas(self, has_kinks: bool) -> dict[str, str]:
+        lifted, n = self.exposition.lifted, self.exposition.notation
+        named = [
+            [lifted.penalty_line(order)] if lifted.of_penalty(order) in PENALTY else []
+            for order in (0, 1)
+        ]
+        hypothesis = equation(Name("h"), n.plain(self.model.hypothesis))
+        objective = lifted.matrix_objective_step().equations[-1]
+        gradient = lifted.matrix_gradient_step().equations[-1]
+        start = "From θ = 0, update every θⱼ at once. The result's history holds J after each step."
+        return {
+            "predict": docstring(formula_lines(hypothesis)),
+            "objective": docstring(formula_lines(objective, *named[0])),
+            "gradient": docstring(formula_lines(gradient, *named[1])),
+            "hessian": docstring(formula_lines(*lifted.hessian_step().equations)),
+            "descent": docstring([start], update_rule(self.exposition, has_kinks)),
+        }
+
+    def _kernel(self, name: str) -> Function:
+        row, kernels = self.row, self.writer.kernels
+        summary = docstring(
+            docstrings.kernel_formula(row, name) + docstrings.kernel_reason(row, kernels, name)
+        )
+        return Function(f"row_{name}", summary, "Array", self._body(kernels.program(name)))
+
+    def _penalty_terms(self, penalty: PenaltyCalculus, has_kinks: bool) -> dict[str, Statements]:
+        # Unless it is lam times something finite, the formula may not vanish with lam.
+        vanishes = penalty.pieces is not None and not (penalty.value / lam).has(lam)
+        terms = {}
+        for name, form in penalty_terms(penalty).items():
+            argument = "_sides" if has_kinks and name == "slope" else "theta"
+            code = self._program(
+                name, form if vanishes else fn.if_zero(lam, 0, form), theta, argument
+            )
+            terms[name] = self._body(code, f"{name} = ")
+        return terms
+
+    def _program(
+        self, name: str, form: Expr, variable: Expr, argument: str = ""
+    ) -> program.Program:
+        arrays = {variable: argument or variable.name}
+        return program.build({name: form}, arrays, taken=[*self.writer.taken, name])
+
+    def _body(self, code: program.Program, result: str = "return ") -> Statements:
+        self.writer.programs.append(code)
+        lines = []
+        for statement, note in docstrings.commented(code):
+            line = re.sub("^return ", result, hygiene.with_marks(statement, self.names))
+            if note and len(f"    {line}  # {note}") <= layout.WIDTH:
+                lines.append(f"{line}  # {note}")
+            else:
+                lines += [f"# {note}", line] if note else [line]
+        return tuple(lines)
+
+    def _range(self, parameter: Parameter) -> dict[str, str]:
+        limits = parameter.range
+        formulas = [f for f in (self.model.row_loss, self.model.penalty) if f is not None]
+        excluded = holes(parameter, *formulas)
+        ends = (
+            (">" + "=" * limits.includes_low, limits.low),
+            ("<" + "=" * limits.includes_high, limits.high),
+        )
+        tests = [f"value {relation} {end!r}" for relation, end in ends if math.isfinite(end)]
+        tests += [f"value != {hole!r}" for hole in excluded]
+        wanted = f"in {limits}" + "".join(f" except {hole:g}" for hole in excluded)
+        return {"name": parameter.name, "test": " and ".join(tests), "wanted": wanted}
+
+
+def _prox_formula(penalty: PenaltyCalculus) -> str:
+    n = Notation(penalty.model, penalty.scope)
+    *_, solved = proximal_steps(penalty, n)
+    letters = f"Here {n.names[target]} is the target, and {n.names[step]} is the step size."
+    return docstring([*formula_lines(solved.equations[0]), letters])
+
+
+def _arguments(
+    parameters: Sequence[Parameter], spelled: dict[str, str] | None = None, has_lam: bool = False
+) -> dict[str, list[str]]:
+    """How a function takes the parameters, checks them and passes them on."""
+    local = {p: marked(spelled[p.name] if spelled else p.name) for p in parameters}
+    return {
+        "keywords": ["lam: float"] * has_lam + [keyword(p, name) for p, name in local.items()],
+        "passed": ["lam=lam"] * has_lam + [f"{p.name}={name}" for p, name in local.items()],
+        "checked": [f"_checked_{p.name}({name})" for p, name in local.items()],
+        "checks": [layout.call(f"{name} = _checked_{p.name}", [name]) for p, name in local.items()],
+    }

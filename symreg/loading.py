@@ -1,9 +1,6 @@
 """Gives the module for a model: a committed one if there is one, and otherwise a new one."""
 
-import hashlib
 import importlib
-import linecache
-import sys
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -11,6 +8,7 @@ from types import ModuleType
 
 from symreg import catalog
 from symreg.model.spec import Spec, resolve
+from symreg.portable import module_from
 
 
 class AccuracyWarning(UserWarning):
@@ -38,14 +36,7 @@ def _committed() -> dict[Spec, str]:
 
 @cache
 def load(spec: Spec, target: str = "numpy") -> ModuleType:
-    if target == "numpy" and (committed := _committed().get(_essence(spec))):
-        return importlib.import_module(f"symreg.generated.{committed}")
-    text = source(spec, target)
-    name = f"symreg_{target}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-    filename = f"<generated>/{name}.py"
-    # An entry with no time stamp is never evicted, so tracebacks and `inspect` find the source.
-    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = filename
-    exec(compile(text, filename, "exec"), module.__dict__)
-    return module
+    package = {"numpy": "symreg.generated", "textbook": "symreg.generated.textbook"}.get(target)
+    if package and (committed := _committed().get(_essence(spec))):
+        return importlib.import_module(f"{package}.{committed}")
+    return module_from(source(spec, target))

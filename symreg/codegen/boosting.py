@@ -40,11 +40,10 @@ def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, An
             exposition, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]
         ),
         "target": target,
-        "solver": None,
-        "loss": writer.loss(separately=("loss", "gradient"), for_solver=False),
+        "loss": writer.loss(separately=("loss", "gradient")),
         "hessian": hessian,
         "names": {p.name: p.default for p in calculus.model.loss_parameters},
-        "may_run_away": Plan.of(calculus).may_run_away,
+        "may_run_away": Plan(calculus).may_run_away,
         "score_is_label": calculus.model.hypothesis == calculus.model.symbols.z
         and not calculus.model.labels.is_probability,
         "metric_name": f"{name[:40]}_loss",
@@ -55,4 +54,4 @@ def _hessian_kind(calculus: Calculus) -> str:
     row = calculus.row
     if row.is_quadratic or (row.link_factor == 1 and row.curvature_bound is not None):
         return "exact"
-    return "secant" if Plan.of(calculus).is_residual else "bounded"
+    return "secant" if Plan(calculus).is_residual else "bounded"

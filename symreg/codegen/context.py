@@ -17,7 +17,7 @@ from symreg.model.ranges import Labels
 from symreg.model.spec import Parameter
 from symreg.model.symbols import theta
 from symreg.numerics import program
-from symreg.numerics.edges import with_zero_logs
+from symreg.numerics.edges import edge_places, with_zero_logs
 from symreg.numerics.kernels import NAMES, Kernels
 from symreg.numerics.stabilize import arrays_of, with_plain_logs
 
@@ -30,21 +30,21 @@ class Function:
     summary: str
     returns: str
     statements: Statements
+    arrays: tuple[str, ...] = ("z: Array", "y: Array")
 
 
 @dataclass(frozen=True)
 class Signature:
     arguments: list[str]  # of private functions
     keywords: list[str]  # of public ones
-    checked: list[str]  # expressions that pass each keyword on, once it is checked
+    passed: list[str]  # on from a public function, as keywords
+    checked: list[str]  # expressions that take each from a dict of `values`, and check it
 
 
 @dataclass(frozen=True)
 class LossCode(Signature):
     kernels: list[Function]
     hypothesis: Statements
-    inverse_link: Statements
-    kinks: Statements
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,6 @@ class PenaltyCode(Signature):
     kinks: Statements
     prox: Statements
     prox_method: str  # closed, candidates or numeric
-    is_ridge: bool
-    is_convex: bool
-
-    @property
-    def has_kinks(self) -> bool:
-        return bool(self.kinks)
 
 
 class Writer:
@@ -85,13 +79,13 @@ class Writer:
     def _print(self, outputs: dict[str, Expr], arrays: dict[Expr, str]) -> Statements:
         return self._keep(program.build(outputs, arrays, taken=[*self.taken, *arrays.values()]))
 
-    def _tuple(self, places: list[Expr], arrays: dict[Expr, str]) -> Statements:
+    def _tuple(self, places: list[Expr], arrays: dict[Expr, str], stem: str) -> Statements:
         if not places:
             return ()
-        *body, last = self._print({f"kink_{i}": p for i, p in enumerate(places, 1)}, arrays)
+        *body, last = self._print({f"{stem}_{i}": p for i, p in enumerate(places, 1)}, arrays)
         return (*body, f"return ({last.removeprefix('return ')},)" if len(places) == 1 else last)
 
-    def loss(self, separately: tuple[str, ...] = NAMES, for_solver: bool = True) -> LossCode:
+    def loss(self, separately: tuple[str, ...] = NAMES) -> LossCode:
         row = self.calculus.row
         summaries = {name: kernel_summary(row, name) for name in separately}
         kernels = [
@@ -106,17 +100,25 @@ class Writer:
                 "_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused
             )
         )
-        inverse = self._inverse_link() if for_solver else None
         signature = self._signature(self.model.loss_parameters, self.model.row_loss)
         return LossCode(
             **vars(signature),
             kernels=kernels,
             hypothesis=self._print({"h": self.kernels.hypothesis}, {row.symbols.z: "z"}),
-            inverse_link=()
-            if inverse is None
-            else self._print({"z": inverse}, {row.symbols.h: "h"}),
-            kinks=self._tuple(holding_kinks(row.shape), arrays_of(row)),
         )
+
+    def aids(self) -> list[Function]:
+        """What a solver is told of the loss besides its derivatives, where there is something."""
+        row, arrays, inverse = self.calculus.row, arrays_of(self.calculus.row), self._inverse_link()
+        kinks = self._tuple(holding_kinks(row.shape), arrays, "kink")
+        edges = self._tuple(edge_places(row.symbols.z, row.scope), arrays, "edge")
+        link = () if inverse is None else self._print({"z": inverse}, {row.symbols.h: "h"})
+        aids = [
+            Function("_inverse_link", "The score that predicts h.", "Array", link, ("h: Array",)),
+            Function("_kinks", "Where each row's slope may jump.", "tuple[Array, ...]", kinks),
+            Function("_edges", "Where each row's domain may end.", "tuple[Array, ...]", edges),
+        ]
+        return [aid for aid in aids if aid.statements]
 
     def _inverse_link(self) -> Expr | None:
         """If the slope is h - y times a factor, the best constant prediction is the mean label."""
@@ -131,13 +133,12 @@ class Writer:
         return PenaltyCode(
             ["lam: float", "m: float", *signature.arguments],
             signature.keywords,
+            signature.passed,
             signature.checked,
             terms=self._print(penalty_terms(penalty), {theta: "theta"}),
-            kinks=self._tuple(holding_kinks(penalty.shape), {theta: "theta"}),
+            kinks=self._tuple(holding_kinks(penalty.shape), {theta: "theta"}, "kink"),
             prox=self._prox(penalty.pieces, method),
             prox_method=method,
-            is_ridge=penalty.is_ridge,
-            is_convex=is_convex,
         )
 
     def _prox(self, pieces: list[Piece] | None, method: str) -> Statements:
@@ -167,6 +168,7 @@ class Writer:
         return Signature(
             [f"{p.name}: float" for p in parameters],
             [keyword(p) for p in parameters],
+            [f"{p.name}={p.name}" for p in parameters],
             [self._check(p, formula) for p in parameters],
         )
 
@@ -175,7 +177,7 @@ class Writer:
         excluded = "".join(f", {zero!r}" for zero in holes(parameter, formula))
         ends = f"{str(limits)[0]}{str(limits)[-1]}"
         low, high = _literal(limits.low), _literal(limits.high)
-        return f'_number("{name}", {name}, {low}, {high}, "{ends}"{excluded})'
+        return f'checked_number("{name}", values["{name}"], {low}, {high}, "{ends}"{excluded})'
 
 
 def penalty_terms(penalty: PenaltyCalculus) -> dict[str, Expr]:

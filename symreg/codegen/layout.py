@@ -29,6 +29,14 @@ def call(start: str, arguments: Sequence[str], indent: int = 4, tuple: bool = Fa
     return _bracketed(f"{start}(", arguments, ")", indent, comma=tuple and len(arguments) == 1)
 
 
+def method(maker: str, settings: Sequence[str], name: str, arguments: Sequence[str]) -> str:
+    """The statement that returns maker(settings).name(arguments)."""
+    first, last = f"return {maker}({', '.join(settings)}).{name}", "_made"
+    if len(first) < WIDTH - 20:
+        return call(first, arguments)
+    return f"{call(f'{last} = {maker}', settings)}\n    {call(f'return {last}.{name}', arguments)}"
+
+
 def string(text: str, indent: int = 4) -> str:
     """A literal for text that holds no quote and no backslash."""
     lines = textwrap.wrap(text, WIDTH - 20 - indent, drop_whitespace=False)

@@ -1,6 +1,7 @@
 """Chooses a solver's algorithms from derived facts. No model's name is consulted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import sympy as sp
 from sympy import Expr
@@ -11,79 +12,97 @@ from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.shape import Shape
 from symreg.calculus.tidy import in_residual
 from symreg.model.symbols import constant, theta
-from symreg.prover import branches
+from symreg.numerics.edges import edge_places
 from symreg.prover.intervals import value_at
 from symreg.prover.scope import SCORES
 
 
 @dataclass(frozen=True)
 class Plan:
-    method: str  # the partial that defines _Solver
-    is_quadratic: bool  # the loss is
-    is_residual: bool  # the loss is a function of z - y that is lowest at zero
-    is_always_residual: bool  # not only at the parameters' defaults
-    is_branched: bool
-    is_convex: bool  # J is, for all values of the parameters
-    is_penalized: bool
-    is_held_by_penalty: bool  # the penalty grows without bound
-    knows_penalty_kinks: bool
-    is_ridge: bool  # the penalty is a multiple of θ²
-    refines: bool
-    batches_path: bool
+    """Its names and calls are those of `symreg.runtime`."""
 
-    @classmethod
-    def of(cls, calculus: Calculus) -> "Plan":
-        row, penalty = calculus.row, calculus.penalty
-        penalty_kinks = bool(penalty and holding_kinks(penalty.shape))
-        method = "working_set" if penalty_kinks else "newton"
-        method = "interior_point" if holding_kinks(row.shape) else method
-        lowest = _is_lowest_at_zero_residual(calculus)
-        return cls(
-            method=method,
-            is_quadratic=row.is_quadratic,
-            is_residual=lowest[0],
-            is_always_residual=all(lowest),
-            is_branched=branches.is_branched(row.model.row_loss, row.symbols.z),
-            is_convex=row.shape.convexity.always
-            and (penalty is None or penalty.shape.convexity.always),
-            is_penalized=penalty is not None,
-            is_held_by_penalty=penalty is None
-            or (penalty.shape.convexity.always and row.shape.convexity.always and _grows(calculus)),
-            knows_penalty_kinks=penalty_kinks,
-            is_ridge=penalty is not None and penalty.is_ridge,
-            batches_path=row.is_quadratic
-            and penalty is not None
-            and (penalty.is_ridge or _is_lasso_like(penalty)),
-            refines=row.is_quadratic and (penalty is None or penalty.is_ridge),
-        )
+    calculus: Calculus
 
     @property
-    def has_kinks(self) -> bool:
-        return self.method == "interior_point"
+    def solvers(self) -> list[str]:
+        """Each wraps the one before it, which it calls `solver`."""
+        if self._loss_has_kinks:
+            solvers = ["InteriorPoint()"] * (not self._has_edges)
+        elif self._penalty_has_kinks:
+            solvers = ["WorkingSet(fits)"]
+        else:
+            solvers = [
+                "QuasiNewton(fits, Woodbury())" if self.calculus.penalty else "QuasiNewton(fits)"
+            ]
+            solvers += ["FewRows(solver, fits)"] * (self._is_convex and self._is_ridge)
+            solvers += ["SaddleEscape(solver)"] * (not self._is_convex)
+        if self._has_edges:
+            solvers.append(f"WithinDomain({'solver' if solvers else None})")
+        stint = ", stint=200" * (self._loss_has_kinks or self._has_edges)
+        return solvers + [f"RunawayGuard(solver{stint})"] * self.may_run_away
+
+    @property
+    def extras(self) -> list[str]:
+        """The optional parts of a `Method`."""
+        row, penalty = self.calculus.row, self.calculus.penalty
+        is_plain = self._is_convex and not self._loss_has_kinks and not self._has_edges
+        wanted = {
+            "quick_start=sample_start": is_plain,
+            "start_inside=start_inside": self._has_edges,
+            "refine=refine": is_plain and row.is_quadratic and (penalty is None or self._is_ridge),
+            "batch=RidgeBatch": is_plain and row.is_quadratic and self._is_ridge,
+            "batch=ProximalBatch": is_plain and penalty is not None and _is_lasso_like(penalty),
+        }
+        return [part for part, is_wanted in wanted.items() if is_wanted]
+
+    @property
+    def objective(self) -> str:
+        is_quadratic = self.calculus.row.is_quadratic and not self._has_edges
+        return "QuadraticObjective" if is_quadratic else "Objective"
+
+    @property
+    def penalty(self) -> str:
+        return "KinkedPenalty" if self._penalty_has_kinks else "SmoothPenalty"
+
+    @property
+    def is_residual(self) -> bool:
+        """At the parameters' defaults, the loss is a function of z - y that is lowest at zero."""
+        return self._lowest_at_zero[0]
 
     @property
     def may_run_away(self) -> bool:
-        return not (self.is_quadratic or self.is_always_residual)
+        return not (self.calculus.row.is_quadratic or all(self._lowest_at_zero))
 
     @property
-    def solves_wide(self) -> bool:
-        return self.has_kinks or (self.method == "newton" and self.is_penalized)
+    def is_coercive(self) -> bool:
+        """The penalty keeps every coefficient finite."""
+        return self._is_convex and _grows(self.calculus)
+
+    @cached_property
+    def _lowest_at_zero(self) -> list[bool]:
+        return _is_lowest_at_zero_residual(self.calculus)
 
     @property
-    def solves_by_rows(self) -> bool:
-        return self.method == "newton" and self.is_convex and self.is_ridge
+    def _is_convex(self) -> bool:
+        """For all values of the parameters."""
+        parts = (self.calculus.row, self.calculus.penalty)
+        return all(part.shape.convexity.always for part in parts if part)
 
     @property
-    def uses_conjugate_gradients(self) -> bool:
-        return self.method != "newton" or self.solves_by_rows
+    def _is_ridge(self) -> bool:
+        return self.calculus.penalty is not None and self.calculus.penalty.is_ridge
 
     @property
-    def partials(self) -> list[str]:
-        names = ["design", "dense", "sparse", "problem", "driver", "linear_algebra", "line_search"]
-        names += ["curvature"] * (not self.has_kinks) + [self.method]
-        names += ["subproblem"] * (self.method == "working_set")
-        names += ["few_rows"] * self.solves_by_rows
-        return names + ["refinement"] * self.refines + ["batch_path"] * self.batches_path
+    def _loss_has_kinks(self) -> bool:
+        return bool(holding_kinks(self.calculus.row.shape))
+
+    @property
+    def _penalty_has_kinks(self) -> bool:
+        return bool(self.calculus.penalty and holding_kinks(self.calculus.penalty.shape))
+
+    @cached_property
+    def _has_edges(self) -> bool:
+        return bool(edge_places(self.calculus.row.symbols.z, self.calculus.row.scope))
 
 
 def holding_kinks(shape: Shape) -> list[Expr]:

@@ -21,6 +21,7 @@ from symreg.codegen.context import (
 from symreg.codegen.docstrings import docstring, formula_lines
 from symreg.codegen.header import textbook_header, update_rule
 from symreg.codegen.hygiene import marked
+from symreg.codegen.inline import PACKAGE, standalone
 from symreg.codegen.parameters import holes, names_in_descent
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
@@ -40,7 +41,8 @@ def source(environment: jinja2.Environment, exposition: Exposition, writer: Writ
     text = environment.get_template("textbook.py.jinja").render(
         **context, helpers=writer.helpers, needs_scipy=writer.needs_scipy, packed=layout.packed
     )
-    return hygiene.resolved(text)
+    text = hygiene.resolved(text)
+    return standalone(text) if PACKAGE in text else text
 
 
 class _Textbook:

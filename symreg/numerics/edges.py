@@ -17,6 +17,7 @@ from symreg.model.trees import nodes, rewrite
 from symreg.prover.fuel import OutOfReach, attempt
 from symreg.prover.limits import Approach
 from symreg.prover.region import Region, Undecided
+from symreg.prover.roots import roots
 from symreg.prover.scope import Scope
 
 
@@ -64,10 +65,10 @@ def with_limits(form: Expr, exact: Expr, shape: Shape, is_lost: Callable[[Expr],
 def infinite_outside(loss: Expr, score: Expr, scope: Scope) -> Expr:
     """The loss, made infinite beyond each bound that its domain puts on the score.
 
-    A formula may well have a value there, as log-binomial's has for a label of 1. Any other
-    restriction is left to the formula: its float64 value could underflow and shut out good scores.
+    A formula may well have a value there, as log-binomial's has for a label of 1. A restriction
+    with no known edge is left to the formula: rounding in its value could shut out good scores.
     """
-    bounds = score_bounds(score, scope)
+    bounds = list(_score_bounds(score, scope))
     always = {each.must.value for each in bounds if not each.when}
     for bound in bounds:
         if not bound.when or bound.must.value not in always:
@@ -78,15 +79,21 @@ def infinite_outside(loss: Expr, score: Expr, scope: Scope) -> Expr:
     return loss
 
 
-def score_bounds(score: Expr, scope: Scope) -> list[Restriction]:
-    return [each for each in scope.domain if _is_bound(each, score)]
+def edge_places(score: Expr, scope: Scope) -> list[Expr]:
+    """The scores at which the domain may end. Which of them does can differ from row to row."""
+    bounds = _score_bounds(score, scope)
+    return list(dict.fromkeys(place for places in bounds.values() for place in places))
 
 
-def _is_bound(restriction: Restriction, score: Expr) -> bool:
-    value, signs = restriction.must.value, restriction.must.signs
-    is_linear = score in symbols_in(value) and not varies(value - value.coeff(score) * score)
-    is_one_sided = len(signs - ZERO) == 1 and not varies(value.coeff(score))
-    return is_linear and is_one_sided and not any(varies(c.value) for c in restriction.when)
+def _score_bounds(score: Expr, scope: Scope) -> dict[Restriction, list[Expr]]:
+    one_sided = (
+        each
+        for each in scope.domain
+        if score in symbols_in(each.must.value)
+        and len(each.must.signs - ZERO) == 1
+        and not any(varies(condition.value) for condition in each.when)
+    )
+    return {each: places for each in one_sided if (places := roots(each.must.value, score, scope))}
 
 
 def _if(condition: Condition, then: Expr, otherwise: Expr) -> Expr:

@@ -1,7 +1,13 @@
-# ---- Checks on arguments ----
+"""Checks on arguments."""
+
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.arrays import Array, slices
 
 
-def _numbers(name: str, values: Any) -> Array:
+def real_array(name: str, values: Any) -> Array:
     """The values as a real array, which is the caller's own if it already is one."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; fill or drop them")
@@ -16,38 +22,28 @@ def _numbers(name: str, values: Any) -> Array:
     return array
 
 
-def _finite(name: str, values: Any) -> Array:
-    array = _numbers(name, values).astype(float, copy=False)
+def finite_array(name: str, values: Any) -> Array:
+    array = real_array(name, values).astype(float, copy=False)
     if not np.isfinite(array).all():
         row = int(np.argmin(np.isfinite(array)))
-        raise ValueError(f"{name} must be finite, but row {row} is {_spelled(array.flat[row])}")
+        raise not_finite(name, f"row {row}", array.flat[row])
     return array
 
 
-def _spelled(value: float) -> str:
-    return "NaN" if np.isnan(value) else f"{value:g}"
+def not_finite(name: str, place: str, value: float) -> ValueError:
+    spelled = "NaN" if np.isnan(value) else f"{value:g}"
+    return ValueError(f"{name} must be finite, but {place} is {spelled}")
 
 
-def _column(name: str, values: Any, rows: int) -> Array:
-    array = _finite(name, values)
+def checked_column(name: str, values: Any, rows: int) -> Array:
+    array = finite_array(name, values)
     if array.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"{name} must have one value for each of {rows} rows, not {array.shape}")
     return array.reshape(rows)
 
 
-def _labels(y: Array) -> Array:
-    {% if labels.wrong %}
-    wrong = {{ labels.wrong }}
-    if wrong.any():
-        row = int(np.argmax(wrong))
-        wanted = "{{ labels.wanted }}"
-        raise ValueError(f"y must be {wanted}, but row {row} is {y.flat[row]:g}")
-    {% endif %}
-    return y
-
-
-def _weights(sample_weight: Any, rows: int) -> Array:
-    weights = _column("sample_weight", sample_weight, rows)
+def checked_weights(sample_weight: Any, rows: int) -> Array:
+    weights = checked_column("sample_weight", sample_weight, rows)
     if (weights < 0).any():
         row = int(np.argmax(weights < 0))
         raise ValueError(f"sample_weight cannot be negative, but row {row} is {weights[row]:g}")
@@ -56,47 +52,54 @@ def _weights(sample_weight: Any, rows: int) -> Array:
     return weights
 
 
-def _number(name: str, value: Any, low: float, high: float, ends: str, *holes: float) -> float:
+def checked_number(
+    name: str, value: Any, low: float, high: float, ends: str, *holes: float
+) -> float:
     """Check a value against a range, whose `ends` are brackets, less any `holes`."""
-    number = _numbers(name, value)
-    inside = number.ndim == 0 and (
+    number = value if isinstance(value, float) else real_array(name, value)
+    inside = not getattr(number, "ndim", 0) and (
         low < number < high or (number, ends[0]) == (low, "[") or (number, ends[1]) == (high, "]")
     )
     if not inside or number in holes:
         limits = f"{ends[0]}{low:g}, {high:g}{ends[1]}" + "".join(f" except {h:g}" for h in holes)
         raise ValueError(f"{name} must be a number in {limits}, not {value!r}")
     return np.float64(number)  # unlike Python's float, it overflows to inf and does not raise
-{% if solver %}
-{% if penalty %}
 
 
-def _checked_lam(lam: float) -> float:
-    return _number("lam", lam, 0, np.inf, "[)")
-{% endif %}
-
-
-def _count(name: str, value: Any) -> int:
+def checked_count(name: str, value: Any) -> int:
     if not isinstance(value, int | np.integer) or value < 0:
         raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
     return int(value)
 
 
-def _theta(name: str, theta: Any, size: int) -> Array:
-    array = _finite(name, theta)
+def checked_theta(name: str, theta: Any, size: int) -> Array:
+    array = finite_array(name, theta)
     if array.shape not in ((size,), (size, 1)):
         wanted = f"the intercept and {size - 1} coefficients"
         raise ValueError(f"{name} must hold {wanted}, but its shape is {array.shape}")
     return array.reshape(size)
 
 
-def _row_arguments(z: Any, y: Any) -> tuple[Array, Array]:
-    scores = _numbers("z", z).astype(float, copy=False)
-    labels = _labels(_finite("y", y))
-    if labels.size == scores.size and labels.squeeze().shape == scores.squeeze().shape:
-        return scores, labels.reshape(scores.shape)
-    try:
-        shape = scores.shape or labels.shape
-        return np.broadcast_to(scores, shape), np.broadcast_to(labels, shape)
-    except ValueError:
-        raise ValueError(f"y has shape {labels.shape}, but z has {scores.shape}") from None
-{% endif %}
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def checked_table(X: Any) -> Any:
+    """X with two axes. A NaN in it is looked for only once a product shows one."""
+    table = X if is_sparse(X) else real_array("X", X)
+    if table.ndim == 1:
+        table = table.reshape(-1, 1)
+    if table.ndim != 2 or not table.shape[0]:
+        raise ValueError(f"X must be a table with at least one row, not of shape {table.shape}")
+    return table
+
+
+def require_finite(X: Any) -> None:
+    if is_sparse(X):
+        entries = X.tocoo()
+        for k in np.flatnonzero(~np.isfinite(entries.data))[:1]:
+            raise not_finite("X", f"row {entries.row[k]}, column {entries.col[k]}", entries.data[k])
+        return
+    for rows in slices(len(X), 1024):
+        for row, column in np.argwhere(~np.isfinite(X[rows]))[:1]:
+            raise not_finite("X", f"row {rows.start + row}, column {column}", X[rows][row, column])

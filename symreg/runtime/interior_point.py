@@ -1,0 +1,74 @@
+"""Kinks and bounds: Newton steps, each from a quadratic model that keeps them as they are."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from symreg.runtime.arrays import EPSILON, Array, typical
+from symreg.runtime.kinks import Kinks, find_kinks, smooth_part, stacked_vector
+from symreg.runtime.mehrotra import Mehrotra
+from symreg.runtime.objective import Objective, Outcome, Point, relative
+
+
+class InteriorPoint:
+    def __init__(self, find_bounds: Callable[[Objective, Array], Kinks] | None = None) -> None:
+        self.find_bounds = find_bounds
+
+    def minimize(self, objective: Objective, point: Point, tol: float, max_iter: int) -> Outcome:
+        stacked, method = stacked_vector(objective, point.theta), Mehrotra(objective)
+        outcome, kinks = Outcome(point, 0, np.inf, False), find_kinks(objective, stacked)
+        damping, idle, gap = 0.0, 0, 1e-3 * tol
+        while outcome.iterations < max_iter and not outcome.converged and idle < 12:
+            bounds = self.find_bounds and self.find_bounds(objective, stacked)
+            limits = kinks.joined(bounds) if bounds else kinks
+            step, duals, used = method.solve(stacked, limits, damping, gap, max_iter - outcome[1])
+            previous, (point, length) = point, backtrack(objective, point, step)
+            stacked = stacked_vector(objective, point.theta)
+            optimality, slopes = certify(objective, point, stacked, limits, duals)
+            has_gained = optimality < 0.1 * outcome.optimality
+            has_fallen = point.value < previous.value - objective.value_rounding(point)
+            method.retries += not has_gained
+            idle = 0 if has_gained or has_fallen else idle + 1
+            damping = damping / 10 if length > 0.9 else max(10 * damping, 0.01)
+            gap, used = max(gap / 10, 1e-6 * tol), outcome.iterations + max(used, 1)
+            outcome = Outcome(point, used, optimality, optimality <= tol, slopes=slopes)
+            kinks = kinks if objective.is_convex else find_kinks(objective, stacked)
+        return outcome
+
+
+def backtrack(objective: Objective, point: Point, step: Array) -> tuple[Point, float]:
+    """A point that is no higher. Slopes jump along the way, so they are no guide."""
+    to_beat = point.value + objective.value_rounding(point)
+    for length in [1, 0.99, *0.4 ** np.arange(1, 30)]:
+        trial = objective.at(point.theta + length * step)
+        if -np.inf < trial.value <= to_beat:
+            return trial, length
+    return point, 0.0
+
+
+def certify(
+    objective: Objective, point: Point, stacked: Array, kinks: Kinks, duals: Array
+) -> tuple[float, Array]:
+    """The optimality, and the rows' slopes with the share of each jump that the duals give them.
+
+    The slopes must balance, and a kink may give part of its jump only where it is met.
+    """
+    data, count, y = objective.data, objective.data.count, objective.data.rows.y
+    smooth, curvatures = smooth_part(objective, stacked, kinks)
+    slopes = smooth + kinks.gather(kinks.multipliers(duals), len(stacked))
+    usual, distances = kinks.usual_slope(smooth, count), stacked[kinks.entry] - kinks.place
+    # Rounding excuses a little, but not where huge coefficients cancel each other.
+    size = min(objective.score_size(point.theta), 1e6 * (typical(y) + typical(stacked[:count])))
+    rounding = 4 * EPSILON * np.append(np.abs(stacked[:count]) + size, 0 * point.theta)
+    slope = (slopes[:count] @ slopes[:count] / count) ** 0.5 + 1e-7 * usual
+    noise = 8 * EPSILON * slope + curvatures[:count] @ rounding[:count] / count
+    imbalances = np.abs(data.correlate(slopes[:count]) + slopes[count:]) * data.layout.live / count
+    units = slope * data.layout.scale + np.abs(smooth[count:]) / count
+    imbalance = ((imbalances - noise * data.layout.scale) / units).max()
+    misses = np.maximum(np.abs(distances) - rounding[kinks.entry] - 2 * kinks.nudge, 0)
+    gap = misses @ np.where(distances > 0, *duals) / count
+    # The gap is relative to J, unless J is all but zero, or a huge label makes it huge.
+    spread = typical(distances[kinks.entry < count]) + 1e-4 * typical(y - np.median(y))
+    natural = usual * (spread or typical(y) or 1.0)
+    measure = np.clip(abs(point.value), 1e-3 * natural, 100 * natural)
+    return max(relative(imbalance, 1), relative(gap, measure)), slopes[:count]

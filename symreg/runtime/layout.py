@@ -1,0 +1,62 @@
+"""What each entry of theta means, and its units."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+
+INTERCEPTS, COEFFICIENTS = np.s_[..., :1], np.s_[..., 1:]
+
+
+class Layout(NamedTuple):
+    """Solvers work on the design A = [1, X - centre]. Without an intercept, its 1 is a 0."""
+
+    centre: Array
+    scale: Array  # the size of a column's typical entry in A; 1 for a column of zeros
+    live: Array  # whether the column is anything but zeros
+    names: Sequence[Any]  # of X's columns
+
+    @classmethod
+    def of(cls, centre: Array, spread: Array, names: Sequence[Any]) -> "Layout":
+        live = spread != 0
+        scale = np.where(live, spread, 1.0)
+        if not (scale.min() > 1e-140 and scale.max() < 1e140):
+            raise OverflowError
+        return cls(centre, scale, live, names)
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.live[0])
+
+    def constant(self, score: float) -> Array:
+        """The theta that gives every row this score, or zero if there is no intercept."""
+        theta = np.zeros(len(self.scale))
+        theta[INTERCEPTS] = score if self.has_intercept else 0
+        return theta
+
+    def centred(self, theta: Array) -> Array:
+        """From X's own coordinates to A's."""
+        return theta * self.live + self.constant(self.centre @ theta)
+
+    def uncentred(self, theta: Array) -> Array:
+        result = theta.copy()
+        result[INTERCEPTS] -= (theta @ self.centre)[..., None]
+        return result
+
+    def size_of(self, theta: Array) -> Any:
+        """The sum of the sizes of a typical score's terms, which sets its rounding error."""
+        return np.abs(theta) @ self.scale
+
+    def select(self, entries: Array) -> "Layout":
+        names = [self.names[entry - 1] for entry in entries[COEFFICIENTS].tolist()]
+        return Layout(self.centre[entries], self.scale[entries], self.live[entries], names)
+
+    def describe(self, chosen: Array) -> str:
+        """The columns whose entries are marked, in words; empty if there are none."""
+        names = [repr(self.names[column]) for column in np.flatnonzero(chosen[COEFFICIENTS])]
+        if len(names) < 2:
+            return "".join(f"column {name}" for name in names)
+        *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]
+        return f"columns {', '.join(first)} and {last}"

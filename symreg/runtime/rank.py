@@ -1,0 +1,65 @@
+"""Dependent columns: they are named, and the smallest of the solutions is chosen."""
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+from symreg.runtime.data import Block, Data
+from symreg.runtime.layout import COEFFICIENTS
+from symreg.runtime.linear_algebra import decompose, factorize
+
+MOST_SPARSE_COLUMNS = 3_000  # whose rank is worked out
+
+
+def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
+    """The smallest coefficients that give the same scores, and a complaint if others do too."""
+    layout, involved = data.layout, ~data.layout.live
+    live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
+    if not data.costs.sampled_row and data.size > MOST_SPARSE_COLUMNS:
+        missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
+        complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
+        return theta, f"{complaint}, so this is one of many solutions." if missing else ""
+
+    def evenly(block: Block) -> Array:
+        """A row of huge cells must not make its columns look alike."""
+        return (block.mapped(np.abs).scores(1 / layout.scale) + data.size) ** -2
+
+    if data.count < len(live) or factorize(data.gram(evenly))[1] > 1e10:
+        lengths, _, vectors = decompose(data, data.gram_root(evenly))
+        missing, theta = missing + len(live) - len(vectors), theta.copy()
+        involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)
+        theta[live] = shrink(theta[live], lengths[live], vectors[:, live], live > 0)
+    complaint = (
+        f"X is rank deficient: {missing} of its columns depend on the others, so this is the "
+        f"smallest of many solutions. The dependence involves {layout.describe(involved)}."
+    )
+    return theta, complaint if missing else ""
+
+
+def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Array:
+    """Minimize the norm of theta[counted], keeping vectors @ (lengths * theta) as it is."""
+    if len(theta) > 2 * len(vectors):  # wide: project on the rows, and let the intercept follow
+        rows = vectors * lengths
+        if not counted[0]:
+            rows = (np.linalg.qr(rows[:, :1], mode="complete")[0][:, 1:].T @ rows)[:, 1:]
+        order = np.argsort(-lengths[counted])  # QR is accurate in each row if the largest lead
+        basis = np.linalg.qr(rows.T[order])[0][np.argsort(order)]
+        change = np.zeros(len(theta))
+        change[counted] = basis @ (basis.T @ theta[counted]) - theta[counted]
+        if not counted[0]:
+            first = vectors[:, 0]
+            change[0] = -first @ (vectors @ (lengths * change)) / (first @ first * lengths[0])
+        return theta + change
+    projector = np.eye(len(theta)) - vectors.T @ vectors
+    null = np.zeros((len(theta) - len(vectors), len(theta)))
+    for direction in null:
+        pivot = int(np.argmax(projector.diagonal()))
+        column = projector[pivot] / projector[pivot, pivot] ** 0.5
+        projector -= np.outer(column, column)
+        # Exact zeros stop unrelated columns, perhaps in very different units, from mixing.
+        direction[:] = np.where(np.abs(column) > 1e-11, column, 0) / lengths
+        direction /= np.linalg.norm(direction[counted])
+    seen = null[:, counted]
+    normal = seen @ seen.T + 1e-14 * np.eye(len(null))
+    for _ in range(2):
+        theta = theta - np.linalg.solve(normal, seen @ theta[counted]) @ null
+    return theta

@@ -335,46 +335,35 @@ def _model(**values: float) -> "Model":
 # They were fitted to timings of NumPy with OpenBLAS on two x86-64 cores. Only their ratios matter,
 # and an error in one costs time, never accuracy.
 
-CALLS_OF_A_STEP = 40_000
-KERNEL_PER_ROW = 10
-VECTORS_PER_COLUMN = 40
-READ_PER_ENTRY = (0.06, 0.15)  # of a dense X that fits in the cache, and of one that does not
+STEP_CALLS, STEP_PER_ROW, STEP_PER_COLUMN = 45_000, 10, 40
+READ_CACHED, READ_UNCACHED, READ_SPARSE, COPY = 0.06, 0.14, 1.0, 0.5  # for each entry
+MULTIPLY, MULTIPLY_SPARSE = 0.009, 8  # for each product in a Gram matrix
+FACTOR_CALLS, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 10_000, 800, 0.025
 CACHED_ENTRIES = 3_000_000
-COPY_PER_ENTRY = 0.6
-GRAM_PER_PRODUCT = 0.008  # BLAS is as slow as this on a Gram matrix of a hundred more columns
-SPARSE_READ_PER_ENTRY = 1.0
-SPARSE_GRAM_PER_PRODUCT = 8
-CALLS_OF_A_FACTOR, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 15_000, 1_500, 0.014
 MOST_FACTORED = 5_000  # columns, or rows of wide data
 
 
 class Costs(NamedTuple):
     step: float  # one evaluation of J and its gradient
     gram: float  # AᵀA, or AAᵀ if that is smaller
-    sampled_row: float | None  # one row's part in a float32 Gram matrix, if there can be one
+    rough_row: float | None  # a row's part in a float32 Gram matrix; None if no row may be dense
 
-
-def step_cost(rows: int, size: int, read: float) -> float:
-    return CALLS_OF_A_STEP + KERNEL_PER_ROW * rows + VECTORS_PER_COLUMN * size + 2 * read
-
-
-def dense_costs(rows: int, size: int) -> Costs:
-    read = rows * size * READ_PER_ENTRY[rows * size > CACHED_ENTRIES]
-    products = GRAM_PER_PRODUCT * (min(size, rows) + 100)
-    sampled_row = size * (COPY_PER_ENTRY + products / 2)
-    return Costs(
-        step_cost(rows, size, read), rows * size * (COPY_PER_ENTRY + products), sampled_row
-    )
-
-
-def sparse_costs(rows: int, size: int, entries: int) -> Costs:
-    products = entries * (2.5 + entries / max(rows, size)) + min(rows, size) ** 2 / 2
-    step = step_cost(rows, size, SPARSE_READ_PER_ENTRY * entries)
-    return Costs(step, SPARSE_GRAM_PER_PRODUCT * products, None)
+    @classmethod
+    def of(cls, rows: int, size: int, stored: int | None = None) -> "Costs":
+        """`stored` counts the entries of a sparse X."""
+        calls, narrow = STEP_CALLS + STEP_PER_ROW * rows + STEP_PER_COLUMN * size, min(rows, size)
+        if stored is not None:
+            products = stored * (2.5 + stored / max(rows, size)) + narrow**2 / 2
+            return cls(calls + 2 * READ_SPARSE * stored, MULTIPLY_SPARSE * products, None)
+        read = READ_CACHED if rows * size <= CACHED_ENTRIES else READ_UNCACHED
+        row = size * MULTIPLY * (narrow + min(narrow, 100))  # BLAS is slower on a narrow matrix
+        return cls(
+            calls + 2 * read * rows * size, rows * (row + size * COPY), row / 2 + size * COPY
+        )
 
 
 def factor_cost(size: int) -> float:
-    return CALLS_OF_A_FACTOR + size * (FACTOR_PER_COLUMN + FACTOR_PER_PRODUCT * size**2)
+    return FACTOR_CALLS + size * (FACTOR_PER_COLUMN + FACTOR_PER_PRODUCT * size**2)
 
 
 # ---- What each entry of theta means, and its units
@@ -383,20 +372,19 @@ INTERCEPTS, COEFFICIENTS = np.s_[..., :1], np.s_[..., 1:]
 
 
 class Layout(NamedTuple):
-    """Solvers work on the design A = [1, X - centre]. Without an intercept, its 1 is a 0."""
+    """Solvers work on the design A = [0, X] + shift, whose columns are centred."""
 
-    centre: Array
+    shift: Array  # its first entry is 1 if there is an intercept
     scale: Array  # the size of a column's typical entry in A; 1 for a column of zeros
     live: Array  # whether the column is anything but zeros
     names: Sequence[Any]  # of X's columns
 
     @classmethod
-    def of(cls, centre: Array, spread: Array, names: Sequence[Any]) -> "Layout":
-        live = spread != 0
-        scale = np.where(live, spread, 1.0)
-        if not (scale.min() > 1e-140 and scale.max() < 1e140):
+    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> "Layout":
+        scale = spread + (spread == 0)
+        if not np.abs(np.log10(scale)).max() < 140:
             raise OverflowError
-        return cls(centre, scale, live, names)
+        return cls(shift, scale, spread != 0, names)
 
     @property
     def has_intercept(self) -> bool:
@@ -408,13 +396,10 @@ class Layout(NamedTuple):
         theta[INTERCEPTS] = score if self.has_intercept else 0
         return theta
 
-    def centred(self, theta: Array) -> Array:
-        """From X's own coordinates to A's."""
-        return theta * self.live + self.constant(self.centre @ theta)
-
-    def uncentred(self, theta: Array) -> Array:
-        result = theta.copy()
-        result[INTERCEPTS] -= (theta @ self.centre)[..., None]
+    def centred(self, theta: Array, sign: int = 1) -> Array:
+        """From X's own coordinates to A's, or with a negative sign, back."""
+        result = theta * self.live
+        result[INTERCEPTS] -= sign * (theta[COEFFICIENTS] @ self.shift[COEFFICIENTS])[..., None]
         return result
 
     def size_of(self, theta: Array) -> Any:
@@ -423,7 +408,7 @@ class Layout(NamedTuple):
 
     def select(self, entries: Array) -> "Layout":
         names = [self.names[entry - 1] for entry in entries[COEFFICIENTS].tolist()]
-        return Layout(self.centre[entries], self.scale[entries], self.live[entries], names)
+        return Layout(self.shift[entries], self.scale[entries], self.live[entries], names)
 
     def describe(self, chosen: Array) -> str:
         """The columns whose entries are marked, in words; empty if there are none."""
@@ -449,59 +434,50 @@ class Rows:
         return Rows(self.y[chosen], weights, offset)
 
 
-class Block:
+class Block(Protocol):
     """Some rows of the design A. A product takes one vector, or a stack of them."""
 
     rows: Rows
-    place = slice(None)  # among all the rows
+    place: slice = slice(None)  # among all the rows
 
-    def opened(self) -> "Block":
-        """The block, in a form that is quick to use several times."""
-        return self
-
-    def scores(self, theta: Array) -> Array:
-        """A theta."""
-        raise NotImplementedError
-
-    def correlate(self, values: Array) -> Array:
-        """Aᵀ values."""
-        raise NotImplementedError
-
-    def gram(self, weights: Array, dtype: type) -> Array:
-        """Aᵀ diag(weights) A, to at least the precision of `dtype`."""
-        raise NotImplementedError
-
-    def mapped(self, function: np.ufunc) -> "Block":
-        """The block with abs or square applied to each entry."""
-        raise NotImplementedError
+    def scores(self, theta: Array) -> Array: ...  # A theta
+    def correlate(self, values: Array) -> Array: ...  # Aᵀ values
+    def gram(self, weights: Array, dtype: type) -> Array: ...  # Aᵀ diag(weights) A
+    def mapped(self, function: np.ufunc) -> "Block": ...  # with abs or square of each entry
 
 
 Weigh = Callable[[Block], Array]  # gives each row of a block a weight, 0 or more
 
 
-class Data:
-    """Everything here is a sum over blocks, so the rows need never be in one place."""
+class Data(Protocol):
+    """A kind of data says how its blocks are visited. Each Gram matrix is a mean over the rows."""
 
+    rows: Rows
+    layout: Layout
+    costs: Costs
+    count: int
+    size: int
     dispersion: float | None = None  # of the Gram matrix's eigenvalues, if a sample shows it
 
-    def __init__(self, blocks: list[Block], rows: Rows, layout: Layout, costs: Costs) -> None:
-        self.blocks, self.rows, self.layout, self.costs = blocks, rows, layout, costs
-        self.count, self.size = len(rows.y), len(layout.scale)
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]: ...
+    def gram_root(self, weigh: Weigh) -> Array: ...  # an R with RᵀR = gram, which keeps its digits
+    def select(self, entries: Array) -> "Data": ...  # the intercepts and some of the columns
+    def outer(self, weights: Array, dtype: type) -> Array: ...  # A diag(weights) Aᵀ
 
-    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
-        return (function(block.opened()) for block in self.blocks)
+    def sample(self, count: int) -> "Data":
+        """So many of the rows, if the costs allow for that."""
+        return self
 
     def total(self, function: Callable[[Block], Any]) -> Any:
-        """The sum of the function's arrays, or of each part of its tuples."""
-        result = function(self.blocks[0].opened())
-        for block in self.blocks[1:]:
-            part = function(block.opened())
-            is_tuple = isinstance(part, tuple)
-            result = tuple(map(operator.add, result, part)) if is_tuple else result + part
+        """The sum over blocks of the function's arrays, or of each part of its tuples."""
+        result = next(parts := self.each(function))
+        for part in parts:
+            result = (
+                tuple(map(operator.add, result, part)) if type(part) is tuple else result + part
+            )
         return result
 
     def gram(self, weigh: Weigh, dtype: type = np.float64) -> Array:
-        """The mean over rows of weight · a aᵀ."""
         return self.total(lambda block: block.gram(weigh(block), dtype)) / self.count
 
     def gram_diagonal(self, weigh: Weigh) -> Array:
@@ -509,59 +485,37 @@ class Data:
         return np.maximum(sums / self.count, 0)
 
     def gram_times(self, weigh: Weigh, vector: Array) -> Array:
-        sums = self.total(lambda block: block.correlate(weigh(block) * block.scores(vector)))
-        return sums / self.count
+        return self.total(lambda b: b.correlate(weigh(b) * b.scores(vector))) / self.count
 
-    def gram_root(self, weigh: Weigh) -> Array:
-        """An R with RᵀR = gram(weigh), which keeps the digits that the Gram matrix loses."""
-        raise NotImplementedError
-
-    def sample(self, count: int) -> "Data":
-        """About so many rows, spread evenly, in float32. The costs say if there can be one."""
-        raise NotImplementedError
-
-    def select(self, entries: Array) -> "Data":
-        """The intercepts and some of the columns."""
-        raise NotImplementedError
-
-    # What follows has a value for each row, and is for solvers that need them all in memory.
+    def by_row(self, function: Callable[[Block], Array]) -> Array:
+        """A value for each row. This and `correlate` are for data that fits in memory."""
+        return np.concatenate(list(self.each(function)), axis=-1)
 
     def scores(self, theta: Array) -> Array:
-        return np.concatenate(list(self.each(lambda block: block.scores(theta))), axis=-1)
+        return self.by_row(lambda block: block.scores(theta))
 
     def correlate(self, values: Array) -> Array:
         return self.total(lambda block: block.correlate(values[..., block.place]))
-
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        """A diag(weights) Aᵀ without the intercepts, to at least the precision of `dtype`."""
-        raise NotImplementedError
-
-    def uncentred(self, rows: slice) -> Array:
-        """A few rows of X as it was given."""
-        raise NotImplementedError
 
 
 class ShiftedBlock(Block):
     """A = [0, X] + shift, with the shift applied after each product, so that X is not copied."""
 
-    def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
-        self.X, self.rows, self.shift, self.live = X, rows, shift, live
+    def __init__(self, X: Any, rows: Rows, shift: Array, live: Array, place: slice) -> None:
+        self.X, self.rows, self.shift, self.live, self.place = X, rows, shift, live, place
 
-    def times(self, coefficients: Array) -> Array:
-        return coefficients @ self.X.T
-
-    def transposed_times(self, values: Array) -> Array:
-        return values @ self.X
+    def times(self, vectors: Array, is_transposed: bool) -> Array:
+        return vectors @ (self.X if is_transposed else self.X.T)
 
     def scores(self, theta: Array) -> Array:
         constant = (theta @ self.shift)[..., None]
         if not theta[COEFFICIENTS].any():
             return constant + np.zeros(len(self.rows.y))
-        return self.times(theta[COEFFICIENTS]) + constant
+        return self.times(theta[COEFFICIENTS], False) + constant
 
     def correlate(self, values: Array) -> Array:
         result = values.sum(axis=-1, keepdims=True) * self.shift
-        result[COEFFICIENTS] += self.transposed_times(values)
+        result[COEFFICIENTS] += self.times(values, True)
         return result * self.live
 
     def shifted_gram(self, inner: Array, weights: Array) -> Array:
@@ -787,9 +741,9 @@ class Penalty:
         zeros = np.zeros(theta.shape)
         return PenaltyTerms(zeros, zeros, zeros)
 
-    def violation(self, theta: Array, gradient: Array, terms: PenaltyTerms) -> Array:
-        """How far the penalty's slopes are from cancelling the loss's gradient."""
-        return np.abs(gradient + terms.slopes)
+    def violations(self, theta: Array, gradient: Array, total: Array) -> Array:
+        """How far the penalty's slopes are from cancelling the gradient. `total` is their sum."""
+        return np.abs(total)
 
     def change(self, theta: Array, following: Array) -> Any:
         """The rise from one theta to another. Short moves go by slopes, which keep their digits."""
@@ -810,7 +764,7 @@ class SmoothPenalty(Penalty):
     def __init__(self, kernels: PenaltyKernels, lam: Any, m: float = 1.0) -> None:
         self.kernels, self.lam, self.m = kernels, lam, m
         self.arguments = lam, m, *kernels.parameters
-        self.is_active = bool(lam.all())
+        self.is_active = bool(lam) if isinstance(lam, float) else True
         self.is_coercive = self.is_active and kernels.is_coercive
 
     @np.errstate(all="ignore")
@@ -860,13 +814,13 @@ class KinkedPenalty(SmoothPenalty):
             (right - left > 1e50).any() for _, left, right in self.kinks
         )
 
-    def violation(self, theta: Array, gradient: Array, terms: PenaltyTerms) -> Array:
+    def violations(self, theta: Array, gradient: Array, total: Array) -> Array:
         """It is negative where a kink holds a coefficient with room to spare."""
-        result = np.abs(gradient + terms.slopes)
+        result = np.abs(total)
         for place, left, right in self.kinks:
             is_held = theta == place
             is_held[INTERCEPTS] = False
-            result = np.where(is_held, np.maximum(gradient + left, -right - gradient), result)
+            np.copyto(result, np.maximum(gradient + left, -right - gradient), where=is_held)
         return result
 
     def stretch(self, theta: Array) -> tuple[Array, Array]:
@@ -887,7 +841,7 @@ class KinkedPenalty(SmoothPenalty):
         return self.prox(theta - rate * gradient, np.array(rate))
 
 
-# ---- J on given data
+# ---- J on given data, and what a solver makes of it
 
 
 class LossAt(NamedTuple):
@@ -904,33 +858,40 @@ class Point(NamedTuple):
     value: Any  # J
     loss: LossAt
     penalty: PenaltyTerms
-
-    @property
-    def gradient(self) -> Array:
-        return self.loss.gradient + self.penalty.slopes
+    gradient: Array  # of J
+    violations: Array  # each coefficient's unbalanced slope, in its column's units
 
     @property
     def is_finite(self) -> bool:
-        return bool(abs(self.value) + self.loss.slope < np.inf)
+        return abs(self.value) + self.loss.slope < np.inf
+
+    @property
+    def optimality(self) -> float:
+        return relative(self.violations.max(), self.loss.slope)
+
+
+def relative(excess: Any, unit: Any) -> float:
+    return 0.0 if excess <= 0 else float(excess / unit)
 
 
 class Objective:
     def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
         self.data, self.loss, self.penalty, self.is_convex = data, loss, penalty, is_convex
-        self.layout = data.layout
+        self.layout, self.summary = data.layout, dict[str, Any]()  # what holds for every λ
+        # A loss of z - y has no unit of its own. Any other rounds as if z were at least 1.
+        self.least_score = float(not (loss.is_residual or loss.is_quadratic))
 
     def on(self, data: Data) -> Self:
         """The same objective on some of the rows or columns."""
         return type(self)(data, self.loss, self.penalty, self.is_convex)
 
     def at_strength(self, lam: Any) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), penalty=self.penalty.at(lam))
+        other = type(self)(self.data, self.loss, self.penalty.at(lam), self.is_convex)
+        other.summary = self.summary
         return other
 
     def terms(self, block: Block, theta: Array) -> RowTerms:
-        rows = block.rows
-        if rows.latest[0] is theta:
+        if (rows := block.rows).latest[0] is theta:
             return rows.latest[1]
         z = block.scores(theta)
         terms = self.loss.terms(z if rows.offset is None else z + rows.offset, rows)
@@ -941,15 +902,18 @@ class Objective:
     def at(self, theta: Array) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:
             _, total, slopes, curvatures = self.terms(block, theta)
-            return total, block.correlate(slopes), np.vecdot(slopes, slopes), curvatures.sum(-1)
+            squares = np.vecdot(slopes, slopes)
+            return total, block.correlate(slopes), squares, np.add.reduce(curvatures, -1)
 
         (total, gradient, squares, curvature), count = self.data.total(sums), self.data.count
         loss = LossAt(total / count, gradient / count, (squares / count) ** 0.5, curvature / count)
         return self.point(theta, loss)
 
     def point(self, theta: Array, loss: LossAt) -> Point:
-        penalty = self.penalty.terms(theta)
-        return Point(theta, loss.value + penalty.values.sum(axis=-1), loss, penalty)
+        terms = self.penalty.terms(theta)
+        value, gradient = loss.value + np.add.reduce(terms.values, -1), loss.gradient + terms.slopes
+        violations = self.penalty.violations(theta, loss.gradient, gradient) / self.layout.scale
+        return Point(theta, value, loss, terms, gradient, violations)
 
     def loss_hessian(self, point: Point, weigh: Weigh) -> Array:
         """From all the rows, in float64, with the curvatures that `weigh` gives."""
@@ -958,45 +922,42 @@ class Objective:
     def hessian(self, point: Point) -> Array:
         """Of J, with its negative curvatures as they are."""
 
-        def part(sign: float) -> Weigh:
-            return lambda block: np.maximum(sign * self.terms(block, point.theta).curvatures, 0)
+        def signed(block: Block) -> Array:
+            curvatures = self.terms(block, point.theta).curvatures
+            gram = block.gram(np.maximum(curvatures, 0), np.float64)
+            return (
+                gram - block.gram(np.maximum(-curvatures, 0), np.float64)
+                if curvatures.min() < 0
+                else gram
+            )
 
-        hessian = self.data.gram(part(1)) + np.diag(point.penalty.curvatures)
-        return (
-            hessian - self.data.gram(part(-1))
-            if any(map(np.any, self.data.each(part(-1))))
-            else hessian
-        )
-
-    def violation(self, point: Point) -> Array:
-        """Each coefficient's unbalanced slope, in its column's units."""
-        violation = self.penalty.violation(point.theta, point.loss.gradient, point.penalty)
-        return violation / self.layout.scale
+        return self.data.total(signed) / self.data.count + np.diag(point.penalty.curvatures)
 
     def score_size(self, theta: Array) -> Any:
-        """A loss of z - y has no unit of its own. Any other rounds as if z were at least 1."""
-        return self.layout.size_of(theta) + (not (self.loss.is_residual or self.loss.is_quadratic))
+        return self.layout.size_of(theta) + self.least_score
 
     def value_rounding(self, point: Point) -> float:
         """How far rounding may move J."""
         size = abs(point.loss.value) + abs(point.value)
-        return float(8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta)))
+        return 8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta))
 
     def gradient_rounding(self, point: Point) -> Array:
-        """How far rounding may move each entry of `violation`. Every row counts for itself."""
-        theta, unit = point.theta, self.score_size(0 * point.theta)
+        """How far rounding may move each violation. Every row counts for itself."""
 
         def bound(block: Block) -> Array:
-            terms, magnitudes = self.terms(block, theta), block.mapped(np.abs)
-            sizes = magnitudes.scores(np.abs(theta)) + np.abs(terms.z) + unit
-            moved = np.nan_to_num(np.abs(terms.curvatures) * sizes, posinf=0)
-            return magnitudes.correlate(np.abs(terms.slopes) + moved)
+            (z, _, slopes, curvatures), sizes = self.terms(block, point.theta), block.mapped(np.abs)
+            scores = sizes.scores(np.abs(point.theta)) + np.abs(z) + self.least_score
+            return sizes.correlate(
+                np.abs(slopes) + np.nan_to_num(abs(curvatures) * scores, posinf=0)
+            )
 
-        of_penalty = np.abs(point.penalty.slopes) + np.abs(point.penalty.curvatures * theta)
-        sums = self.data.total(bound) / self.data.count + np.nan_to_num(of_penalty, posinf=0) * (
-            theta != 0
+        of_penalty = np.where(point.theta != 0, np.abs(point.penalty.slopes), 0)
+        return (
+            2
+            * EPSILON
+            * (self.data.total(bound) / self.data.count + of_penalty)
+            / self.layout.scale
         )
-        return 2 * EPSILON * sums / self.layout.scale
 
 
 class Factored(NamedTuple):
@@ -1017,16 +978,14 @@ class Outcome(NamedTuple):
     on_boundary: int = 0  # rows
     slopes: Array | None = None  # of the rows, if some are at kinks, where only a solver knows them
 
+    def after(self, earlier: int) -> "Outcome":
+        return self._replace(iterations=self.iterations + earlier) if earlier else self
+
 
 class Solver(Protocol):
     def minimize(
-        self, objective: Objective, point: Point, tol: float, max_iter: int
+        self, objective: Objective, point: Point, tol: float, limit: int, /
     ) -> Outcome: ...
-
-
-def relative(violation: Any, slope: Any) -> float:
-    """A violation over a typical row's slope, so that it is free of all units."""
-    return 0.0 if violation <= 0 else float(violation / slope)
 
 
 # ---- Estimates of the loss's Hessian, as exact as is worth their cost
@@ -1034,46 +993,39 @@ def relative(violation: Any, slope: Any) -> float:
 
 class Level(NamedTuple):
     rows: int  # that the estimate comes from; with none, no matrix is formed
-    dtype: type
     cost: float
-    error: float  # a step's error, relative to the last one's, is about its square root
+    error: float  # each step leaves about its square root of the distance to the optimum
 
 
-def levels_for(objective: Objective, digits: float, fits: int) -> list[Level]:
-    """The level that should reach so many digits soonest, and then ever more exact ones."""
-    data, costs = objective.data, objective.data.costs
-    count, size, is_quadratic = data.count, data.size, objective.loss.is_quadratic
-    factoring = factor_cost(min(size, count))
-    levels = [Level(count, np.float64, costs.gram + factoring, 0.0)]
-    if levels[0].cost < 3 * costs.step:
+def sample_size(data: Data) -> int:
+    return min(data.count // 4, max(data.count // 16, 40 * data.size))
+
+
+def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
+    """The level that should reach `tol` soonest, and then ever more exact ones."""
+    data, (step, gram, rough_row) = objective.data, objective.data.costs
+    factoring, is_free = factor_cost(min(data.size, data.count)), not objective.penalty.is_active
+    levels, diagonal = [Level(data.count, gram + factoring, 0)], Level(0, 0, data.dispersion or 1)
+    if levels[0].cost < 3 * step:
         return levels
-    diagonal = Level(0, np.float64, 0.0, data.dispersion or 1.0)
-    is_free = not objective.penalty.is_active
-    if (size if is_free and not costs.sampled_row else min(size, count)) > MOST_FACTORED:
+    if (data.size if is_free and not rough_row else min(data.size, data.count)) > MOST_FACTORED:
         return [diagonal]
-    if not costs.sampled_row:  # nothing foretells how the diagonal will do, so it gets a trial
-        return (
-            levels
-            if (is_free and size <= count) or levels[0].cost < 5 * costs.step
-            else [diagonal, *levels]
-        )
-    if size < count:
-        levels.insert(0, Level(count, np.float32, costs.sampled_row * count + factoring, 1e-10))
-    for rows in (count // 4, count // 8, count // 16, count // 64):
-        if rows > max(6 * size, 500):
-            cost = (costs.sampled_row + size) * rows + factoring
-            levels.insert(
-                0, Level(rows, np.float32, cost, (1 if is_quadratic else 1.5) * size / rows)
-            )
+    if not rough_row:  # nothing foretells how the diagonal will do, so it gets a trial
+        return levels if is_free and data.size <= data.count else [diagonal, *levels]
+    drift = 0 if objective.loss.is_quadratic else 0.005  # as the curvatures change
+    if data.size < data.count:
+        levels.insert(0, Level(data.count, rough_row * data.count + factoring, 1e-10))  # float32
+    if (rows := sample_size(data)) > 12 * data.size:
+        levels.insert(0, Level(rows, 2 * rough_row * rows + factoring, 1.2 * data.size / rows))
     if diagonal.error < 0.7 and not is_free:  # a free fit needs a matrix anyway, for its rank
         levels.insert(0, diagonal)
 
     def total_cost(level: Level) -> float:
-        if is_quadratic and not level.error:
-            return level.cost  # it makes every later step free
-        error = level.error + (0 if is_quadratic else 0.03 if not level.rows else 0.005)
-        steps = max(1.0, 2 * digits / -math.log10(error))
-        return level.cost * (1 if is_quadratic else fits**0.5) + fits * steps * costs.step
+        error = level.error + drift * (
+            1 if level.rows else 10
+        )  # with none, every later step is free
+        steps = error and max(1.0, 2 * math.log(min(10 * tol, 0.1)) / math.log(error))
+        return level.cost * (fits**0.5 if drift else 1) + fits * steps * step
 
     first = min(levels, key=total_cost)
     return [first, *(level for level in levels if level.error < first.error / 3)]
@@ -1088,81 +1040,59 @@ class Curvature:
 
     def __init__(self, objective: Objective, tol: float, fits: int) -> None:
         self.data, self.is_constant = objective.data, objective.loss.is_quadratic
-        self.levels = levels_for(objective, max(1.0, -math.log10(tol) - 0.5), fits)
-        self.patience = 2.5 if fits == 1 else 0.3  # a path spreads the cost over its fits
+        self.levels, self.step = levels_for(objective, tol, fits), objective.data.costs.step
+        self.patience = 0.3 if fits > 1 else 1 if self.levels[0].cost < 2 * self.step else 2.5
         self.damping = float(objective.loss.is_residual and not self.is_constant)
         self.spent = 0.0  # on steps since the last estimate
-        self.basis = (0.0, 0.0)  # the mean curvature and the damping at that estimate
-
-    @property
-    def level(self) -> Level:
-        return self.levels[0]
-
-    @property
-    def is_exact(self) -> bool:
-        return not self.level.error
+        self.mean, self.last_damping = 0.0, 0.0  # of the curvatures in that estimate
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""
-        self.spent += self.data.costs.step
-        if length < 0.3 and self.level.rows:
-            self.spent += self.patience * self.level.cost + self.data.costs.step
-        if length < 0.3 and not self.is_constant and (self.level.rows or length < 1e-3):
+        self.spent += self.step + (length < 0.3) * 3 * self.levels[0].cost
+        if length < (0.3 if self.levels[0].rows else 1e-3) and not self.is_constant:
             self.damping = min(1.0, max(8 * self.damping, 1e-3))
         elif length > 0.9:
             self.damping = self.damping / 4 if self.damping > 1e-12 else 0.0
 
-    @property
     def is_outgrown(self) -> bool:
-        """Whether the steps at this level have cost as much as the next level would."""
-        return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.data.costs.step
+        return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
 
     def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
-        if self.is_outgrown or self.is_constant or is_nearly_done:
-            return self.is_outgrown
-        if self.spent < max(self.patience * self.level.cost, self.data.costs.step):
-            return False
-        curvature, damping = self.basis
-        has_drifted = not abs(point.loss.curvature - curvature) <= 0.15 * abs(curvature)
-        is_overdue = len(self.levels) == 1 and self.spent > 3 * (
-            self.level.cost + self.data.costs.step
-        )
-        return (
-            has_drifted
-            or is_overdue
-            or damping > max(8 * self.damping, 0.02)
-            or self.damping > damping
-        )
+        cost = self.levels[0].cost
+        is_rough = not self.levels[0].rows and self.data.dispersion and not self.last_damping
+        if self.is_constant or is_rough or is_nearly_done or self.spent < self.patience * cost:
+            return self.is_outgrown()
+        has_drifted = not abs(point.loss.curvature - self.mean) <= DRIFT * abs(self.mean)
+        is_overdue = len(self.levels) == 1 and self.spent > 3 * (cost + self.step)
+        is_redamped = not self.damping <= self.last_damping <= max(8 * self.damping, 0.02)
+        return has_drifted or is_overdue or is_redamped or self.is_outgrown()
 
     def renew(self, objective: Objective, point: Point) -> Weigh:
         """Start a new estimate here. It gives the rows' curvatures, made safe to step by."""
-        if self.is_outgrown:
-            self.levels = self.levels[1:]
+        self.levels = self.levels[1:] if self.is_outgrown() else self.levels
         if not 0 < point.loss.curvature < np.inf:
             self.damping = max(self.damping, 1e-3)
         # The diagonal is so cheap to renew that its steps go on counting toward a matrix.
-        self.spent = self.spent if not self.level.rows and len(self.levels) > 1 else 0.0
-        self.basis = point.loss.curvature, self.damping
+        self.spent *= not self.levels[0].rows and len(self.levels) > 1
+        self.mean, self.last_damping = point.loss.curvature, self.damping
         return safe_curvatures(objective, point, self.damping)
 
-    def make_exact(self) -> None:
-        self.levels = self.levels[-1:]
-
     def matrix(self, objective: Objective, point: Point, weigh: Weigh) -> Array:
-        level, data = self.level, self.data
-        if self.is_exact:
-            return objective.loss_hessian(point, weigh)
-        hessian = (data if level.rows == data.count else data.sample(level.rows)).gram(
-            weigh, np.float32
-        )
-        diagonal = hessian.diagonal()
-        if objective.penalty.is_active and level.rows < data.count:
-            # The sample may have missed a rare column.
-            np.fill_diagonal(hessian, np.maximum(diagonal, 0.1 * rough_diagonal(data, point)))
-        if np.isfinite(diagonal).all() and diagonal[data.layout.live].min() > 1e-25:
-            return hessian
-        self.make_exact()
+        (rows, _, error), data = self.levels[0], self.data
+        if error:
+            hessian = (data if rows == data.count else data.sample(rows)).gram(weigh, np.float32)
+            if (
+                objective.penalty.is_active and rows < data.count
+            ):  # it may have missed a rare column
+                floor = 0.1 * rough_diagonal(data, point)
+                np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
+            if np.isfinite(hessian).all() and hessian.diagonal()[data.layout.live].min() > 1e-25:
+                return hessian
+        self.levels = self.levels[-1:]
         return objective.loss_hessian(point, weigh)
+
+
+DRIFT = 0.15
 
 
 def rough_diagonal(data: Data, point: Point) -> Array:
@@ -1172,10 +1102,9 @@ def rough_diagonal(data: Data, point: Point) -> Array:
 def safe_curvatures(objective: Objective, point: Point, damping: float) -> Weigh:
     def weigh(block: Block) -> Array:
         z, _, slopes, curvatures = objective.terms(block, point.theta)
-        weights = np.maximum(curvatures, 0)
         if not damping:
-            return weights
-        weights, rows = np.nan_to_num(weights, posinf=0), block.rows
+            return np.maximum(curvatures, 0)
+        weights, rows = np.nan_to_num(np.maximum(curvatures, 0), posinf=0), block.rows
         if objective.loss.is_residual:
             # The parabola through each row's own minimum, as in reweighted least squares.
             distances = np.abs(z - rows.y)
@@ -1219,6 +1148,23 @@ def factorize(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
     return factor * unit, condition if condition < np.inf else np.inf
 
 
+def invert(matrix: Array, ridge: Array, live: Array | bool = True) -> tuple[Array, float]:
+    """(matrix + diag(ridge))⁻¹, and its condition as for `factorize`."""
+    diagonal = np.where(live, matrix.diagonal() + ridge, 1.0)
+    if len(matrix) > 56:
+        factor, condition = factorize(matrix, ridge)
+        return factor.T @ factor, condition if diagonal.all() else np.inf
+    units = np.multiply.outer(unit := diagonal**-0.5, unit)
+    scaled = matrix * units
+    scaled.flat[:: len(unit) + 1] = 1.0
+    try:
+        inverse = np.linalg.inv(scaled)
+    except np.linalg.LinAlgError:
+        return scaled, np.inf
+    condition = np.add.reduce(np.abs(inverse.diagonal())) / len(unit) ** 0.5
+    return inverse * units, condition if condition < np.inf else np.inf
+
+
 def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     """Column lengths, then the scaled root's singular values and vectors that are not noise."""
     lengths = np.linalg.norm(root, axis=0)
@@ -1227,35 +1173,33 @@ def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     # Where values repeat, as in indicators, the errors of a block's sums all lean one way.
     summing = 8 + min(data.count, 100_000) / 20
     # A column far from zero was rounded at its own size, not at the size of its spread.
-    distance = np.abs(data.layout.centre) / data.layout.scale
+    distance = np.abs(data.layout.shift) / data.layout.scale
     rounding = np.linalg.norm(vectors * (summing + distance), axis=1)
     real = values > EPSILON * rounding * max(1.0, values.max(initial=0)) * data.size**0.5
     return lengths, values[real], vectors[real]
 
 
 def conjugate_gradients(
-    multiply: Operator, precondition: Operator, target: Array, gain: Any, limit: int
+    multiply: Operator, precondition: Operator, target: Array, gain: float, limit: int
 ) -> tuple[Array, bool]:
-    """Solve multiply(x) = target, or a stack of such, and say if the residual shrank by `gain`."""
-    solution, residual = np.zeros(target.shape), target
-    direction = precondition(residual)
-    energy = np.vecdot(residual, direction)
+    """Solve multiply(x) = target, and say whether the residual shrank by `gain`."""
+    solution, residual, direction = np.zeros(len(target)), target.copy(), precondition(target)
+    energy = residual @ direction
     goal = gain**2 * energy
     for _ in range(limit):
-        image = multiply(direction)
-        curvature = np.vecdot(direction, image)
-        is_open = (energy > goal) & (curvature > 0)
-        length = np.where(is_open, energy / curvature, 0)[..., None]
-        solution, residual = solution + length * direction, residual - length * image
-        scaled = precondition(residual)
-        energy, previous = np.vecdot(residual, scaled), energy
-        if not (is_open & (energy > goal)).any():
+        if energy <= goal or not (curvature := direction @ (image := multiply(direction))) > 0:
             break
-        direction = scaled + np.where(is_open, energy / previous, 0)[..., None] * direction
-    return solution, bool((np.abs(energy) <= goal).all())
+        solution += energy / curvature * direction
+        residual -= energy / curvature * image
+        energy, previous = residual @ (scaled := precondition(residual)), energy
+        direction = scaled + energy / previous * direction
+    return solution, 0 <= energy <= goal
 
 
 # ---- A quadratic plus a penalty with kinks, for one theta or for a stack with a λ each
+
+Iterate = tuple[Array, Array]  # a theta, and the quadratic's gradient there
+RELAXATION = 1.9  # of Douglas-Rachford splitting
 
 
 class Subproblem:
@@ -1263,26 +1207,24 @@ class Subproblem:
 
     def __init__(
         self, objective: Objective, curvature: Curvature, point: Point, caution: float = 1
-    ):
+    ) -> None:
         self.data = data = objective.data
-        weigh = curvature.renew(objective, point)
+        weigh, rough = curvature.renew(objective, point), rough_diagonal(data, point)
         self.matrix: Array | None = None
-        if curvature.level.rows:
-            self.matrix = curvature.matrix(objective, point, weigh)
-        elif data.dispersion is not None:
-            self.matrix = np.diag(rough_diagonal(data, point))
-        if self.matrix is None:
-            weights = caution * np.concatenate(list(data.each(weigh)))
+        if curvature.levels[0].rows or data.dispersion:
+            is_full = curvature.levels[0].rows
+            matrix = curvature.matrix(objective, point, weigh) if is_full else np.diag(rough)
+            self.matrix = matrix if caution == 1 else caution * matrix
+        else:
+            weights = caution * data.by_row(weigh)
             self.weigh = lambda block: weights[block.place]
-        elif caution != 1:
-            self.matrix = caution * self.matrix
         diagonal = data.gram_diagonal(self.weigh) if self.matrix is None else self.matrix.diagonal()
-        self.diagonal = np.maximum(diagonal, 1e-12 * rough_diagonal(data, point) + 1e-300)
-        self.bound = 1.0  # on the largest eigenvalue after scaling by the diagonal
+        self.diagonal = np.maximum(diagonal, 1e-12 * rough + 1e-300)
+        self.bound = 0.0  # on the largest eigenvalue after scaling by the diagonal
         self.damping = 0.0  # of Newton steps, as a share of the diagonal
         self.products = 0  # with X
-        self.is_hard = data.size < 100  # unaided conjugate gradients lose to a factorization
-        self.factor = self.order = np.zeros(0, int)
+        self.is_hard = False  # iterative methods lose to direct solves
+        self.inverse: Array | None = None  # of the matrix, with `stiffness` added to its diagonal
 
     def multiply(self, vector: Array) -> Array:
         if self.matrix is not None:
@@ -1297,95 +1239,127 @@ class Subproblem:
         """The BFGS update: agree with how the last move changed the gradient."""
         if self.matrix is not None:
             image = self.matrix @ move
-            expected, curvature = move @ image, move @ change
+            expected, curvature, sides = move @ image, move @ change, np.array([change, image])
             if 0.1 * expected < curvature < 10 * expected:
-                sides = np.array([change, image])
                 self.matrix = self.matrix + sides.T / [curvature, -expected] @ sides
+                if self.inverse is not None:  # by Woodbury's identity
+                    images = sides @ self.inverse
+                    core = np.diag([curvature, -expected]) + images @ sides.T
+                    self.inverse = self.inverse - images.T @ np.linalg.solve(core, images)
 
     def minimize(
-        self,
-        penalty: KinkedPenalty,
-        theta: Array,
-        gradient: Array,
-        allowed: Array,
-        rounds: int = 60,
+        self, penalty: KinkedPenalty, now: Iterate, allowed: Array, gain: Any = 1.0
     ) -> Array:
-        """A theta at which none of the model's violations is more than `allowed`."""
-
-        def excess() -> Array:
-            return penalty.violation(theta, gradient, penalty.terms(theta)) > allowed
-
-        # Far from the answer, proximal steps that cost as much as one solve save several.
-        size, is_stack = self.data.size, theta.ndim > 1
-        patient = 3 if self.matrix is None else min(30, (6 if is_stack else 2) + size // 16)
-        is_far = (
-            is_stack
-            or self.matrix is None
-            or not theta[1:].any()
-            or (size >= 64 and excess()[theta == 0].sum() > size / 12)
-        )
-        count = max(patient, 4) if is_far else 1
-        for attempt in range(rounds):
-            theta, gradient = self._proximal_steps(penalty, theta, gradient, count)
-            if count > 1 and not excess().any():
+        """A theta at which no violation is more than `allowed`, with the matrix times `gain`."""
+        self.penalty, self.gain, self.allowed, size = penalty, gain, allowed, self.data.size
+        if now[0].ndim > 1:
+            for count in (4, 4, 8, 12, 12, 12, 16, 20, 30)[: 6 if self.is_hard else 9]:
+                if (is_solved := self._is_solved(now := self._first_order_steps(now, count))).all():
+                    return now[0]
+            self.is_hard, gains = True, gain + 0 * penalty.lam
+            for k in np.flatnonzero(~is_solved.all(axis=1)):
+                one = penalty.at(penalty.lam[k, 0]), (now[0][k], now[1][k]), allowed[k], gains[k, 0]
+                now[0][k] = self.minimize(*one)
+            return now[0]
+        # Far from the answer, first-order steps that cost as much as one solve save several.
+        is_near = now[0][1:].any() and (self.is_hard or size < 100)
+        count = 1 if is_near else 3 if self.matrix is None else min(30, 6 + size // 12)
+        for attempt in range(60):
+            now = self._first_order_steps(now, count)
+            if count > 1 and self._is_solved(now).all():
                 break
-            theta, gradient = self._newton_steps(penalty, theta, gradient, allowed)
-            if not excess().any():
-                break
-            count = min(2 * count + 2, 60) if attempt > 3 else 1 + patient // 4
-        return theta
+            if self.inverse is None or self.is_hard or size < 100 or attempt > 3:
+                if self._is_solved(now := self._newton_steps(*now)).all():
+                    break
+                count = min(2 * count + 2, 60) if attempt > 3 else 1 + count // 4
+        return now[0]
 
-    def _proximal_steps(
-        self, penalty: KinkedPenalty, theta: Array, gradient: Array, count: int
-    ) -> tuple[Array, Array]:
-        """FISTA with restarts. It finds which coefficients are held at a kink."""
-        ahead, ahead_gradient, run = theta, gradient, 0
-        step = 1 / (self.bound * self.diagonal)
+    def _times(self, vector: Array) -> Array:
+        return self.gain * self.multiply(vector)
+
+    def _is_solved(self, now: Iterate) -> Array:
+        total = now[1] + self.penalty.terms(now[0]).slopes
+        return self.penalty.violations(*now, total) <= self.allowed
+
+    def _first_order_steps(self, now: Iterate, count: int) -> Iterate:
+        """They find which coefficients are held at a kink."""
+        if self.matrix is not None and not self.bound:
+            size, inverses = self.data.size, 1 / self.diagonal
+            variance = max(self.matrix**2 @ inverses @ inverses / size - 1, 0)  # of the eigenvalues
+            self.bound, self.stiffness = (
+                1 + 2 * variance**0.5,
+                self.diagonal * max(0.45, 1 - variance),
+            )
+            is_worth_it = size < 100 or self.bound > 2.2 + (now[0].ndim == 1) * size / 500
+            if is_worth_it and self.penalty.kernels.is_convex:
+                self.inverse = invert(self.matrix, self.stiffness)[0]
+        can_split = count > 1 and self.inverse is not None
+        return (self._splitting_steps if can_split else self._proximal_steps)(*now, count)
+
+    def _proximal_steps(self, theta: Array, gradient: Array, count: int) -> Iterate:
+        """FISTA with restarts."""
+        ahead, ahead_gradient, run, self.bound = theta, gradient, 0, self.bound or 1.0
+        step = 1 / (self.bound * self.gain * self.diagonal)
         while True:
-            following = penalty.prox(ahead - step * ahead_gradient, step)
+            following = self.penalty.prox(ahead - step * ahead_gradient, step)
             move = following - ahead
-            image, scaled = self.multiply(move), move / step
-            if (curvature := np.vdot(move, image)) > 1.001 * (limit := np.vdot(move, scaled)):
-                self.bound *= 1.2 * curvature / limit
-                step = 1 / (self.bound * self.diagonal)
+            image, scaled = self._times(move), move / step
+            if (excess := np.vdot(move, image) / np.vdot(move, scaled)) > 1.001:
+                self.bound, step = self.bound * 1.2 * excess, step / (1.2 * excess)
                 continue
-            following_gradient, count = ahead_gradient + image, count - 1
+            following_gradient, count, move = ahead_gradient + image, count - 1, following - theta
             if not count:
                 return following, following_gradient
             # With a penalty that is not convex, momentum could cycle.
-            move = following - theta
-            run = run + 1 if penalty.kernels.is_convex and np.vdot(scaled, move) > 0 else 0
-            momentum = run / (run + 3)
-            ahead = following + momentum * move
-            ahead_gradient = following_gradient + momentum * (following_gradient - gradient)
+            run = run + 1 if self.penalty.kernels.is_convex and np.vdot(scaled, move) > 0 else 0
+            ahead = following + run / (run + 3) * move
+            ahead_gradient = following_gradient + run / (run + 3) * (following_gradient - gradient)
             theta, gradient = following, following_gradient
 
-    def _newton_steps(
-        self, penalty: KinkedPenalty, theta: Array, gradient: Array, allowed: Array
-    ) -> tuple[Array, Array]:
+    def _splitting_steps(self, theta: Array, gradient: Array, count: int) -> Iterate:
+        """Douglas-Rachford splitting, which minds correlated columns far less than FISTA does."""
+        stiffness = self.stiffness
+        step, pulled = 1 / (self.gain * stiffness), RELAXATION * stiffness[:, None] * self.inverse
+        constant = RELAXATION * theta - (theta + step * gradient) @ pulled
+        # A point that this returned resumes from where it stopped. Any other starts as if optimal.
+        target = self.target if getattr(self, "latest", None) is theta else theta - step * gradient
+        for _ in range(count):
+            following = self.penalty.prox(target, step)
+            target = (
+                target
+                + (following + following - target) @ pulled
+                - RELAXATION * following
+                + constant
+            )
+        self.target, self.latest = target, self.penalty.prox(target, step)
+        return self.latest, gradient + self._times(self.latest - theta)
+
+    def _newton_steps(self, theta: Array, gradient: Array) -> Iterate:
         """Solve for the free coefficients. Any that cross a kink stop there, and the rest adapt."""
-        values, slopes, curvatures = penalty.terms(theta)
+        values, slopes, curvatures = self.penalty.terms(theta)
+        # The slight ridge lets dependent columns through; their long step ends at a kink.
         curvatures = curvatures + (self.damping + 1e-13) * self.diagonal
-        low, high = penalty.stretch(theta)
-        free = (low < high) & self.data.layout.live
-        trial, trial_gradient, steps = theta, gradient, []
+        low, high = self.penalty.stretch(theta)
+        free, trial, trial_gradient, steps = (
+            (low < high) & self.data.layout.live,
+            theta,
+            gradient,
+            [],
+        )
         for _ in range(8):
-            target = -(trial_gradient + slopes) * free
-            steps.append(self._solve(penalty, free, curvatures, target, allowed))
+            steps.append(self._solve(free, curvatures, -trial_gradient - slopes))
             wanted = trial + steps[-1]
             trial = np.minimum(np.maximum(wanted, low), high)
-            trial_gradient = gradient + self.multiply(trial - theta)
+            trial_gradient = gradient + self._times(trial - theta)
             if not (stopped := trial != wanted).any():
                 break
             free, slopes = free & ~stopped, slopes + curvatures * steps[-1]
 
-        def has_fallen(trial: Array, trial_gradient: Array) -> Array:
-            rises = (trial - theta) * (gradient + trial_gradient) / 2 + penalty.terms(trial).values
-            return rises.sum(axis=-1, keepdims=True) <= (1 + 8 * EPSILON) * values.sum(
-                axis=-1, keepdims=True
-            )
+        def has_fallen(trial: Array, trial_gradient: Array) -> bool:
+            rise = (trial - theta) @ (gradient + trial_gradient) / 2
+            return rise + self.penalty.terms(trial).values.sum() <= (1 + 8 * EPSILON) * values.sum()
 
-        if (is_lower := has_fallen(trial, trial_gradient)).all():
+        if has_fallen(trial, trial_gradient):
             self.damping = self.damping / 5 if self.damping > 1e-14 else 0.0
             return trial, trial_gradient
         # Too many crossed at once, as dependent columns make them. Damping shortens such steps.
@@ -1393,79 +1367,32 @@ class Subproblem:
         # As far as the first kink, the first step is sure to go down if it is short enough.
         room = np.where(steps[0] > 0, high, low)
         lengths = np.where(steps[0] != 0, (room - theta) / steps[0], np.inf)
-        for share in (1, 0.3, 0.1, 0.03, 0):
-            length = share * lengths.min(axis=-1, keepdims=True, initial=1)
-            shorter = (
-                np.where(lengths <= length, room, theta + length * steps[0]) if share else theta
-            )
-            trial = np.where(is_lower, trial, shorter)
-            trial_gradient = gradient + self.multiply(trial - theta)
-            if (is_lower := has_fallen(trial, trial_gradient)).all():
-                break
-        return trial, trial_gradient
+        for length in lengths.min(initial=1) * 0.3 ** np.arange(4):
+            trial = np.where(lengths <= length, room, theta + length * steps[0])
+            if has_fallen(trial, trial_gradient := gradient + self._times(trial - theta)):
+                return trial, trial_gradient
+        return theta, gradient
 
-    def _solve(
-        self, penalty: KinkedPenalty, free: Array, extra: Array, target: Array, allowed: Array
-    ) -> Array:
+    def _solve(self, free: Array, extra: Array, target: Array) -> Array:
         """Solve (matrix + diag(extra)) x = target over the free coefficients."""
-        matrix, count = self.matrix, np.count_nonzero(free)
-        if not penalty.kernels.is_convex and (
-            matrix is None or factorize(matrix[free][:, free], extra[free])[1] > 1e12
-        ):
-            extra = np.maximum(extra, 1e-13 * self.diagonal)
-        if matrix is None or free.ndim > 1 or count >= (120 if self.is_hard else 60):
-            extra = np.where(free, extra, 0)
-            gain = np.maximum(0.3 / (np.abs(target) / allowed).max(axis=-1, initial=1), 1e-4)
-
-            def iterate(precondition: Operator, limit: int) -> tuple[Array, bool]:
-                def multiply(vector: Array) -> Array:
-                    return (self.multiply(vector) + extra * vector) * free
-
-                return conjugate_gradients(multiply, precondition, target, gain, limit)
-
-            if matrix is None or not self.is_hard:
-                inverse = free / (self.diagonal + np.maximum(extra, 0))
-                limit = (
-                    30
-                    if matrix is None
-                    else 8 + (free.ndim == 1) * count**3 // (30 * self.data.size**2)
-                )
-                step, is_solved = iterate(lambda vector: vector * inverse, limit)
-                if is_solved or matrix is None:
-                    return step
-                self.is_hard = True
-            for _ in range(2):
-                step, is_solved = iterate(self._nested_inverse(matrix, free, extra), 8)
-                if is_solved or self.is_fresh:
-                    break
-                self.order = self.order[:0]
-            if is_solved or free.ndim > 1:
-                return step
         chosen, step = free.nonzero()[0], np.zeros(len(free))
-        part = matrix.take(chosen, 0).take(chosen, 1)
-        # The slight ridge lets dependent columns through; their long step ends at a kink.
-        part.flat[:: count + 1] += extra[chosen]
-        step[chosen] = np.linalg.solve(part, target[chosen])
+        if self.matrix is None or (len(chosen) > 100 and not self.is_hard):
+            ridge, wanted = np.where(free, np.maximum(extra, 0), 0), np.where(free, target, 0)
+            gain = max(0.3 / (np.abs(wanted) / self.allowed).max(initial=1), 1e-4)
+            inverse = free / (self.gain * self.diagonal + ridge)
+            limit = 30 if self.matrix is None else 8 + len(chosen) ** 3 // (10 * len(free) ** 2)
+            step, is_solved = conjugate_gradients(
+                lambda v: (self._times(v) + ridge * v) * free, inverse.__mul__, wanted, gain, limit
+            )
+            if is_solved or self.matrix is None:
+                return step
+            self.is_hard = True
+        part, extra = self.matrix.take(chosen, 0).take(chosen, 1), extra[chosen] / self.gain
+        if not self.penalty.kernels.is_convex and factorize(part, extra)[1] > 1e12:
+            extra = np.maximum(extra, 1e-13 * self.diagonal[chosen])
+        part.flat[:: len(chosen) + 1] += extra
+        step[chosen] = np.linalg.solve(part, target[chosen] / self.gain)
         return step
-
-    def _nested_inverse(self, matrix: Array, free: Array, extra: Array) -> Operator:
-        """Nearly the inverse over each theta's free coefficients, all from one factor.
-
-        The start of an inverse Cholesky factor is that of the matrix's start. So columns go in the
-        order in which they come free, and only those that are held again make it inexact.
-        """
-        stack = np.atleast_2d(free)
-        is_used = stack.any(axis=0)
-        self.is_fresh = np.count_nonzero(is_used[self.order]) < np.count_nonzero(is_used)
-        if self.is_fresh:
-            used = is_used.nonzero()[0]
-            self.order = order = used[np.argsort(stack.argmax(axis=0)[used], kind="stable")]
-            ridge = np.atleast_2d(extra).max(axis=0)[order] + 1e-10 * self.diagonal[order]
-            self.factor = np.zeros((len(order), len(matrix)))
-            self.factor[:, order] = factorize(matrix.take(order, 0).take(order, 1), ridge)[0]
-        factor = self.factor
-        is_within = np.logical_or.accumulate(free[..., self.order[::-1]], axis=-1)[..., ::-1]
-        return lambda vector: (vector @ factor.T * is_within) @ factor * free
 
 
 # ---- The loop of every Newton method: test, propose a step, search along it, learn from it
@@ -1479,7 +1406,7 @@ class Progress:
         self.least_violation = self.least_value = np.inf
 
     def measure(self, point: Point, tol: float) -> float:
-        objective, violations = self.objective, self.objective.violation(point)
+        objective, violations = self.objective, point.violations
         violation = violations.max()
         has_gained = violation < 0.8 * self.least_violation or (
             point.value < self.least_value - objective.value_rounding(point)
@@ -1591,12 +1518,12 @@ class ProximalNewton(Newton):
         is_stale = curvature.is_stale(point, optimality < 30 * self.tol)
         if self.model is None or is_stale:
             self.model = Subproblem(objective, curvature, point, self.caution)
-        is_final = objective.loss.is_quadratic and curvature.level.error < 1e-6
+        is_final = objective.loss.is_quadratic and curvature.levels[0].error < 1e-6
         accuracy = max(0.3 * self.tol, 0 if is_final else 0.03 * min(1.0, optimality))
         rounding = EPSILON * abs(point.loss.curvature) * objective.score_size(point.theta)
         allowed = ((accuracy + EPSILON) * point.loss.slope + rounding) * objective.layout.scale
         return (
-            self.model.minimize(self.penalty, point.theta, point.loss.gradient, allowed)
+            self.model.minimize(self.penalty, (point.theta, point.loss.gradient), allowed)
             - point.theta
         )
 
@@ -1609,7 +1536,7 @@ class ProximalNewton(Newton):
             self.model, self.caution = None, 4 * self.caution
         elif self.caution > 1 or (self.model.matrix is None and not is_constant):
             self.model, self.caution = None, max(1.0, self.caution / 2)
-        elif not (is_constant and self.curvature.is_exact):
+        elif not (is_constant and not self.curvature.levels[0].error):
             self.model.learn(
                 following.theta - point.theta, following.loss.gradient - point.loss.gradient
             )
@@ -1630,7 +1557,7 @@ class WorkingSet:
             violations = (
                 np.abs(point.loss.gradient) / objective.layout.scale
                 if must_step
-                else objective.violation(point)
+                else point.violations
             )
             optimality = relative(violations.max(), point.loss.slope)
             if optimality <= tol:
@@ -1641,16 +1568,14 @@ class WorkingSet:
             part = self.part.at_strength(objective.penalty.lam)
             if part.data is objective.data:
                 outcome = self.steps.minimize(objective, point, tol, max_iter - iteration)
-                return outcome._replace(iterations=outcome.iterations + iteration)
+                return outcome.after(iteration)
             goal = 0.9 * tol if is_complete else max(0.9 * tol, 0.1 * min(optimality, 1))
             outcome = self.steps.minimize(
                 part, self.narrow(part, point), goal, max_iter - iteration
             )
             point, must_step = self.widen(objective, part, outcome.point), False
             iteration += outcome.iterations
-            violations = objective.violation(point)
-            violations[self.entries] = 0
-            outside = relative(violations.max(), point.loss.slope)
+            outside = relative(np.delete(point.violations, self.entries).max(), point.loss.slope)
             if iteration >= max_iter or (outside <= tol and (is_complete or not outcome.converged)):
                 optimality = max(outside, outcome.optimality)
                 return Outcome(
@@ -1665,8 +1590,8 @@ class WorkingSet:
         """The rows' slopes are known, so the whole gradient takes one product with X."""
         data, theta = objective.data, np.zeros((*point.theta.shape[:-1], objective.data.size))
         theta[..., self.entries] = point.theta
-        slopes = part.data.each(lambda block: part.terms(block, point.theta).slopes)
-        gradient = data.correlate(np.concatenate(list(slopes), axis=-1)) / data.count
+        slopes = part.data.by_row(lambda block: part.terms(block, point.theta).slopes)
+        gradient = data.correlate(slopes) / data.count
         return objective.point(theta, point.loss._replace(gradient=gradient))
 
     def choose(
@@ -1676,6 +1601,9 @@ class WorkingSet:
         data = objective.data
         if self.whole is None or self.whole.data is not data:
             self.whole, self.entries = objective, self.entries[:0]
+        if len(self.entries) < data.size <= min(100, data.count):
+            self.entries, self.part = np.arange(data.size), objective
+            self.steps = ProximalNewton(objective, tol, self.fits)
         if len(self.entries) == data.size:
             return True
         urgency = np.where(theta != 0, np.inf, violations)
@@ -1687,14 +1615,14 @@ class WorkingSet:
             return True
         # Each round reads all of X, so the set grows faster where that costs relatively more.
         room = max(64, data.count // 8) if data.size > data.count else 64
-        room = max(active, room if data.costs.sampled_row else 1_000)
+        room = max(active, room if data.costs.rough_row else 1_000)
         count = min(int(1.3 * needed) + 16, max(active + room, int(1.2 * len(self.entries))))
         count = max(count, len(self.entries) + 1)
         # A copy of many columns of tall data would cost more memory and time than it saves.
-        is_tall = data.costs.sampled_row and 2 * data.size < data.count and data.size <= 2_000
+        is_tall = data.costs.rough_row and 2 * data.size < data.count and data.size <= 2_000
         is_many = count > data.size / 6 or needed > data.size / 2 or self.fits > 4
         self.part = objective  # which frees the old copy first
-        if count > 0.7 * data.size or (is_tall and is_many) or data.size <= min(100, data.count):
+        if count > 0.7 * data.size or (is_tall and is_many):
             self.entries = np.arange(data.size)
         else:
             urgency[self.entries] += 0.02 * np.abs(
@@ -1715,85 +1643,108 @@ class ProximalBatch:
     """Neighbouring λs have nearly the same Hessian, so they share one, and each pass over X."""
 
     def __init__(self) -> None:
-        self.columns = WorkingSet(fits=100)
+        self.columns, self.top = WorkingSet(fits=100), 0.0
 
     def __call__(self, objective: Objective, trail: Trail, lams: Array, tol: float) -> Point | None:
-        data, (lam, last) = objective.data, trail[-1]
-        is_one_model = objective.loss.is_quadratic and data.size < data.count and data.size < 150
-        reach = 0 if is_one_model else 0.25 if data.size < data.count else 0.65
-        count = min(
-            np.count_nonzero(lams >= reach * lams[0]), 2 + 2**22 // (data.count + data.size)
+        data, last = objective.data, trail[-1][1]
+        self.top = max(self.top, lams[0])
+        reach = 0 if objective.loss.is_quadratic else max(0, 1 - TALL * (self.top / lams[0]) ** 0.5)
+        reach = max(
+            reach, WIDE * min(1, data.size / data.count) ** 2 * (4 * data.size > data.count)
         )
-        lams = lams[:count]
-        stack = objective.at_strength(lams[:, None])
-        ahead = extrapolate(objective, trail, lams[-1])
-        violations = objective.at_strength(lams[-1]).violation(
-            objective.at_strength(lams[-1]).point(last.theta, ahead.loss)
+        count = np.count_nonzero(lams >= reach * lams[0])
+        lams = lams[
+            : min(
+                count,
+                count if objective.loss.is_quadratic else 8 + 2**ST // (data.count + data.size),
+            )
+        ]
+        stack, (thetas, gradients) = (
+            objective.at_strength(lams[:, None]),
+            extrapolate(objective, trail, lams[:, None]),
         )
-        middle = extrapolate(objective, trail, lams[count // 2]).theta
-        thetas = np.tile(last.theta, (count, 1))
-        for round_ in range(4):
+        middle, violations = thetas[len(lams) // 2], last.violations
+        if data.size > min(100, data.count):
+            ahead = last.loss._replace(gradient=gradients[-1])
+            violations = objective.at_strength(lams[-1]).point(last.theta, ahead).violations
+        for _ in range(4):
             self.columns.choose(objective, np.abs(thetas).max(axis=0), violations, 0.0, tol)
             part, entries = self.columns.part, self.columns.entries
-            narrow = solve_stack(
-                part, self.columns.steps.curvature, middle[entries], thetas[:, entries], lams, tol
+            anchor = (
+                last
+                if part.data is data and data.size < data.count and objective.loss.is_quadratic
+                else part.at(middle[entries])
             )
+            points = solve_stack(part, lams, anchor, thetas[:, entries], tol)
             if part.data is data:
-                return narrow
-            points = self.columns.widen(stack, part, narrow)
-            thetas, middle = points.theta, points.theta[count // 2]
-            violations = stack.violation(points)
-            violations[:, entries] = 0
-            if (violations.max(axis=1) <= tol * points.loss.slope).all():
                 break
-            violations = stack.violation(points).max(axis=0)
+            points = self.columns.widen(stack, part, points)
+            outside = np.delete(points.violations, entries, axis=1).max(axis=1)
+            if (outside <= tol * points.loss.slope).all():
+                break
+            thetas, violations = points.theta, points.violations.max(axis=0)
+            middle = thetas[len(lams) // 2]
         return points
 
 
-def extrapolate(objective: Objective, trail: Trail, lam: float) -> Point:
+WIDE, TALL = 0.75, 0.5
+
+
+def extrapolate(objective: Objective, trail: Trail, lam: float) -> tuple[Array, Array]:
     """Theta and the gradient are nearly straight in λ, until a coefficient meets a kink."""
     (before, earlier), (now, last) = trail[0], trail[-1]
     assert isinstance(objective.penalty, KinkedPenalty)
-    share = (lam - now) / (now - before) if before > now else 0.0
-    share = min(share, 30.0)
-    low, high = objective.penalty.stretch(last.theta)
-    theta = np.clip(last.theta + share * (last.theta - earlier.theta), low, high)
+    share = np.minimum((lam - now) / (now - before), 30) if now < before < np.inf else 0 * lam
+    theta = last.theta + share * (last.theta - earlier.theta)
     gradient = last.loss.gradient + share * (last.loss.gradient - earlier.loss.gradient)
-    return last._replace(theta=theta, loss=last.loss._replace(gradient=gradient))
+    return np.clip(theta, *objective.penalty.stretch(last.theta)), gradient
 
 
 def solve_stack(
-    objective: Objective,
-    curvature: Curvature,
-    middle: Array,
-    thetas: Array,
-    lams: Array,
-    tol: float,
+    objective: Objective, lams: Array, anchor: Point, thetas: Array, tol: float
 ) -> Point:
-    """Proximal Newton steps with the Hessian at `middle`, on the λs that are still unsolved."""
-    anchor = objective.at(middle)
-    curvature.make_exact()
-    model = Subproblem(objective, curvature, anchor)
-    gradients = anchor.loss.gradient + model.multiply(thetas - middle)
-    slopes, optimality = np.full(len(lams), anchor.loss.slope), np.full(len(lams), 0.3)
-    losses = LossAt(np.zeros(len(lams)), gradients, slopes, np.zeros(len(lams)))
-    pending, thetas = np.arange(len(lams)), thetas.copy()
-    for _ in range(30):
-        stack = objective.at_strength(lams[pending, None])
-        assert isinstance(stack.penalty, KinkedPenalty)
-        accuracy = np.maximum(0.5 * tol, (0 if objective.loss.is_quadratic else 0.03) * optimality)
-        allowed = (accuracy * slopes[pending])[:, None] * objective.layout.scale
-        found = model.minimize(stack.penalty, thetas[pending], gradients[pending], allowed, 2)
-        points = stack.at(found)
-        thetas[pending] = found
-        for whole, part in zip(losses, points.loss, strict=True):
-            whole[pending] = part
-        optimality = stack.violation(points).max(axis=1) / points.loss.slope
-        is_open = (optimality > tol) & (optimality < 10)
-        pending, optimality = pending[is_open], optimality[is_open]
-        if not len(pending):
+    """Proximal Newton steps on the λs that are still unsolved, with one Hessian for them all."""
+    stack = part = objective.at_strength(lams[:, None])
+    is_quadratic, curvature = (
+        objective.loss.is_quadratic,
+        Curvature(objective, tol, 1_000 if objective.loss.is_quadratic else len(lams)),
+    )
+    model, gain = Subproblem(objective, curvature, anchor), np.ones((len(lams), 1))
+    if not is_quadratic:  # the anchor was a guess, and one step brings it among the optima
+        one, allowed = objective.penalty.at(lams[len(lams) // 2]), 0.003 * anchor.loss.slope
+        theta = model.minimize(
+            one, (anchor.theta, anchor.loss.gradient), allowed * objective.layout.scale
+        )
+        thetas, anchor = thetas + (theta - anchor.theta) * (thetas != 0), objective.at(theta)
+        model = Subproblem(objective, curvature, anchor)
+    gradients, thetas = anchor.loss.gradient + model.multiply(thetas - anchor.theta), thetas.copy()
+    means = np.tile(np.array([anchor.loss.value, *anchor.loss[2:]])[:, None], len(lams))
+    pending, optimality = np.arange(len(lams)), np.full(len(lams), 0.03)
+    for attempt in range(30):
+        accuracy = np.maximum(0.5 * tol, (0 if is_quadratic else ACC) * optimality)
+        allowed = (accuracy * means[1, pending])[:, None] * stack.layout.scale
+        theta, gradient = thetas[pending], gradients[pending]
+        points = part.at(
+            model.minimize(part.penalty, (theta, gradient), allowed, 1.0 if is_quadratic else gain)
+        )
+        thetas[pending], gradients[pending] = points.theta, points.loss.gradient
+        means[:, pending] = points.loss.value, *points.loss[2:]
+        optimality, previous = points.violations.max(axis=1) / points.loss.slope, optimality
+        is_open = (optimality > tol) & (optimality < np.maximum(3 * previous, 0.01))
+        if not is_open.any():
             break
-    return objective.at_strength(lams[:, None]).point(thetas, losses)
+        # Each λ scales the Hessian to agree with its last step, or at first with its curvatures.
+        move, change = points.theta - theta, points.loss.gradient - gradient
+        ratios = np.vecdot(move, change) / np.vecdot(move, model.multiply(move))
+        ratios = ratios if attempt and BB else points.loss.curvature / anchor.loss.curvature
+        gain = np.fmax(np.fmin(ratios, 5), 0.2)[is_open, None]
+        if not is_open.all():
+            pending, optimality = pending[is_open], optimality[is_open]
+            part = objective.at_strength(lams[pending, None])
+    return points if part is stack else stack.point(thetas, LossAt(means[0], gradients, *means[1:]))
+
+
+ACC, BB, ST = 0.08, True, 19
 
 
 # ---- Gradient descent, as textbooks give it
@@ -1830,7 +1781,7 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
     """The smallest coefficients that give the same scores, and a complaint if others do too."""
     layout, involved = data.layout, ~data.layout.live
     live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
-    if not data.costs.sampled_row and data.size > MOST_SPARSE_COLUMNS:
+    if not data.costs.rough_row and data.size > MOST_SPARSE_COLUMNS:
         missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""
@@ -1907,16 +1858,20 @@ def sample_start(
 ) -> Point | None:
     """The optimum for a sample of the rows, if there are many and it suits them all."""
     data = objective.data
-    if not data.costs.sampled_row or (count := data.count // 16) < max(2_000, 30 * data.size):
+    if (
+        not data.costs.rough_row
+        or data.costs.step < 1e6
+        or (count := sample_size(data)) < 30 * data.size
+    ):
         return None
-    if objective.loss.is_quadratic and not levels_for(objective, -np.log10(tol), 1)[0].error > 1e-6:
+    if objective.loss.is_quadratic and not levels_for(objective, tol, 1)[0].error > 1e-6:
         return None  # one step solves it anyway
     sample = objective.on(data.sample(count))
     first = sample.at(theta)
     if not (first.is_finite and np.isfinite(first.gradient).all()):
         return None
-    outcome = solver(1).minimize(sample, first, 0.01, 12)
-    if not outcome.optimality <= 0.01 or outcome.trouble:
+    outcome = solver(1).minimize(sample, first, 0.01, 6)
+    if not outcome.optimality <= 0.02 or outcome.trouble:
         return None
     point = objective.at(outcome.point.theta)
     # The sample may have missed something, and then the other rows tell a different story.
@@ -1956,7 +1911,7 @@ def fit_objective(
     if point is None:
         point = first_point(objective, method, theta)
         # Beside one huge label every other slope looks small, so the fit must also gain on its start.
-        optimality = relative(objective.violation(point).max(), point.loss.slope)
+        optimality = point.optimality
         goal = max(tol * min(1.0, 1e3 * optimality), 1e-18) if optimality else tol
     outcome = method.solver(1).minimize(objective, point, min(goal, tol), max_iter)
     return report(objective, method, outcome, tol, max_iter)
@@ -1975,8 +1930,11 @@ def first_point(objective: Objective, method: Method, theta: Array) -> Point:
     if point.is_finite and np.isfinite(point.loss.gradient).all():
         return point
     loss = objective.loss
-    for block in objective.data.blocks if loss.domain else ():
-        z, y = objective.terms(block.opened(), theta).z, block.rows.y
+    if loss.domain:
+        z, y = (
+            objective.data.by_row(lambda block: objective.terms(block, theta).z),
+            objective.data.rows.y,
+        )
         for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[:1]:
             where = f"y = {y[row]:g} and z = {z[row]:g}, where the fit begins"
             raise NotFinite(f"the loss is not finite at {where}. Its domain is {loss.domain}")
@@ -1995,7 +1953,7 @@ def report(
         complaint = f"The fit did not converge: {cause}; {state}."
     elif outcome.converged and not objective.penalty.is_active and not has_full_rank:
         theta, complaint = smallest_solution(objective.data, theta)
-    theta = objective.layout.uncentred(theta)
+    theta = objective.layout.centred(theta, -1)
     if outcome.converged and method.refine and hessian:
         theta = method.refine(objective, theta, hessian, tol)
     if complaint:
@@ -2067,10 +2025,10 @@ def solved_results(
 ) -> list[Result | None]:
     """A Result for each theta of the stack that is optimal."""
     lams = lams[: len(stack.theta)]
-    violations = objective.at_strength(lams[:, None]).violation(stack).max(axis=1)
+    violations = stack.violations.max(axis=1)
     optimalities = (np.maximum(violations, 0) / stack.loss.slope).tolist()
     rows = zip(
-        objective.layout.uncentred(stack.theta),
+        objective.layout.centred(stack.theta, -1),
         lams.tolist(),
         stack.value.tolist(),
         optimalities,
@@ -2120,22 +2078,26 @@ def default_lams(objective: Objective, point: Point, count: int) -> Array:
     )
 
 
-# ---- A dense X. A large one is read in place, so it may be memory-mapped
+# ---- A dense X. A large one is read in place, or a few rows at a time, so it may be memory-mapped
 
-COPIED_ENTRIES = 300_000  # at most, at one time
+COPIED_ENTRIES = 300_000  # at one time
 
 
 def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool = False) -> Array:
     """[0, X] + shift. If the shift `is_near` zero, X may be rounded first, which is quicker."""
-    order: Any = "F" if X.strides[0] < X.strides[1] or X.shape[1] < 32 else "C"
-    matrix: Array = np.empty((len(X), len(shift)), dtype, order)
-    if is_near or dtype is np.float64:
-        matrix[:, 0], matrix[:, 1:] = 0, X
-        matrix += shift.astype(dtype)
-    else:
-        matrix[:, 0] = shift[0]
-        np.add(X, shift[1:], out=matrix[:, 1:], casting="same_kind")
-    return matrix
+    is_by_column = X.strides[0] < X.strides[1] or len(shift) < 32
+    matrix: Array = np.empty((len(X), len(shift)), dtype, "F" if is_by_column else "C")
+    is_near = is_near or dtype is np.float64
+    matrix[:, 0], matrix[:, 1:] = 0 if is_near else shift[0], X if is_near else X + shift[1:]
+    return np.add(matrix, shift.astype(dtype), out=matrix) if is_near else matrix
+
+
+def runs(total: int, count: int) -> list[slice]:
+    """About so many rows, in up to 64 runs that are evenly spread."""
+    number = min(64, count // 8 + 1)
+    return [
+        slice(k * total // number, k * total // number + count // number) for k in range(number)
+    ]
 
 
 class DenseBlock(Block):
@@ -2143,19 +2105,19 @@ class DenseBlock(Block):
 
     def __init__(self, matrix: Array, rows: Rows, place: slice = slice(None)) -> None:
         self.matrix, self.rows, self.place = matrix, rows, place
+        self.is_rough = matrix.dtype == np.float32
 
     def scores(self, theta: Array) -> Array:
-        return (theta.astype(self.matrix.dtype, copy=False) @ self.matrix.T).astype(
-            float, copy=False
-        )
+        return self._times(theta, self.matrix.T)
 
     def correlate(self, values: Array) -> Array:
-        return (values.astype(self.matrix.dtype, copy=False) @ self.matrix).astype(
-            float, copy=False
-        )
+        return self._times(values, self.matrix)
+
+    def _times(self, left: Array, right: Array) -> Array:
+        return (left.astype(np.float32) @ right).astype(float) if self.is_rough else left @ right
 
     def gram(self, weights: Array, dtype: type) -> Array:
-        matrix = self.matrix
+        matrix, dtype = self.matrix, np.float32 if self.is_rough else dtype
         if matrix.size * matrix.shape[1] < 1e6:  # BLAS is quick on small general products only
             return (matrix.T * weights) @ matrix
         scaled = np.multiply(matrix, np.sqrt(weights, dtype=dtype)[:, None], dtype=dtype)
@@ -2166,23 +2128,12 @@ class DenseBlock(Block):
 
 
 class ViewBlock(ShiftedBlock):
-    """Some rows of a large X, which are copied only while they are in use, if at all."""
-
-    def __init__(self, data: "DenseData", place: slice) -> None:
-        super().__init__(data.X[place], data.rows.take(place), data.shift, data.layout.live)
-        self.place, self.is_near, self.in_place = place, data.is_near, data.in_place
-        self.source, self.kept = data.X, data.kept
-
-    def opened(self) -> Block:
-        if self.in_place:
-            return self
-        X = self.X if self.kept is None else self.source[self.kept[self.place]]
-        return DenseBlock(shifted_copy(X, self.shift), self.rows, self.place)
+    is_near = False
 
     def gram(self, weights: Array, dtype: type) -> Array:
         size, is_uniform = len(self.shift), weights.min() == weights.max()
         if is_uniform and dtype is np.float64 and self.is_near:
-            return self.shifted_gram(self.X.T @ self.X, np.ones(len(weights))) * weights[0]
+            return self.shifted_gram(self.X.T @ self.X * weights[0], weights)
         total = np.zeros((size, size))
         for rows in slices(len(weights), max(COPIED_ENTRIES // size, 4 * size)):
             scaled = shifted_copy(self.X[rows], self.shift, dtype, self.is_near)
@@ -2192,144 +2143,149 @@ class ViewBlock(ShiftedBlock):
         return total * weights[0] if is_uniform else total
 
     def mapped(self, function: np.ufunc) -> Block:
-        matrix = shifted_copy(self.X, self.shift)
-        return DenseBlock(function(matrix, out=matrix), self.rows)
+        return DenseBlock(function(shifted_copy(self.X, self.shift)), self.rows)
 
 
 class DenseData(Data):
-    """A = [0, X[kept]] + shift. If the caller has A itself, it passes that as `matrix`."""
+    """A = [0, X[kept]] + shift. A caller that has A itself passes it as `matrix`."""
 
-    def __init__(
-        self, X: Array, kept: Array | None, shift: Array, rows: Rows, layout: Layout, matrix: Any
-    ) -> None:
-        super().__init__([], rows, layout, dense_costs(len(rows.y), len(shift)))
-        self.X, self.kept, self.shift, self._sample = X, kept, shift, (0, self)
-        if matrix is not None:
-            self.blocks, self.is_near = [DenseBlock(matrix, rows)], False
-            return
-        # A product in place loses as many digits as the centre is far off, in units of spread.
-        distance = (np.abs(shift) / layout.scale * layout.live).max()
-        is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
-        self.is_near, self.in_place = bool(distance < 8), bool(is_plain and distance < 1e4)
-        is_wide = self.size > self.count
-        length = max(self.count // (1 if is_wide else 8), 2**20 // self.size)
-        length = min(CACHED_ROWS, length) if self.in_place else COPIED_ENTRIES // self.size + 16
-        self.blocks = [ViewBlock(self, place) for place in slices(self.count, length)]
+    def __init__(self, X: Array, kept: Any, rows: Rows, layout: Layout, matrix: Any = None) -> None:
+        self.X, self.kept, self.rows, self.layout = X, kept, rows, layout
+        self.count, self.size = len(rows.y), len(layout.scale)
+        self.costs, self.shift = Costs.of(self.count, self.size), layout.shift
+        self.blocks: list[Any] = [] if matrix is None else [DenseBlock(matrix, rows)]
+        self.is_near, self.in_place, self.sampled = False, True, self
+        if matrix is None:
+            # A product in place loses as many digits as the centre is far off, in units of spread.
+            distance = (np.abs(self.shift) / layout.scale * layout.live).max()
+            is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
+            self.is_near, self.in_place = distance < 8, is_plain and distance < 1e4
+            length = max(self.count // (1 if self.size > self.count else 8), 2**20 // self.size)
+            length = min(CACHED_ROWS, length) if self.in_place else self._few_rows
+            for place in slices(self.count, length):
+                self.blocks.append(
+                    ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
+                )
+                self.blocks[-1].is_near = self.is_near
 
-    @classmethod
-    def holding(cls, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
-        return cls(matrix[COEFFICIENTS], None, layout.constant(1), rows, layout, matrix)
+    @property
+    def _few_rows(self) -> int:
+        return COPIED_ENTRIES // self.size + 16
 
-    def uncentred(self, rows: slice | Array) -> Array:
-        return take_rows(self.X, rows if self.kept is None else self.kept[rows])
+    def holding(self, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
+        centred = layout._replace(shift=layout.constant(1))
+        return DenseData(matrix[COEFFICIENTS], None, rows, centred, matrix)
+
+    def uncentred(self, rows: slice) -> Array:
+        return self.X[rows if self.kept is None else self.kept[rows]]
+
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        return map(function, self.blocks if self.in_place else map(self._copied, self.blocks))
+
+    def _copied(self, block: Block) -> Block:
+        return DenseBlock(
+            shifted_copy(self.uncentred(block.place), self.shift), block.rows, block.place
+        )
 
     def gram_root(self, weigh: Weigh) -> Array:
         root: Any = np.zeros((0, self.size))
-        weights = np.concatenate(list(self.each(weigh))) / self.count
-        for rows in slices(self.count, max(COPIED_ENTRIES // self.size, self.size)):
-            scaled = shifted_copy(self.uncentred(rows), self.shift) * np.sqrt(weights[rows, None])
-            root = np.vstack([root, scaled])
+        factors = np.sqrt(self.by_row(weigh) / self.count)[:, None]
+        for rows in slices(self.count, max(self._few_rows, self.size)):
+            root = np.vstack([root, shifted_copy(self.uncentred(rows), self.shift) * factors[rows]])
             root = np.linalg.qr(root, mode="r") if len(root) > 2 * self.size else root
         return root
 
     def sample(self, count: int) -> Data:
-        if self._sample[0] != count:
-            chosen = spread_rows(self.count, count, self.X)
-            matrix = np.empty((len(chosen), self.size), np.float32)
-            for rows in slices(len(chosen), COPIED_ENTRIES // self.size + 16):
-                part = self.uncentred(chosen[rows])
-                matrix[rows] = shifted_copy(part, self.shift, np.float32, self.is_near)
-            self._sample = count, self.holding(matrix, self.rows.take(chosen), self.layout)
-        return self._sample[1]
+        if self.sampled is self:
+            parts = runs(self.count, count)
+            copies = [
+                shifted_copy(self.uncentred(p), self.shift, np.float32, self.is_near) for p in parts
+            ]
+            self.sampled = self.holding(
+                np.concatenate(copies), self.rows.take(np.r_[*parts]), self.layout
+            )
+            self.sampled.dispersion = self.dispersion and self.dispersion + self.size / count
+        return self.sampled
 
     def select(self, entries: Array) -> Data:
         matrix, columns = np.zeros((self.count, len(entries)), order="F"), entries[1:] - 1
         if self.X.flags.f_contiguous and self.kept is None and self.X.dtype == matrix.dtype:
-            self.X.T.take(columns, axis=0, out=matrix.T[1:], mode="clip")
+            self.X.T.take(
+                columns, axis=0, out=matrix.T[1:], mode="clip"
+            )  # far quicker than indexing
         else:
-            for rows in slices(self.count, COPIED_ENTRIES // self.size + 16):
+            for rows in slices(self.count, self._few_rows):
                 matrix[rows, 1:] = self.uncentred(rows).take(columns, axis=1)
         matrix += self.shift[entries]
         return self.holding(matrix, self.rows.take(slice(None)), self.layout.select(entries))
 
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+    def outer(self, weights: Array, dtype: type) -> Array:
         total: Array = np.zeros((self.count, self.count), dtype)
         roots, shifts = np.sqrt(weights[1:], dtype=dtype), self.shift[1:]
         for columns in slices(self.size - 1, max(256, 2**21 // self.count)):
             X = self.X[:, columns] if self.kept is None else self.X[self.kept, columns]
             scaled = shifted_copy(X, np.append(0, shifts[columns]), dtype, self.is_near)
             if (roots[columns] != 1).any():
-                scaled[:, 1:] *= roots[columns]
+                scaled[COEFFICIENTS] *= roots[columns]
             total += scaled @ scaled.T
         return total
 
 
-def take_rows(X: Array, rows: slice | Array) -> Array:
-    if X.flags.f_contiguous and not isinstance(rows, slice):
-        return X.T.take(rows, axis=1, mode="clip").T  # far quicker than indexing
-    return X[rows]
-
-
-def spread_rows(total: int, count: int, X: Array) -> Array:
-    """About so many rows, evenly spread; in short runs if X keeps neighbouring rows together."""
-    run = min(16, count // 16 + 1) if X.strides[0] < X.strides[1] else 1
-    starts = np.linspace(0, total - run, max(count // run, 1)).astype(int)
-    return (starts[:, None] + np.arange(run)).ravel()
+# ---- Each column's centre and typical size, which a few huge cells must not set
 
 
 def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Array]:
     """The design A, the shift that gives it, and the size of each column's typical entry."""
     count, shift = len(X), np.zeros(X.shape[1] + 1)
-    shift[0] = intercept is not False
-    if intercept:
-        shift[1:] = np.full(count, -1 / count) @ X
+    shift[0], shift[1:] = intercept is not False, np.full(count, -1 / count) @ X if intercept else 0
     matrix = shifted_copy(X, shift)
     spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / count)
-    # A few huge cells would set the mean and the spread, and so hide the others. Then the middle
-    # half of a column is narrow, as is that of a constant or a rare indicator. These take medians.
+    # Beside huge cells, the middle half of a column is narrow. So is that of a constant or of a
+    # rare indicator. All these are measured by medians.
     ordered = np.sort(matrix[:: count // 16 + 1, 1:], axis=0)
     low, high = ordered[len(ordered) // 4], ordered[(3 * len(ordered) - 2) // 4]
-    middle = high - low if intercept else np.maximum(high, -low)
-    uneven = np.flatnonzero((middle <= 1e-3 * spread[1:]) & (spread[1:] < np.inf)) + 1
-    if len(uneven):
-        columns = X.T[uneven - 1].astype(float)
-        shift[uneven] = -np.sort(columns)[:, count // 2] * bool(intercept)
-        matrix.T[uneven] = columns = columns + shift[uneven, None]
+    uneven = (
+        (high - low if intercept else np.maximum(high, -low)) <= 1e-3 * spread[1:] + 1e-150
+    ).nonzero()[0]
+    if len(uneven) and spread.max() < np.inf:
+        columns = X.T[uneven].astype(float)
+        shift[uneven + 1] = -np.sort(columns)[:, count // 2] * bool(intercept)
+        matrix.T[uneven + 1] = columns = columns + shift[uneven + 1, None]
         filled = np.count_nonzero(columns, axis=1)
         median = np.sort(np.abs(columns))[np.arange(len(uneven)), count - 1 - filled // 2]
-        spread[uneven] = median * np.sqrt(filled / count)
+        spread[uneven + 1] = median * np.sqrt(filled / count)
     return matrix, shift, spread
 
 
 def read_dense(
-    X: Array, kept: Array | None, rows: Rows, intercept: bool | None, names: Sequence[Any]
+    X: Array, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
 ) -> Data:
-    """Any centre near the mean will do, and scales only set units, so a sample gives both."""
-    count, size = len(rows.y), X.shape[1] + 1
-    every_row = np.arange(len(X)) if kept is None and X.size > COPIED_ENTRIES else kept
     if X.size <= COPIED_ENTRIES:
         matrix, shift, spread = centre_columns(X if kept is None else X[kept], intercept)
-        return DenseData(X, kept, shift, rows, layout_of(shift, spread, names), matrix)
-    assert every_row is not None
-    chosen = spread_rows(count, min(count, max(32, min(1024, 2**17 // size))), X)
-    sample, shift, spread = centre_columns(take_rows(X, every_row[chosen]), intercept)
+        return DenseData(X, kept, rows, Layout.of(shift, spread, names), matrix)
+    # Any centre near the mean will do, and scales only set units, so a sample gives both.
+    count, size = len(rows.y), X.shape[1] + 1
+    parts = runs(count, min(count, max(32, min(count // 16, 1024, 2**19 // size))))
+    sample = np.concatenate([X[part if kept is None else kept[part]] for part in parts])
+    sample, shift, spread = centre_columns(sample, intercept)
     rare = np.flatnonzero(spread[1:] == 0) + 1  # the sample missed all their entries
     least, filled = np.full(len(rare), np.inf), np.zeros(len(rare))
-    for part in slices(count, COPIED_ENTRIES // len(rare) + 1) if len(rare) else ():
-        sizes = np.abs(X[every_row[part, None], rare - 1] + shift[rare])
+    for part in slices(count, COPIED_ENTRIES // size + 16) if len(rare) else ():
+        sizes = np.abs(X[part if kept is None else kept[part]][:, rare - 1] + shift[rare])
         least = np.minimum(least, sizes.min(axis=0, where=sizes != 0, initial=np.inf))
         filled += np.count_nonzero(sizes, axis=0)
     spread[rare] = np.where(filled > 0, least * np.sqrt(filled / count), 0)
-    data = DenseData(X, kept, shift, rows, layout_of(shift, spread, names), None)
     # Wide data is not rescaled, since that would spread the ridge's eigenvalues.
-    data.dispersion = dispersion_of(sample / (data.layout.scale if size < count else 1), count)
+    units = np.where(spread > 0, spread, 1) if size < count else 1
+    dispersion = dispersion_of(sample[:: len(sample) // 96 + 1] / units, count)
+    if intercept and dispersion < 0.7 and 8 * size > len(sample) and X.dtype == np.float64:
+        exact = (
+            np.full(len(X), -1 / len(X)) @ X
+        )  # the sample's errors would add up and slow the fit
+        np.copyto(shift[1:], exact, where=np.abs(exact - shift[1:]) < spread[1:])
+    data = DenseData(X, kept, rows, Layout.of(shift, spread, names))
+    data.dispersion = dispersion
     return data
-
-
-def layout_of(shift: Array, spread: Array, names: Sequence[Any]) -> Layout:
-    centre = -shift
-    centre[0] = 0
-    return Layout.of(centre, spread, names)
 
 
 def dispersion_of(sample: Array, count: int) -> float:
@@ -2337,14 +2293,10 @@ def dispersion_of(sample: Array, count: int) -> float:
 
     The mean squared product of two rows is the sum of the squares of all the covariances.
     """
-    some = sample[:: len(sample) // 96 + 1]
-    products, size = some @ some.T, sample.shape[1]
-    own = products.diagonal()
-    between = (np.vdot(products, products) - own @ own) / max(len(some) ** 2 - len(some), 1)
-    inverse_rank = between / own.mean() ** 2 - 1 / len(sample) ** 2  # centring adds the latter
-    return float(
-        max(inverse_rank * size - 1, 0) + size / count if size < count else inverse_rank * count
-    )
+    products, (rows, size) = (sample - sample.mean(axis=0)) @ sample.T, sample.shape
+    products -= products.mean(axis=1, keepdims=True)
+    share = np.var(products[np.triu_indices(rows, 1)]) / products.diagonal().mean() ** 2
+    return float(max(share * size - 1, 0.005) + size / count if size < count else share * count)
 
 
 # ---- A SciPy sparse matrix, which is used through its own methods and never made dense
@@ -2356,38 +2308,35 @@ def with_entries(X: Any, entries: Array) -> Any:
 
 class SparseBlock(ShiftedBlock):
     def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
-        super().__init__(X, rows, shift, live)
-        self.transposed, self.squares = X.T, None
+        super().__init__(X, rows, shift, live, slice(None))
+        self.transposed, self.maps = X.T, dict[np.ufunc, Block]()
 
-    def times(self, coefficients: Array) -> Array:
-        return np.ascontiguousarray((self.X @ coefficients.T).T)
-
-    def transposed_times(self, values: Array) -> Array:
-        return (self.transposed @ values.T).T
+    def times(self, vectors: Array, is_transposed: bool) -> Array:
+        return np.ascontiguousarray(((self.transposed if is_transposed else self.X) @ vectors.T).T)
 
     def gram(self, weights: Array, dtype: type) -> Array:
         inner = self.transposed @ self.X.multiply(weights[:, None])
         return self.shifted_gram(inner.toarray(), weights)
 
     def mapped(self, function: np.ufunc) -> Block:
-        shifts = self.shift[1:]
-        if function is np.square and self.squares is not None:
-            return self.squares
-        by_entry = (
-            shifts[self.X.indices]
-            if self.X.format == "csr"
-            else shifts.repeat(np.diff(self.X.indptr))
-        )
-        X = with_entries(self.X, function(self.X.data + by_entry) - function(by_entry))
-        block: Any = SparseBlock(X, self.rows, function(self.shift), self.live)
-        self.squares = block if function is np.square else self.squares
-        return block
+        X, shifts = self.X, self.shift[1:]
+        if function not in self.maps:
+            shifts = (
+                shifts.take(X.indices) if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
+            )
+            X = with_entries(X, function(X.data + shifts) - function(shifts))
+            self.maps[function] = SparseBlock(X, self.rows, function(self.shift), self.live)
+        return self.maps[function]
 
 
 class SparseData(Data):
     def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout) -> None:
-        self.block = SparseBlock(X, rows, shift, layout.live)
-        super().__init__([self.block], rows, layout, sparse_costs(len(rows.y), len(shift), X.nnz))
+        self.block, self.rows, self.layout = SparseBlock(X, rows, shift, layout.live), rows, layout
+        self.count, self.size = len(rows.y), len(shift)
+        self.costs = Costs.of(self.count, self.size, X.nnz)
+
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        yield function(self.block)
 
     def gram_root(self, weigh: Weigh) -> Array:
         gram, weights = self.gram(weigh), weigh(self.block) / self.count
@@ -2404,52 +2353,47 @@ class SparseData(Data):
         X, shift = self.block.X[:, entries[1:] - 1], self.block.shift[entries]
         return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries))
 
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+    def outer(self, weights: Array, dtype: type) -> Array:
         X, shift, weights = self.block.X, self.block.shift[1:], weights[1:]
         cross = X @ (weights * shift) + weights @ shift**2 / 2
         return (X.multiply(weights) @ X.T).toarray() + cross + cross[:, None]
 
 
 def read_sparse(
-    source: Any, kept: Array | None, rows: Rows, intercept: bool | None, names: Sequence[Any]
+    X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
 ) -> Data:
-    X = source if source.format in ("csr", "csc") else source.tocsr()
+    X = X if X.format in ("csr", "csc") else X.tocsr()
     real_array("X", X.data)
     X = (X if kept is None else X[kept]).astype(float, copy=not X.has_canonical_format)
     X.sum_duplicates()
-    count, taken = X.shape[0], np.zeros(X.shape[1])
-    ones = np.full(count, 1 / count)
-    mean, squares = X.T @ ones * bool(intercept), with_entries(X, X.data**2).T @ ones
-    variance = squares - mean**2
-    if (uneven := (variance < 1e-6 * squares) | has_huge_cells(X, count * squares)).any():
-        X = X.tocsc(copy=True)
-        for j in np.flatnonzero(uneven & (squares < np.inf)):
-            values = X.data[X.indptr[j] : X.indptr[j + 1]]
-            if intercept and len(values) == count:  # so it can be centred where it is
-                taken[j] = np.sort(values)[count // 2]
-                values -= taken[j]
-            sizes = np.sort(np.abs(values[values != 0]))
-            typical = sizes[(len(sizes) - 1) // 2] if len(sizes) else 0
-            mean[j], variance[j] = 0, typical**2 * len(sizes) / count
-    spread = np.append(
-        float(intercept is not False),
-        np.where(variance > 0, np.sqrt(variance), np.abs(mean) + variance),
-    )
-    layout = Layout.of(np.append(0, mean + taken), spread, names)
-    return SparseData(X, np.append(float(intercept is not False), -mean), rows, layout)
+    ones, taken = np.full(X.shape[0], 1 / X.shape[0]), np.zeros(X.shape[1])
+    squared = with_entries(X, X.data**2)
+    sums, squares = X.T @ ones, squared.T @ ones
+    mean = sums * bool(intercept)
+    spread = np.sqrt(squares - mean**2)
+    uneven = ~(spread > 1e-3 * np.abs(mean)) & (sums != 0) | has_huge_cells(squared, squares)
+    X = X.tocsc(copy=True) if uneven.any() else X
+    for j in np.flatnonzero(uneven & (squares < np.inf)):
+        values = X.data[X.indptr[j] : X.indptr[j + 1]]
+        if intercept and len(values) == len(ones):  # so it can be centred where it is
+            taken[j] = np.sort(values)[len(values) // 2]
+            values -= taken[j]
+        mean[j], spread[j] = 0, typical(values[values != 0]) * np.mean(values != 0) ** 0.5
+    first = float(intercept is not False)
+    layout = Layout.of(np.append(first, -mean - taken), np.append(first, spread), names)
+    return SparseData(X, np.append(first, -mean), rows, layout)
 
 
-def has_huge_cells(X: Any, totals: Array) -> Array:
+def has_huge_cells(squared: Any, means: Array) -> Array:
     """Whether each column's sum of squares dwarfs most of its entries."""
-    sizes = np.abs(X.data)
-    tiny = np.flatnonzero(sizes < 1e-5 * sizes.max(initial=0))
-    is_by_row = X.format == "csr"
-    columns = X.indices[tiny] if is_by_row else X.indptr.searchsorted(tiny, "right") - 1
-    is_dwarfed = (sizes[tiny] > 0) & (sizes[tiny] ** 2 < 1e-10 * totals[columns])
-    dwarfed = np.bincount(columns[is_dwarfed], minlength=len(totals))
-    if not dwarfed.any():
+    tiny = np.flatnonzero(squared.data < 1e-10 * squared.data.max(initial=0))
+    is_by_row, values = squared.format == "csr", squared.data[tiny]
+    columns = squared.indices[tiny] if is_by_row else squared.indptr.searchsorted(tiny, "right") - 1
+    columns = columns[(values > 0) & (values < 1e-10 * squared.shape[0] * means[columns])]
+    dwarfed = np.bincount(columns, minlength=len(means))
+    if not len(columns):
         return dwarfed > 0
-    stored = np.bincount(X.indices, minlength=len(totals)) if is_by_row else np.diff(X.indptr)
+    stored = with_entries(squared, np.sign(squared.data)).T @ np.ones(squared.shape[0])
     return 2 * dwarfed >= np.maximum(stored, 1)
 
 
@@ -2572,10 +2516,6 @@ def blaming_x(X: Any) -> Iterator[None]:
 
 
 class QuadraticObjective(Objective):
-    def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
-        super().__init__(data, loss, penalty, is_convex)
-        self.summary: dict[str, Any] = {}  # it is the same for every λ, so they share it
-
     def loss_hessian(self, point: Point, weigh: Weigh) -> Array:
         if not self.summary:
             hessian = self.data.gram(weigh)
@@ -2592,13 +2532,11 @@ class QuadraticObjective(Objective):
 
     def _from_summary(self, theta: Array) -> LossAt | None:
         """None if theta is so far from the anchor that too many digits would cancel."""
-        origin, _, anchor, _ = self.summary["anchor"]
-        move = theta - origin
+        anchor, move = self.summary["anchor"].loss, theta - self.summary["anchor"].theta
         gradient = anchor.gradient + move @ self.summary["hessian"]
         change = np.vecdot(move, anchor.gradient + gradient) / 2
         value, squares = anchor.value + change, anchor.slope**2 + 2 * anchor.curvature * change
-        distance = np.abs(move) @ self.summary["lengths"]
-        is_near = squares > 1e-7 * anchor.curvature * distance**2
+        is_near = squares > 1e-7 * anchor.curvature * (np.abs(move) @ self.summary["lengths"]) ** 2
         if not (is_near & (abs(value) > 1e-4 * abs(anchor.value))).all():
             return None
         return LossAt(value, gradient, squares**0.5, anchor.curvature + 0 * value)

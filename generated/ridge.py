@@ -315,7 +315,7 @@ def _penalty(**values: float) -> "SmoothPenalty":
 
 def _solver(fits: int) -> "Solver":
     solver: Solver = QuasiNewton(fits, Woodbury())
-    return FewRows(solver, fits)
+    return FewRows(solver)
 
 
 def _model(**values: float) -> "Model":
@@ -329,46 +329,35 @@ def _model(**values: float) -> "Model":
 # They were fitted to timings of NumPy with OpenBLAS on two x86-64 cores. Only their ratios matter,
 # and an error in one costs time, never accuracy.
 
-CALLS_OF_A_STEP = 40_000
-KERNEL_PER_ROW = 10
-VECTORS_PER_COLUMN = 40
-READ_PER_ENTRY = (0.06, 0.15)  # of a dense X that fits in the cache, and of one that does not
+STEP_CALLS, STEP_PER_ROW, STEP_PER_COLUMN = 45_000, 10, 40
+READ_CACHED, READ_UNCACHED, READ_SPARSE, COPY = 0.06, 0.14, 1.0, 0.5  # for each entry
+MULTIPLY, MULTIPLY_SPARSE = 0.009, 8  # for each product in a Gram matrix
+FACTOR_CALLS, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 10_000, 800, 0.025
 CACHED_ENTRIES = 3_000_000
-COPY_PER_ENTRY = 0.6
-GRAM_PER_PRODUCT = 0.008  # BLAS is as slow as this on a Gram matrix of a hundred more columns
-SPARSE_READ_PER_ENTRY = 1.0
-SPARSE_GRAM_PER_PRODUCT = 8
-CALLS_OF_A_FACTOR, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 15_000, 1_500, 0.014
 MOST_FACTORED = 5_000  # columns, or rows of wide data
 
 
 class Costs(NamedTuple):
     step: float  # one evaluation of J and its gradient
     gram: float  # AᵀA, or AAᵀ if that is smaller
-    sampled_row: float | None  # one row's part in a float32 Gram matrix, if there can be one
+    rough_row: float | None  # a row's part in a float32 Gram matrix; None if no row may be dense
 
-
-def step_cost(rows: int, size: int, read: float) -> float:
-    return CALLS_OF_A_STEP + KERNEL_PER_ROW * rows + VECTORS_PER_COLUMN * size + 2 * read
-
-
-def dense_costs(rows: int, size: int) -> Costs:
-    read = rows * size * READ_PER_ENTRY[rows * size > CACHED_ENTRIES]
-    products = GRAM_PER_PRODUCT * (min(size, rows) + 100)
-    sampled_row = size * (COPY_PER_ENTRY + products / 2)
-    return Costs(
-        step_cost(rows, size, read), rows * size * (COPY_PER_ENTRY + products), sampled_row
-    )
-
-
-def sparse_costs(rows: int, size: int, entries: int) -> Costs:
-    products = entries * (2.5 + entries / max(rows, size)) + min(rows, size) ** 2 / 2
-    step = step_cost(rows, size, SPARSE_READ_PER_ENTRY * entries)
-    return Costs(step, SPARSE_GRAM_PER_PRODUCT * products, None)
+    @classmethod
+    def of(cls, rows: int, size: int, stored: int | None = None) -> "Costs":
+        """`stored` counts the entries of a sparse X."""
+        calls, narrow = STEP_CALLS + STEP_PER_ROW * rows + STEP_PER_COLUMN * size, min(rows, size)
+        if stored is not None:
+            products = stored * (2.5 + stored / max(rows, size)) + narrow**2 / 2
+            return cls(calls + 2 * READ_SPARSE * stored, MULTIPLY_SPARSE * products, None)
+        read = READ_CACHED if rows * size <= CACHED_ENTRIES else READ_UNCACHED
+        row = size * MULTIPLY * (narrow + min(narrow, 100))  # BLAS is slower on a narrow matrix
+        return cls(
+            calls + 2 * read * rows * size, rows * (row + size * COPY), row / 2 + size * COPY
+        )
 
 
 def factor_cost(size: int) -> float:
-    return CALLS_OF_A_FACTOR + size * (FACTOR_PER_COLUMN + FACTOR_PER_PRODUCT * size**2)
+    return FACTOR_CALLS + size * (FACTOR_PER_COLUMN + FACTOR_PER_PRODUCT * size**2)
 
 
 # ---- What each entry of theta means, and its units
@@ -377,20 +366,19 @@ INTERCEPTS, COEFFICIENTS = np.s_[..., :1], np.s_[..., 1:]
 
 
 class Layout(NamedTuple):
-    """Solvers work on the design A = [1, X - centre]. Without an intercept, its 1 is a 0."""
+    """Solvers work on the design A = [0, X] + shift, whose columns are centred."""
 
-    centre: Array
+    shift: Array  # its first entry is 1 if there is an intercept
     scale: Array  # the size of a column's typical entry in A; 1 for a column of zeros
     live: Array  # whether the column is anything but zeros
     names: Sequence[Any]  # of X's columns
 
     @classmethod
-    def of(cls, centre: Array, spread: Array, names: Sequence[Any]) -> "Layout":
-        live = spread != 0
-        scale = np.where(live, spread, 1.0)
-        if not (scale.min() > 1e-140 and scale.max() < 1e140):
+    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> "Layout":
+        scale = spread + (spread == 0)
+        if not np.abs(np.log10(scale)).max() < 140:
             raise OverflowError
-        return cls(centre, scale, live, names)
+        return cls(shift, scale, spread != 0, names)
 
     @property
     def has_intercept(self) -> bool:
@@ -402,13 +390,10 @@ class Layout(NamedTuple):
         theta[INTERCEPTS] = score if self.has_intercept else 0
         return theta
 
-    def centred(self, theta: Array) -> Array:
-        """From X's own coordinates to A's."""
-        return theta * self.live + self.constant(self.centre @ theta)
-
-    def uncentred(self, theta: Array) -> Array:
-        result = theta.copy()
-        result[INTERCEPTS] -= (theta @ self.centre)[..., None]
+    def centred(self, theta: Array, sign: int = 1) -> Array:
+        """From X's own coordinates to A's, or with a negative sign, back."""
+        result = theta * self.live
+        result[INTERCEPTS] -= sign * (theta[COEFFICIENTS] @ self.shift[COEFFICIENTS])[..., None]
         return result
 
     def size_of(self, theta: Array) -> Any:
@@ -417,7 +402,7 @@ class Layout(NamedTuple):
 
     def select(self, entries: Array) -> "Layout":
         names = [self.names[entry - 1] for entry in entries[COEFFICIENTS].tolist()]
-        return Layout(self.centre[entries], self.scale[entries], self.live[entries], names)
+        return Layout(self.shift[entries], self.scale[entries], self.live[entries], names)
 
     def describe(self, chosen: Array) -> str:
         """The columns whose entries are marked, in words; empty if there are none."""
@@ -443,115 +428,85 @@ class Rows:
         return Rows(self.y[chosen], weights, offset)
 
 
-class Block:
+class Block(Protocol):
     """Some rows of the design A. A product takes one vector, or a stack of them."""
 
     rows: Rows
-    place = slice(None)  # among all the rows
+    place: slice = slice(None)  # among all the rows
 
-    def opened(self) -> "Block":
-        """The block, in a form that is quick to use several times."""
-        return self
-
-    def scores(self, theta: Array) -> Array:
-        """A theta."""
-        raise NotImplementedError
-
-    def correlate(self, values: Array) -> Array:
-        """Aᵀ values."""
-        raise NotImplementedError
-
-    def gram(self, weights: Array, dtype: type) -> Array:
-        """Aᵀ diag(weights) A, to at least the precision of `dtype`."""
-        raise NotImplementedError
-
-    def mapped(self, function: np.ufunc) -> "Block":
-        """The block with abs or square applied to each entry."""
-        raise NotImplementedError
+    def scores(self, theta: Array) -> Array: ...  # A theta
+    def correlate(self, values: Array) -> Array: ...  # Aᵀ values
+    def gram(self, weights: Array, dtype: type) -> Array: ...  # Aᵀ diag(weights) A
+    def mapped(self, function: np.ufunc) -> "Block": ...  # with abs or square of each entry
 
 
 Weigh = Callable[[Block], Array]  # gives each row of a block a weight, 0 or more
 
 
-class Data:
-    """Everything here is a sum over blocks, so the rows need never be in one place."""
+class Data(Protocol):
+    """A kind of data says how its blocks are visited. Each Gram matrix is a mean over the rows."""
 
+    rows: Rows
+    layout: Layout
+    costs: Costs
+    count: int
+    size: int
     dispersion: float | None = None  # of the Gram matrix's eigenvalues, if a sample shows it
 
-    def __init__(self, blocks: list[Block], rows: Rows, layout: Layout, costs: Costs) -> None:
-        self.blocks, self.rows, self.layout, self.costs = blocks, rows, layout, costs
-        self.count, self.size = len(rows.y), len(layout.scale)
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]: ...
+    def gram_root(self, weigh: Weigh) -> Array: ...  # an R with RᵀR = gram, which keeps its digits
+    def select(self, entries: Array) -> "Data": ...  # the intercepts and some of the columns
+    def outer(self, weights: Array, dtype: type) -> Array: ...  # A diag(weights) Aᵀ
 
-    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
-        return (function(block.opened()) for block in self.blocks)
+    def sample(self, count: int) -> "Data":
+        """So many of the rows, if the costs allow for that."""
+        return self
 
     def total(self, function: Callable[[Block], Any]) -> Any:
-        """The sum of the function's arrays, or of each part of its tuples."""
-        result = function(self.blocks[0].opened())
-        for block in self.blocks[1:]:
-            part = function(block.opened())
-            is_tuple = isinstance(part, tuple)
-            result = tuple(map(operator.add, result, part)) if is_tuple else result + part
+        """The sum over blocks of the function's arrays, or of each part of its tuples."""
+        result = next(parts := self.each(function))
+        for part in parts:
+            result = (
+                tuple(map(operator.add, result, part)) if type(part) is tuple else result + part
+            )
         return result
 
     def gram(self, weigh: Weigh, dtype: type = np.float64) -> Array:
-        """The mean over rows of weight · a aᵀ."""
         return self.total(lambda block: block.gram(weigh(block), dtype)) / self.count
 
     def gram_diagonal(self, weigh: Weigh) -> Array:
         sums = self.total(lambda block: block.mapped(np.square).correlate(weigh(block)))
         return np.maximum(sums / self.count, 0)
 
-    def gram_root(self, weigh: Weigh) -> Array:
-        """An R with RᵀR = gram(weigh), which keeps the digits that the Gram matrix loses."""
-        raise NotImplementedError
-
-    def sample(self, count: int) -> "Data":
-        """About so many rows, spread evenly, in float32. The costs say if there can be one."""
-        raise NotImplementedError
-
-    def select(self, entries: Array) -> "Data":
-        """The intercepts and some of the columns."""
-        raise NotImplementedError
-
-    # What follows has a value for each row, and is for solvers that need them all in memory.
+    def by_row(self, function: Callable[[Block], Array]) -> Array:
+        """A value for each row. This and `correlate` are for data that fits in memory."""
+        return np.concatenate(list(self.each(function)), axis=-1)
 
     def scores(self, theta: Array) -> Array:
-        return np.concatenate(list(self.each(lambda block: block.scores(theta))), axis=-1)
+        return self.by_row(lambda block: block.scores(theta))
 
     def correlate(self, values: Array) -> Array:
         return self.total(lambda block: block.correlate(values[..., block.place]))
-
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
-        """A diag(weights) Aᵀ without the intercepts, to at least the precision of `dtype`."""
-        raise NotImplementedError
-
-    def uncentred(self, rows: slice) -> Array:
-        """A few rows of X as it was given."""
-        raise NotImplementedError
 
 
 class ShiftedBlock(Block):
     """A = [0, X] + shift, with the shift applied after each product, so that X is not copied."""
 
-    def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
-        self.X, self.rows, self.shift, self.live = X, rows, shift, live
+    def __init__(self, X: Any, rows: Rows, shift: Array, live: Array, place: slice) -> None:
+        self.X, self.rows, self.shift, self.live, self.place = X, rows, shift, live, place
 
-    def times(self, coefficients: Array) -> Array:
-        return coefficients @ self.X.T
-
-    def transposed_times(self, values: Array) -> Array:
-        return values @ self.X
+    def times(self, vectors: Array, is_transposed: bool) -> Array:
+        return vectors @ (self.X if is_transposed else self.X.T)
 
     def scores(self, theta: Array) -> Array:
         constant = (theta @ self.shift)[..., None]
         if not theta[COEFFICIENTS].any():
             return constant + np.zeros(len(self.rows.y))
-        return self.times(theta[COEFFICIENTS]) + constant
+        return self.times(theta[COEFFICIENTS], False) + constant
 
     def correlate(self, values: Array) -> Array:
         result = values.sum(axis=-1, keepdims=True) * self.shift
-        result[COEFFICIENTS] += self.transposed_times(values)
+        result[COEFFICIENTS] += self.times(values, True)
         return result * self.live
 
     def shifted_gram(self, inner: Array, weights: Array) -> Array:
@@ -777,9 +732,9 @@ class Penalty:
         zeros = np.zeros(theta.shape)
         return PenaltyTerms(zeros, zeros, zeros)
 
-    def violation(self, theta: Array, gradient: Array, terms: PenaltyTerms) -> Array:
-        """How far the penalty's slopes are from cancelling the loss's gradient."""
-        return np.abs(gradient + terms.slopes)
+    def violations(self, theta: Array, gradient: Array, total: Array) -> Array:
+        """How far the penalty's slopes are from cancelling the gradient. `total` is their sum."""
+        return np.abs(total)
 
     def change(self, theta: Array, following: Array) -> Any:
         """The rise from one theta to another. Short moves go by slopes, which keep their digits."""
@@ -800,7 +755,7 @@ class SmoothPenalty(Penalty):
     def __init__(self, kernels: PenaltyKernels, lam: Any, m: float = 1.0) -> None:
         self.kernels, self.lam, self.m = kernels, lam, m
         self.arguments = lam, m, *kernels.parameters
-        self.is_active = bool(lam.all())
+        self.is_active = bool(lam) if isinstance(lam, float) else True
         self.is_coercive = self.is_active and kernels.is_coercive
 
     @np.errstate(all="ignore")
@@ -828,7 +783,7 @@ class SmoothPenalty(Penalty):
         return result
 
 
-# ---- J on given data
+# ---- J on given data, and what a solver makes of it
 
 
 class LossAt(NamedTuple):
@@ -845,33 +800,40 @@ class Point(NamedTuple):
     value: Any  # J
     loss: LossAt
     penalty: PenaltyTerms
-
-    @property
-    def gradient(self) -> Array:
-        return self.loss.gradient + self.penalty.slopes
+    gradient: Array  # of J
+    violations: Array  # each coefficient's unbalanced slope, in its column's units
 
     @property
     def is_finite(self) -> bool:
-        return bool(abs(self.value) + self.loss.slope < np.inf)
+        return abs(self.value) + self.loss.slope < np.inf
+
+    @property
+    def optimality(self) -> float:
+        return relative(self.violations.max(), self.loss.slope)
+
+
+def relative(excess: Any, unit: Any) -> float:
+    return 0.0 if excess <= 0 else float(excess / unit)
 
 
 class Objective:
     def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
         self.data, self.loss, self.penalty, self.is_convex = data, loss, penalty, is_convex
-        self.layout = data.layout
+        self.layout, self.summary = data.layout, dict[str, Any]()  # what holds for every λ
+        # A loss of z - y has no unit of its own. Any other rounds as if z were at least 1.
+        self.least_score = float(not (loss.is_residual or loss.is_quadratic))
 
     def on(self, data: Data) -> Self:
         """The same objective on some of the rows or columns."""
         return type(self)(data, self.loss, self.penalty, self.is_convex)
 
     def at_strength(self, lam: Any) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), penalty=self.penalty.at(lam))
+        other = type(self)(self.data, self.loss, self.penalty.at(lam), self.is_convex)
+        other.summary = self.summary
         return other
 
     def terms(self, block: Block, theta: Array) -> RowTerms:
-        rows = block.rows
-        if rows.latest[0] is theta:
+        if (rows := block.rows).latest[0] is theta:
             return rows.latest[1]
         z = block.scores(theta)
         terms = self.loss.terms(z if rows.offset is None else z + rows.offset, rows)
@@ -882,65 +844,62 @@ class Objective:
     def at(self, theta: Array) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:
             _, total, slopes, curvatures = self.terms(block, theta)
-            return total, block.correlate(slopes), np.vecdot(slopes, slopes), curvatures.sum(-1)
+            squares = np.vecdot(slopes, slopes)
+            return total, block.correlate(slopes), squares, np.add.reduce(curvatures, -1)
 
         (total, gradient, squares, curvature), count = self.data.total(sums), self.data.count
         loss = LossAt(total / count, gradient / count, (squares / count) ** 0.5, curvature / count)
         return self.point(theta, loss)
 
     def point(self, theta: Array, loss: LossAt) -> Point:
-        penalty = self.penalty.terms(theta)
-        return Point(theta, loss.value + penalty.values.sum(axis=-1), loss, penalty)
+        terms = self.penalty.terms(theta)
+        value, gradient = loss.value + np.add.reduce(terms.values, -1), loss.gradient + terms.slopes
+        violations = self.penalty.violations(theta, loss.gradient, gradient) / self.layout.scale
+        return Point(theta, value, loss, terms, gradient, violations)
 
     def loss_hessian(self, point: Point, weigh: Weigh) -> Array:
         """From all the rows, in float64, with the curvatures that `weigh` gives."""
         return self.data.gram(weigh)
 
-    def distrust_hessian(self) -> None:
-        """The last Hessian turned out to have lost the digits that matter."""
-
     def hessian(self, point: Point) -> Array:
         """Of J, with its negative curvatures as they are."""
 
-        def part(sign: float) -> Weigh:
-            return lambda block: np.maximum(sign * self.terms(block, point.theta).curvatures, 0)
+        def signed(block: Block) -> Array:
+            curvatures = self.terms(block, point.theta).curvatures
+            gram = block.gram(np.maximum(curvatures, 0), np.float64)
+            return (
+                gram - block.gram(np.maximum(-curvatures, 0), np.float64)
+                if curvatures.min() < 0
+                else gram
+            )
 
-        hessian = self.data.gram(part(1)) + np.diag(point.penalty.curvatures)
-        return (
-            hessian - self.data.gram(part(-1))
-            if any(map(np.any, self.data.each(part(-1))))
-            else hessian
-        )
-
-    def violation(self, point: Point) -> Array:
-        """Each coefficient's unbalanced slope, in its column's units."""
-        violation = self.penalty.violation(point.theta, point.loss.gradient, point.penalty)
-        return violation / self.layout.scale
+        return self.data.total(signed) / self.data.count + np.diag(point.penalty.curvatures)
 
     def score_size(self, theta: Array) -> Any:
-        """A loss of z - y has no unit of its own. Any other rounds as if z were at least 1."""
-        return self.layout.size_of(theta) + (not (self.loss.is_residual or self.loss.is_quadratic))
+        return self.layout.size_of(theta) + self.least_score
 
     def value_rounding(self, point: Point) -> float:
         """How far rounding may move J."""
         size = abs(point.loss.value) + abs(point.value)
-        return float(8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta)))
+        return 8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta))
 
     def gradient_rounding(self, point: Point) -> Array:
-        """How far rounding may move each entry of `violation`. Every row counts for itself."""
-        theta, unit = point.theta, self.score_size(0 * point.theta)
+        """How far rounding may move each violation. Every row counts for itself."""
 
         def bound(block: Block) -> Array:
-            terms, magnitudes = self.terms(block, theta), block.mapped(np.abs)
-            sizes = magnitudes.scores(np.abs(theta)) + np.abs(terms.z) + unit
-            moved = np.nan_to_num(np.abs(terms.curvatures) * sizes, posinf=0)
-            return magnitudes.correlate(np.abs(terms.slopes) + moved)
+            (z, _, slopes, curvatures), sizes = self.terms(block, point.theta), block.mapped(np.abs)
+            scores = sizes.scores(np.abs(point.theta)) + np.abs(z) + self.least_score
+            return sizes.correlate(
+                np.abs(slopes) + np.nan_to_num(abs(curvatures) * scores, posinf=0)
+            )
 
-        of_penalty = np.abs(point.penalty.slopes) + np.abs(point.penalty.curvatures * theta)
-        sums = self.data.total(bound) / self.data.count + np.nan_to_num(of_penalty, posinf=0) * (
-            theta != 0
+        of_penalty = np.where(point.theta != 0, np.abs(point.penalty.slopes), 0)
+        return (
+            2
+            * EPSILON
+            * (self.data.total(bound) / self.data.count + of_penalty)
+            / self.layout.scale
         )
-        return 2 * EPSILON * sums / self.layout.scale
 
 
 class Factored(NamedTuple):
@@ -961,16 +920,14 @@ class Outcome(NamedTuple):
     on_boundary: int = 0  # rows
     slopes: Array | None = None  # of the rows, if some are at kinks, where only a solver knows them
 
+    def after(self, earlier: int) -> "Outcome":
+        return self._replace(iterations=self.iterations + earlier) if earlier else self
+
 
 class Solver(Protocol):
     def minimize(
-        self, objective: Objective, point: Point, tol: float, max_iter: int
+        self, objective: Objective, point: Point, tol: float, limit: int, /
     ) -> Outcome: ...
-
-
-def relative(violation: Any, slope: Any) -> float:
-    """A violation over a typical row's slope, so that it is free of all units."""
-    return 0.0 if violation <= 0 else float(violation / slope)
 
 
 # ---- Estimates of the loss's Hessian, as exact as is worth their cost
@@ -978,46 +935,39 @@ def relative(violation: Any, slope: Any) -> float:
 
 class Level(NamedTuple):
     rows: int  # that the estimate comes from; with none, no matrix is formed
-    dtype: type
     cost: float
-    error: float  # a step's error, relative to the last one's, is about its square root
+    error: float  # each step leaves about its square root of the distance to the optimum
 
 
-def levels_for(objective: Objective, digits: float, fits: int) -> list[Level]:
-    """The level that should reach so many digits soonest, and then ever more exact ones."""
-    data, costs = objective.data, objective.data.costs
-    count, size, is_quadratic = data.count, data.size, objective.loss.is_quadratic
-    factoring = factor_cost(min(size, count))
-    levels = [Level(count, np.float64, costs.gram + factoring, 0.0)]
-    if levels[0].cost < 3 * costs.step:
+def sample_size(data: Data) -> int:
+    return min(data.count // 4, max(data.count // 16, 40 * data.size))
+
+
+def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
+    """The level that should reach `tol` soonest, and then ever more exact ones."""
+    data, (step, gram, rough_row) = objective.data, objective.data.costs
+    factoring, is_free = factor_cost(min(data.size, data.count)), not objective.penalty.is_active
+    levels, diagonal = [Level(data.count, gram + factoring, 0)], Level(0, 0, data.dispersion or 1)
+    if levels[0].cost < 3 * step:
         return levels
-    diagonal = Level(0, np.float64, 0.0, data.dispersion or 1.0)
-    is_free = not objective.penalty.is_active
-    if (size if is_free and not costs.sampled_row else min(size, count)) > MOST_FACTORED:
+    if (data.size if is_free and not rough_row else min(data.size, data.count)) > MOST_FACTORED:
         return [diagonal]
-    if not costs.sampled_row:  # nothing foretells how the diagonal will do, so it gets a trial
-        return (
-            levels
-            if (is_free and size <= count) or levels[0].cost < 5 * costs.step
-            else [diagonal, *levels]
-        )
-    if size < count:
-        levels.insert(0, Level(count, np.float32, costs.sampled_row * count + factoring, 1e-10))
-    for rows in (count // 4, count // 8, count // 16, count // 64):
-        if rows > max(6 * size, 500):
-            cost = (costs.sampled_row + size) * rows + factoring
-            levels.insert(
-                0, Level(rows, np.float32, cost, (1 if is_quadratic else 1.5) * size / rows)
-            )
+    if not rough_row:  # nothing foretells how the diagonal will do, so it gets a trial
+        return levels if is_free and data.size <= data.count else [diagonal, *levels]
+    drift = 0 if objective.loss.is_quadratic else 0.005  # as the curvatures change
+    if data.size < data.count:
+        levels.insert(0, Level(data.count, rough_row * data.count + factoring, 1e-10))  # float32
+    if (rows := sample_size(data)) > 12 * data.size:
+        levels.insert(0, Level(rows, 2 * rough_row * rows + factoring, 1.2 * data.size / rows))
     if diagonal.error < 0.7 and not is_free:  # a free fit needs a matrix anyway, for its rank
         levels.insert(0, diagonal)
 
     def total_cost(level: Level) -> float:
-        if is_quadratic and not level.error:
-            return level.cost  # it makes every later step free
-        error = level.error + (0 if is_quadratic else 0.03 if not level.rows else 0.005)
-        steps = max(1.0, 2 * digits / -math.log10(error))
-        return level.cost * (1 if is_quadratic else fits**0.5) + fits * steps * costs.step
+        error = level.error + drift * (
+            1 if level.rows else 10
+        )  # with none, every later step is free
+        steps = error and max(1.0, 2 * math.log(min(10 * tol, 0.1)) / math.log(error))
+        return level.cost * (fits**0.5 if drift else 1) + fits * steps * step
 
     first = min(levels, key=total_cost)
     return [first, *(level for level in levels if level.error < first.error / 3)]
@@ -1032,81 +982,59 @@ class Curvature:
 
     def __init__(self, objective: Objective, tol: float, fits: int) -> None:
         self.data, self.is_constant = objective.data, objective.loss.is_quadratic
-        self.levels = levels_for(objective, max(1.0, -math.log10(tol) - 0.5), fits)
-        self.patience = 2.5 if fits == 1 else 0.3  # a path spreads the cost over its fits
+        self.levels, self.step = levels_for(objective, tol, fits), objective.data.costs.step
+        self.patience = 0.3 if fits > 1 else 1 if self.levels[0].cost < 2 * self.step else 2.5
         self.damping = float(objective.loss.is_residual and not self.is_constant)
         self.spent = 0.0  # on steps since the last estimate
-        self.basis = (0.0, 0.0)  # the mean curvature and the damping at that estimate
-
-    @property
-    def level(self) -> Level:
-        return self.levels[0]
-
-    @property
-    def is_exact(self) -> bool:
-        return not self.level.error
+        self.mean, self.last_damping = 0.0, 0.0  # of the curvatures in that estimate
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""
-        self.spent += self.data.costs.step
-        if length < 0.3 and self.level.rows:
-            self.spent += self.patience * self.level.cost + self.data.costs.step
-        if length < 0.3 and not self.is_constant and (self.level.rows or length < 1e-3):
+        self.spent += self.step + (length < 0.3) * 3 * self.levels[0].cost
+        if length < (0.3 if self.levels[0].rows else 1e-3) and not self.is_constant:
             self.damping = min(1.0, max(8 * self.damping, 1e-3))
         elif length > 0.9:
             self.damping = self.damping / 4 if self.damping > 1e-12 else 0.0
 
-    @property
     def is_outgrown(self) -> bool:
-        """Whether the steps at this level have cost as much as the next level would."""
-        return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.data.costs.step
+        return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
 
     def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
-        if self.is_outgrown or self.is_constant or is_nearly_done:
-            return self.is_outgrown
-        if self.spent < max(self.patience * self.level.cost, self.data.costs.step):
-            return False
-        curvature, damping = self.basis
-        has_drifted = not abs(point.loss.curvature - curvature) <= 0.15 * abs(curvature)
-        is_overdue = len(self.levels) == 1 and self.spent > 3 * (
-            self.level.cost + self.data.costs.step
-        )
-        return (
-            has_drifted
-            or is_overdue
-            or damping > max(8 * self.damping, 0.02)
-            or self.damping > damping
-        )
+        cost = self.levels[0].cost
+        is_rough = not self.levels[0].rows and self.data.dispersion and not self.last_damping
+        if self.is_constant or is_rough or is_nearly_done or self.spent < self.patience * cost:
+            return self.is_outgrown()
+        has_drifted = not abs(point.loss.curvature - self.mean) <= DRIFT * abs(self.mean)
+        is_overdue = len(self.levels) == 1 and self.spent > 3 * (cost + self.step)
+        is_redamped = not self.damping <= self.last_damping <= max(8 * self.damping, 0.02)
+        return has_drifted or is_overdue or is_redamped or self.is_outgrown()
 
     def renew(self, objective: Objective, point: Point) -> Weigh:
         """Start a new estimate here. It gives the rows' curvatures, made safe to step by."""
-        if self.is_outgrown:
-            self.levels = self.levels[1:]
+        self.levels = self.levels[1:] if self.is_outgrown() else self.levels
         if not 0 < point.loss.curvature < np.inf:
             self.damping = max(self.damping, 1e-3)
         # The diagonal is so cheap to renew that its steps go on counting toward a matrix.
-        self.spent = self.spent if not self.level.rows and len(self.levels) > 1 else 0.0
-        self.basis = point.loss.curvature, self.damping
+        self.spent *= not self.levels[0].rows and len(self.levels) > 1
+        self.mean, self.last_damping = point.loss.curvature, self.damping
         return safe_curvatures(objective, point, self.damping)
 
-    def make_exact(self) -> None:
-        self.levels = self.levels[-1:]
-
     def matrix(self, objective: Objective, point: Point, weigh: Weigh) -> Array:
-        level, data = self.level, self.data
-        if self.is_exact:
-            return objective.loss_hessian(point, weigh)
-        hessian = (data if level.rows == data.count else data.sample(level.rows)).gram(
-            weigh, np.float32
-        )
-        diagonal = hessian.diagonal()
-        if objective.penalty.is_active and level.rows < data.count:
-            # The sample may have missed a rare column.
-            np.fill_diagonal(hessian, np.maximum(diagonal, 0.1 * rough_diagonal(data, point)))
-        if np.isfinite(diagonal).all() and diagonal[data.layout.live].min() > 1e-25:
-            return hessian
-        self.make_exact()
+        (rows, _, error), data = self.levels[0], self.data
+        if error:
+            hessian = (data if rows == data.count else data.sample(rows)).gram(weigh, np.float32)
+            if (
+                objective.penalty.is_active and rows < data.count
+            ):  # it may have missed a rare column
+                floor = 0.1 * rough_diagonal(data, point)
+                np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
+            if np.isfinite(hessian).all() and hessian.diagonal()[data.layout.live].min() > 1e-25:
+                return hessian
+        self.levels = self.levels[-1:]
         return objective.loss_hessian(point, weigh)
+
+
+DRIFT = 0.15
 
 
 def rough_diagonal(data: Data, point: Point) -> Array:
@@ -1116,10 +1044,9 @@ def rough_diagonal(data: Data, point: Point) -> Array:
 def safe_curvatures(objective: Objective, point: Point, damping: float) -> Weigh:
     def weigh(block: Block) -> Array:
         z, _, slopes, curvatures = objective.terms(block, point.theta)
-        weights = np.maximum(curvatures, 0)
         if not damping:
-            return weights
-        weights, rows = np.nan_to_num(weights, posinf=0), block.rows
+            return np.maximum(curvatures, 0)
+        weights, rows = np.nan_to_num(np.maximum(curvatures, 0), posinf=0), block.rows
         if objective.loss.is_residual:
             # The parabola through each row's own minimum, as in reweighted least squares.
             distances = np.abs(z - rows.y)
@@ -1163,6 +1090,23 @@ def factorize(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
     return factor * unit, condition if condition < np.inf else np.inf
 
 
+def invert(matrix: Array, ridge: Array, live: Array | bool = True) -> tuple[Array, float]:
+    """(matrix + diag(ridge))⁻¹, and its condition as for `factorize`."""
+    diagonal = np.where(live, matrix.diagonal() + ridge, 1.0)
+    if len(matrix) > 56:
+        factor, condition = factorize(matrix, ridge)
+        return factor.T @ factor, condition if diagonal.all() else np.inf
+    units = np.multiply.outer(unit := diagonal**-0.5, unit)
+    scaled = matrix * units
+    scaled.flat[:: len(unit) + 1] = 1.0
+    try:
+        inverse = np.linalg.inv(scaled)
+    except np.linalg.LinAlgError:
+        return scaled, np.inf
+    condition = np.add.reduce(np.abs(inverse.diagonal())) / len(unit) ** 0.5
+    return inverse * units, condition if condition < np.inf else np.inf
+
+
 def squared(factor: Array) -> Operator:
     return lambda vector: (factor @ vector) @ factor
 
@@ -1175,32 +1119,27 @@ def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     # Where values repeat, as in indicators, the errors of a block's sums all lean one way.
     summing = 8 + min(data.count, 100_000) / 20
     # A column far from zero was rounded at its own size, not at the size of its spread.
-    distance = np.abs(data.layout.centre) / data.layout.scale
+    distance = np.abs(data.layout.shift) / data.layout.scale
     rounding = np.linalg.norm(vectors * (summing + distance), axis=1)
     real = values > EPSILON * rounding * max(1.0, values.max(initial=0)) * data.size**0.5
     return lengths, values[real], vectors[real]
 
 
 def conjugate_gradients(
-    multiply: Operator, precondition: Operator, target: Array, gain: Any, limit: int
+    multiply: Operator, precondition: Operator, target: Array, gain: float, limit: int
 ) -> tuple[Array, bool]:
-    """Solve multiply(x) = target, or a stack of such, and say if the residual shrank by `gain`."""
-    solution, residual = np.zeros(target.shape), target
-    direction = precondition(residual)
-    energy = np.vecdot(residual, direction)
+    """Solve multiply(x) = target, and say whether the residual shrank by `gain`."""
+    solution, residual, direction = np.zeros(len(target)), target.copy(), precondition(target)
+    energy = residual @ direction
     goal = gain**2 * energy
     for _ in range(limit):
-        image = multiply(direction)
-        curvature = np.vecdot(direction, image)
-        is_open = (energy > goal) & (curvature > 0)
-        length = np.where(is_open, energy / curvature, 0)[..., None]
-        solution, residual = solution + length * direction, residual - length * image
-        scaled = precondition(residual)
-        energy, previous = np.vecdot(residual, scaled), energy
-        if not (is_open & (energy > goal)).any():
+        if energy <= goal or not (curvature := direction @ (image := multiply(direction))) > 0:
             break
-        direction = scaled + np.where(is_open, energy / previous, 0)[..., None] * direction
-    return solution, bool((np.abs(energy) <= goal).all())
+        solution += energy / curvature * direction
+        residual -= energy / curvature * image
+        energy, previous = residual @ (scaled := precondition(residual)), energy
+        direction = scaled + energy / previous * direction
+    return solution, 0 <= energy <= goal
 
 
 # ---- The loop of every Newton method: test, propose a step, search along it, learn from it
@@ -1214,7 +1153,7 @@ class Progress:
         self.least_violation = self.least_value = np.inf
 
     def measure(self, point: Point, tol: float) -> float:
-        objective, violations = self.objective, self.objective.violation(point)
+        objective, violations = self.objective, point.violations
         violation = violations.max()
         has_gained = violation < 0.8 * self.least_violation or (
             point.value < self.least_value - objective.value_rounding(point)
@@ -1359,7 +1298,7 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
     """The smallest coefficients that give the same scores, and a complaint if others do too."""
     layout, involved = data.layout, ~data.layout.live
     live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
-    if not data.costs.sampled_row and data.size > MOST_SPARSE_COLUMNS:
+    if not data.costs.rough_row and data.size > MOST_SPARSE_COLUMNS:
         missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""
@@ -1436,16 +1375,20 @@ def sample_start(
 ) -> Point | None:
     """The optimum for a sample of the rows, if there are many and it suits them all."""
     data = objective.data
-    if not data.costs.sampled_row or (count := data.count // 16) < max(2_000, 30 * data.size):
+    if (
+        not data.costs.rough_row
+        or data.costs.step < 1e6
+        or (count := sample_size(data)) < 30 * data.size
+    ):
         return None
-    if objective.loss.is_quadratic and not levels_for(objective, -np.log10(tol), 1)[0].error > 1e-6:
+    if objective.loss.is_quadratic and not levels_for(objective, tol, 1)[0].error > 1e-6:
         return None  # one step solves it anyway
     sample = objective.on(data.sample(count))
     first = sample.at(theta)
     if not (first.is_finite and np.isfinite(first.gradient).all()):
         return None
-    outcome = solver(1).minimize(sample, first, 0.01, 12)
-    if not outcome.optimality <= 0.01 or outcome.trouble:
+    outcome = solver(1).minimize(sample, first, 0.01, 6)
+    if not outcome.optimality <= 0.02 or outcome.trouble:
         return None
     point = objective.at(outcome.point.theta)
     # The sample may have missed something, and then the other rows tell a different story.
@@ -1485,7 +1428,7 @@ def fit_objective(
     if point is None:
         point = first_point(objective, method, theta)
         # Beside one huge label every other slope looks small, so the fit must also gain on its start.
-        optimality = relative(objective.violation(point).max(), point.loss.slope)
+        optimality = point.optimality
         goal = max(tol * min(1.0, 1e3 * optimality), 1e-18) if optimality else tol
     outcome = method.solver(1).minimize(objective, point, min(goal, tol), max_iter)
     return report(objective, method, outcome, tol, max_iter)
@@ -1504,8 +1447,11 @@ def first_point(objective: Objective, method: Method, theta: Array) -> Point:
     if point.is_finite and np.isfinite(point.loss.gradient).all():
         return point
     loss = objective.loss
-    for block in objective.data.blocks if loss.domain else ():
-        z, y = objective.terms(block.opened(), theta).z, block.rows.y
+    if loss.domain:
+        z, y = (
+            objective.data.by_row(lambda block: objective.terms(block, theta).z),
+            objective.data.rows.y,
+        )
         for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[:1]:
             where = f"y = {y[row]:g} and z = {z[row]:g}, where the fit begins"
             raise NotFinite(f"the loss is not finite at {where}. Its domain is {loss.domain}")
@@ -1524,7 +1470,7 @@ def report(
         complaint = f"The fit did not converge: {cause}; {state}."
     elif outcome.converged and not objective.penalty.is_active and not has_full_rank:
         theta, complaint = smallest_solution(objective.data, theta)
-    theta = objective.layout.uncentred(theta)
+    theta = objective.layout.centred(theta, -1)
     if outcome.converged and method.refine and hessian:
         theta = method.refine(objective, theta, hessian, tol)
     if complaint:
@@ -1596,10 +1542,10 @@ def solved_results(
 ) -> list[Result | None]:
     """A Result for each theta of the stack that is optimal."""
     lams = lams[: len(stack.theta)]
-    violations = objective.at_strength(lams[:, None]).violation(stack).max(axis=1)
+    violations = stack.violations.max(axis=1)
     optimalities = (np.maximum(violations, 0) / stack.loss.slope).tolist()
     rows = zip(
-        objective.layout.uncentred(stack.theta),
+        objective.layout.centred(stack.theta, -1),
         lams.tolist(),
         stack.value.tolist(),
         optimalities,
@@ -1649,22 +1595,26 @@ def default_lams(objective: Objective, point: Point, count: int) -> Array:
     )
 
 
-# ---- A dense X. A large one is read in place, so it may be memory-mapped
+# ---- A dense X. A large one is read in place, or a few rows at a time, so it may be memory-mapped
 
-COPIED_ENTRIES = 300_000  # at most, at one time
+COPIED_ENTRIES = 300_000  # at one time
 
 
 def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool = False) -> Array:
     """[0, X] + shift. If the shift `is_near` zero, X may be rounded first, which is quicker."""
-    order: Any = "F" if X.strides[0] < X.strides[1] or X.shape[1] < 32 else "C"
-    matrix: Array = np.empty((len(X), len(shift)), dtype, order)
-    if is_near or dtype is np.float64:
-        matrix[:, 0], matrix[:, 1:] = 0, X
-        matrix += shift.astype(dtype)
-    else:
-        matrix[:, 0] = shift[0]
-        np.add(X, shift[1:], out=matrix[:, 1:], casting="same_kind")
-    return matrix
+    is_by_column = X.strides[0] < X.strides[1] or len(shift) < 32
+    matrix: Array = np.empty((len(X), len(shift)), dtype, "F" if is_by_column else "C")
+    is_near = is_near or dtype is np.float64
+    matrix[:, 0], matrix[:, 1:] = 0 if is_near else shift[0], X if is_near else X + shift[1:]
+    return np.add(matrix, shift.astype(dtype), out=matrix) if is_near else matrix
+
+
+def runs(total: int, count: int) -> list[slice]:
+    """About so many rows, in up to 64 runs that are evenly spread."""
+    number = min(64, count // 8 + 1)
+    return [
+        slice(k * total // number, k * total // number + count // number) for k in range(number)
+    ]
 
 
 class DenseBlock(Block):
@@ -1672,19 +1622,19 @@ class DenseBlock(Block):
 
     def __init__(self, matrix: Array, rows: Rows, place: slice = slice(None)) -> None:
         self.matrix, self.rows, self.place = matrix, rows, place
+        self.is_rough = matrix.dtype == np.float32
 
     def scores(self, theta: Array) -> Array:
-        return (theta.astype(self.matrix.dtype, copy=False) @ self.matrix.T).astype(
-            float, copy=False
-        )
+        return self._times(theta, self.matrix.T)
 
     def correlate(self, values: Array) -> Array:
-        return (values.astype(self.matrix.dtype, copy=False) @ self.matrix).astype(
-            float, copy=False
-        )
+        return self._times(values, self.matrix)
+
+    def _times(self, left: Array, right: Array) -> Array:
+        return (left.astype(np.float32) @ right).astype(float) if self.is_rough else left @ right
 
     def gram(self, weights: Array, dtype: type) -> Array:
-        matrix = self.matrix
+        matrix, dtype = self.matrix, np.float32 if self.is_rough else dtype
         if matrix.size * matrix.shape[1] < 1e6:  # BLAS is quick on small general products only
             return (matrix.T * weights) @ matrix
         scaled = np.multiply(matrix, np.sqrt(weights, dtype=dtype)[:, None], dtype=dtype)
@@ -1695,23 +1645,12 @@ class DenseBlock(Block):
 
 
 class ViewBlock(ShiftedBlock):
-    """Some rows of a large X, which are copied only while they are in use, if at all."""
-
-    def __init__(self, data: "DenseData", place: slice) -> None:
-        super().__init__(data.X[place], data.rows.take(place), data.shift, data.layout.live)
-        self.place, self.is_near, self.in_place = place, data.is_near, data.in_place
-        self.source, self.kept = data.X, data.kept
-
-    def opened(self) -> Block:
-        if self.in_place:
-            return self
-        X = self.X if self.kept is None else self.source[self.kept[self.place]]
-        return DenseBlock(shifted_copy(X, self.shift), self.rows, self.place)
+    is_near = False
 
     def gram(self, weights: Array, dtype: type) -> Array:
         size, is_uniform = len(self.shift), weights.min() == weights.max()
         if is_uniform and dtype is np.float64 and self.is_near:
-            return self.shifted_gram(self.X.T @ self.X, np.ones(len(weights))) * weights[0]
+            return self.shifted_gram(self.X.T @ self.X * weights[0], weights)
         total = np.zeros((size, size))
         for rows in slices(len(weights), max(COPIED_ENTRIES // size, 4 * size)):
             scaled = shifted_copy(self.X[rows], self.shift, dtype, self.is_near)
@@ -1721,144 +1660,149 @@ class ViewBlock(ShiftedBlock):
         return total * weights[0] if is_uniform else total
 
     def mapped(self, function: np.ufunc) -> Block:
-        matrix = shifted_copy(self.X, self.shift)
-        return DenseBlock(function(matrix, out=matrix), self.rows)
+        return DenseBlock(function(shifted_copy(self.X, self.shift)), self.rows)
 
 
 class DenseData(Data):
-    """A = [0, X[kept]] + shift. If the caller has A itself, it passes that as `matrix`."""
+    """A = [0, X[kept]] + shift. A caller that has A itself passes it as `matrix`."""
 
-    def __init__(
-        self, X: Array, kept: Array | None, shift: Array, rows: Rows, layout: Layout, matrix: Any
-    ) -> None:
-        super().__init__([], rows, layout, dense_costs(len(rows.y), len(shift)))
-        self.X, self.kept, self.shift, self._sample = X, kept, shift, (0, self)
-        if matrix is not None:
-            self.blocks, self.is_near = [DenseBlock(matrix, rows)], False
-            return
-        # A product in place loses as many digits as the centre is far off, in units of spread.
-        distance = (np.abs(shift) / layout.scale * layout.live).max()
-        is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
-        self.is_near, self.in_place = bool(distance < 8), bool(is_plain and distance < 1e4)
-        is_wide = self.size > self.count
-        length = max(self.count // (1 if is_wide else 8), 2**20 // self.size)
-        length = min(CACHED_ROWS, length) if self.in_place else COPIED_ENTRIES // self.size + 16
-        self.blocks = [ViewBlock(self, place) for place in slices(self.count, length)]
+    def __init__(self, X: Array, kept: Any, rows: Rows, layout: Layout, matrix: Any = None) -> None:
+        self.X, self.kept, self.rows, self.layout = X, kept, rows, layout
+        self.count, self.size = len(rows.y), len(layout.scale)
+        self.costs, self.shift = Costs.of(self.count, self.size), layout.shift
+        self.blocks: list[Any] = [] if matrix is None else [DenseBlock(matrix, rows)]
+        self.is_near, self.in_place, self.sampled = False, True, self
+        if matrix is None:
+            # A product in place loses as many digits as the centre is far off, in units of spread.
+            distance = (np.abs(self.shift) / layout.scale * layout.live).max()
+            is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
+            self.is_near, self.in_place = distance < 8, is_plain and distance < 1e4
+            length = max(self.count // (1 if self.size > self.count else 8), 2**20 // self.size)
+            length = min(CACHED_ROWS, length) if self.in_place else self._few_rows
+            for place in slices(self.count, length):
+                self.blocks.append(
+                    ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
+                )
+                self.blocks[-1].is_near = self.is_near
 
-    @classmethod
-    def holding(cls, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
-        return cls(matrix[COEFFICIENTS], None, layout.constant(1), rows, layout, matrix)
+    @property
+    def _few_rows(self) -> int:
+        return COPIED_ENTRIES // self.size + 16
 
-    def uncentred(self, rows: slice | Array) -> Array:
-        return take_rows(self.X, rows if self.kept is None else self.kept[rows])
+    def holding(self, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
+        centred = layout._replace(shift=layout.constant(1))
+        return DenseData(matrix[COEFFICIENTS], None, rows, centred, matrix)
+
+    def uncentred(self, rows: slice) -> Array:
+        return self.X[rows if self.kept is None else self.kept[rows]]
+
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        return map(function, self.blocks if self.in_place else map(self._copied, self.blocks))
+
+    def _copied(self, block: Block) -> Block:
+        return DenseBlock(
+            shifted_copy(self.uncentred(block.place), self.shift), block.rows, block.place
+        )
 
     def gram_root(self, weigh: Weigh) -> Array:
         root: Any = np.zeros((0, self.size))
-        weights = np.concatenate(list(self.each(weigh))) / self.count
-        for rows in slices(self.count, max(COPIED_ENTRIES // self.size, self.size)):
-            scaled = shifted_copy(self.uncentred(rows), self.shift) * np.sqrt(weights[rows, None])
-            root = np.vstack([root, scaled])
+        factors = np.sqrt(self.by_row(weigh) / self.count)[:, None]
+        for rows in slices(self.count, max(self._few_rows, self.size)):
+            root = np.vstack([root, shifted_copy(self.uncentred(rows), self.shift) * factors[rows]])
             root = np.linalg.qr(root, mode="r") if len(root) > 2 * self.size else root
         return root
 
     def sample(self, count: int) -> Data:
-        if self._sample[0] != count:
-            chosen = spread_rows(self.count, count, self.X)
-            matrix = np.empty((len(chosen), self.size), np.float32)
-            for rows in slices(len(chosen), COPIED_ENTRIES // self.size + 16):
-                part = self.uncentred(chosen[rows])
-                matrix[rows] = shifted_copy(part, self.shift, np.float32, self.is_near)
-            self._sample = count, self.holding(matrix, self.rows.take(chosen), self.layout)
-        return self._sample[1]
+        if self.sampled is self:
+            parts = runs(self.count, count)
+            copies = [
+                shifted_copy(self.uncentred(p), self.shift, np.float32, self.is_near) for p in parts
+            ]
+            self.sampled = self.holding(
+                np.concatenate(copies), self.rows.take(np.r_[*parts]), self.layout
+            )
+            self.sampled.dispersion = self.dispersion and self.dispersion + self.size / count
+        return self.sampled
 
     def select(self, entries: Array) -> Data:
         matrix, columns = np.zeros((self.count, len(entries)), order="F"), entries[1:] - 1
         if self.X.flags.f_contiguous and self.kept is None and self.X.dtype == matrix.dtype:
-            self.X.T.take(columns, axis=0, out=matrix.T[1:], mode="clip")
+            self.X.T.take(
+                columns, axis=0, out=matrix.T[1:], mode="clip"
+            )  # far quicker than indexing
         else:
-            for rows in slices(self.count, COPIED_ENTRIES // self.size + 16):
+            for rows in slices(self.count, self._few_rows):
                 matrix[rows, 1:] = self.uncentred(rows).take(columns, axis=1)
         matrix += self.shift[entries]
         return self.holding(matrix, self.rows.take(slice(None)), self.layout.select(entries))
 
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+    def outer(self, weights: Array, dtype: type) -> Array:
         total: Array = np.zeros((self.count, self.count), dtype)
         roots, shifts = np.sqrt(weights[1:], dtype=dtype), self.shift[1:]
         for columns in slices(self.size - 1, max(256, 2**21 // self.count)):
             X = self.X[:, columns] if self.kept is None else self.X[self.kept, columns]
             scaled = shifted_copy(X, np.append(0, shifts[columns]), dtype, self.is_near)
             if (roots[columns] != 1).any():
-                scaled[:, 1:] *= roots[columns]
+                scaled[COEFFICIENTS] *= roots[columns]
             total += scaled @ scaled.T
         return total
 
 
-def take_rows(X: Array, rows: slice | Array) -> Array:
-    if X.flags.f_contiguous and not isinstance(rows, slice):
-        return X.T.take(rows, axis=1, mode="clip").T  # far quicker than indexing
-    return X[rows]
-
-
-def spread_rows(total: int, count: int, X: Array) -> Array:
-    """About so many rows, evenly spread; in short runs if X keeps neighbouring rows together."""
-    run = min(16, count // 16 + 1) if X.strides[0] < X.strides[1] else 1
-    starts = np.linspace(0, total - run, max(count // run, 1)).astype(int)
-    return (starts[:, None] + np.arange(run)).ravel()
+# ---- Each column's centre and typical size, which a few huge cells must not set
 
 
 def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Array]:
     """The design A, the shift that gives it, and the size of each column's typical entry."""
     count, shift = len(X), np.zeros(X.shape[1] + 1)
-    shift[0] = intercept is not False
-    if intercept:
-        shift[1:] = np.full(count, -1 / count) @ X
+    shift[0], shift[1:] = intercept is not False, np.full(count, -1 / count) @ X if intercept else 0
     matrix = shifted_copy(X, shift)
     spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / count)
-    # A few huge cells would set the mean and the spread, and so hide the others. Then the middle
-    # half of a column is narrow, as is that of a constant or a rare indicator. These take medians.
+    # Beside huge cells, the middle half of a column is narrow. So is that of a constant or of a
+    # rare indicator. All these are measured by medians.
     ordered = np.sort(matrix[:: count // 16 + 1, 1:], axis=0)
     low, high = ordered[len(ordered) // 4], ordered[(3 * len(ordered) - 2) // 4]
-    middle = high - low if intercept else np.maximum(high, -low)
-    uneven = np.flatnonzero((middle <= 1e-3 * spread[1:]) & (spread[1:] < np.inf)) + 1
-    if len(uneven):
-        columns = X.T[uneven - 1].astype(float)
-        shift[uneven] = -np.sort(columns)[:, count // 2] * bool(intercept)
-        matrix.T[uneven] = columns = columns + shift[uneven, None]
+    uneven = (
+        (high - low if intercept else np.maximum(high, -low)) <= 1e-3 * spread[1:] + 1e-150
+    ).nonzero()[0]
+    if len(uneven) and spread.max() < np.inf:
+        columns = X.T[uneven].astype(float)
+        shift[uneven + 1] = -np.sort(columns)[:, count // 2] * bool(intercept)
+        matrix.T[uneven + 1] = columns = columns + shift[uneven + 1, None]
         filled = np.count_nonzero(columns, axis=1)
         median = np.sort(np.abs(columns))[np.arange(len(uneven)), count - 1 - filled // 2]
-        spread[uneven] = median * np.sqrt(filled / count)
+        spread[uneven + 1] = median * np.sqrt(filled / count)
     return matrix, shift, spread
 
 
 def read_dense(
-    X: Array, kept: Array | None, rows: Rows, intercept: bool | None, names: Sequence[Any]
+    X: Array, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
 ) -> Data:
-    """Any centre near the mean will do, and scales only set units, so a sample gives both."""
-    count, size = len(rows.y), X.shape[1] + 1
-    every_row = np.arange(len(X)) if kept is None and X.size > COPIED_ENTRIES else kept
     if X.size <= COPIED_ENTRIES:
         matrix, shift, spread = centre_columns(X if kept is None else X[kept], intercept)
-        return DenseData(X, kept, shift, rows, layout_of(shift, spread, names), matrix)
-    assert every_row is not None
-    chosen = spread_rows(count, min(count, max(32, min(1024, 2**17 // size))), X)
-    sample, shift, spread = centre_columns(take_rows(X, every_row[chosen]), intercept)
+        return DenseData(X, kept, rows, Layout.of(shift, spread, names), matrix)
+    # Any centre near the mean will do, and scales only set units, so a sample gives both.
+    count, size = len(rows.y), X.shape[1] + 1
+    parts = runs(count, min(count, max(32, min(count // 16, 1024, 2**19 // size))))
+    sample = np.concatenate([X[part if kept is None else kept[part]] for part in parts])
+    sample, shift, spread = centre_columns(sample, intercept)
     rare = np.flatnonzero(spread[1:] == 0) + 1  # the sample missed all their entries
     least, filled = np.full(len(rare), np.inf), np.zeros(len(rare))
-    for part in slices(count, COPIED_ENTRIES // len(rare) + 1) if len(rare) else ():
-        sizes = np.abs(X[every_row[part, None], rare - 1] + shift[rare])
+    for part in slices(count, COPIED_ENTRIES // size + 16) if len(rare) else ():
+        sizes = np.abs(X[part if kept is None else kept[part]][:, rare - 1] + shift[rare])
         least = np.minimum(least, sizes.min(axis=0, where=sizes != 0, initial=np.inf))
         filled += np.count_nonzero(sizes, axis=0)
     spread[rare] = np.where(filled > 0, least * np.sqrt(filled / count), 0)
-    data = DenseData(X, kept, shift, rows, layout_of(shift, spread, names), None)
     # Wide data is not rescaled, since that would spread the ridge's eigenvalues.
-    data.dispersion = dispersion_of(sample / (data.layout.scale if size < count else 1), count)
+    units = np.where(spread > 0, spread, 1) if size < count else 1
+    dispersion = dispersion_of(sample[:: len(sample) // 96 + 1] / units, count)
+    if intercept and dispersion < 0.7 and 8 * size > len(sample) and X.dtype == np.float64:
+        exact = (
+            np.full(len(X), -1 / len(X)) @ X
+        )  # the sample's errors would add up and slow the fit
+        np.copyto(shift[1:], exact, where=np.abs(exact - shift[1:]) < spread[1:])
+    data = DenseData(X, kept, rows, Layout.of(shift, spread, names))
+    data.dispersion = dispersion
     return data
-
-
-def layout_of(shift: Array, spread: Array, names: Sequence[Any]) -> Layout:
-    centre = -shift
-    centre[0] = 0
-    return Layout.of(centre, spread, names)
 
 
 def dispersion_of(sample: Array, count: int) -> float:
@@ -1866,14 +1810,10 @@ def dispersion_of(sample: Array, count: int) -> float:
 
     The mean squared product of two rows is the sum of the squares of all the covariances.
     """
-    some = sample[:: len(sample) // 96 + 1]
-    products, size = some @ some.T, sample.shape[1]
-    own = products.diagonal()
-    between = (np.vdot(products, products) - own @ own) / max(len(some) ** 2 - len(some), 1)
-    inverse_rank = between / own.mean() ** 2 - 1 / len(sample) ** 2  # centring adds the latter
-    return float(
-        max(inverse_rank * size - 1, 0) + size / count if size < count else inverse_rank * count
-    )
+    products, (rows, size) = (sample - sample.mean(axis=0)) @ sample.T, sample.shape
+    products -= products.mean(axis=1, keepdims=True)
+    share = np.var(products[np.triu_indices(rows, 1)]) / products.diagonal().mean() ** 2
+    return float(max(share * size - 1, 0.005) + size / count if size < count else share * count)
 
 
 # ---- A SciPy sparse matrix, which is used through its own methods and never made dense
@@ -1885,38 +1825,35 @@ def with_entries(X: Any, entries: Array) -> Any:
 
 class SparseBlock(ShiftedBlock):
     def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
-        super().__init__(X, rows, shift, live)
-        self.transposed, self.squares = X.T, None
+        super().__init__(X, rows, shift, live, slice(None))
+        self.transposed, self.maps = X.T, dict[np.ufunc, Block]()
 
-    def times(self, coefficients: Array) -> Array:
-        return np.ascontiguousarray((self.X @ coefficients.T).T)
-
-    def transposed_times(self, values: Array) -> Array:
-        return (self.transposed @ values.T).T
+    def times(self, vectors: Array, is_transposed: bool) -> Array:
+        return np.ascontiguousarray(((self.transposed if is_transposed else self.X) @ vectors.T).T)
 
     def gram(self, weights: Array, dtype: type) -> Array:
         inner = self.transposed @ self.X.multiply(weights[:, None])
         return self.shifted_gram(inner.toarray(), weights)
 
     def mapped(self, function: np.ufunc) -> Block:
-        shifts = self.shift[1:]
-        if function is np.square and self.squares is not None:
-            return self.squares
-        by_entry = (
-            shifts[self.X.indices]
-            if self.X.format == "csr"
-            else shifts.repeat(np.diff(self.X.indptr))
-        )
-        X = with_entries(self.X, function(self.X.data + by_entry) - function(by_entry))
-        block: Any = SparseBlock(X, self.rows, function(self.shift), self.live)
-        self.squares = block if function is np.square else self.squares
-        return block
+        X, shifts = self.X, self.shift[1:]
+        if function not in self.maps:
+            shifts = (
+                shifts.take(X.indices) if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
+            )
+            X = with_entries(X, function(X.data + shifts) - function(shifts))
+            self.maps[function] = SparseBlock(X, self.rows, function(self.shift), self.live)
+        return self.maps[function]
 
 
 class SparseData(Data):
     def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout) -> None:
-        self.block = SparseBlock(X, rows, shift, layout.live)
-        super().__init__([self.block], rows, layout, sparse_costs(len(rows.y), len(shift), X.nnz))
+        self.block, self.rows, self.layout = SparseBlock(X, rows, shift, layout.live), rows, layout
+        self.count, self.size = len(rows.y), len(shift)
+        self.costs = Costs.of(self.count, self.size, X.nnz)
+
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        yield function(self.block)
 
     def gram_root(self, weigh: Weigh) -> Array:
         gram, weights = self.gram(weigh), weigh(self.block) / self.count
@@ -1933,52 +1870,47 @@ class SparseData(Data):
         X, shift = self.block.X[:, entries[1:] - 1], self.block.shift[entries]
         return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries))
 
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+    def outer(self, weights: Array, dtype: type) -> Array:
         X, shift, weights = self.block.X, self.block.shift[1:], weights[1:]
         cross = X @ (weights * shift) + weights @ shift**2 / 2
         return (X.multiply(weights) @ X.T).toarray() + cross + cross[:, None]
 
 
 def read_sparse(
-    source: Any, kept: Array | None, rows: Rows, intercept: bool | None, names: Sequence[Any]
+    X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
 ) -> Data:
-    X = source if source.format in ("csr", "csc") else source.tocsr()
+    X = X if X.format in ("csr", "csc") else X.tocsr()
     real_array("X", X.data)
     X = (X if kept is None else X[kept]).astype(float, copy=not X.has_canonical_format)
     X.sum_duplicates()
-    count, taken = X.shape[0], np.zeros(X.shape[1])
-    ones = np.full(count, 1 / count)
-    mean, squares = X.T @ ones * bool(intercept), with_entries(X, X.data**2).T @ ones
-    variance = squares - mean**2
-    if (uneven := (variance < 1e-6 * squares) | has_huge_cells(X, count * squares)).any():
-        X = X.tocsc(copy=True)
-        for j in np.flatnonzero(uneven & (squares < np.inf)):
-            values = X.data[X.indptr[j] : X.indptr[j + 1]]
-            if intercept and len(values) == count:  # so it can be centred where it is
-                taken[j] = np.sort(values)[count // 2]
-                values -= taken[j]
-            sizes = np.sort(np.abs(values[values != 0]))
-            typical = sizes[(len(sizes) - 1) // 2] if len(sizes) else 0
-            mean[j], variance[j] = 0, typical**2 * len(sizes) / count
-    spread = np.append(
-        float(intercept is not False),
-        np.where(variance > 0, np.sqrt(variance), np.abs(mean) + variance),
-    )
-    layout = Layout.of(np.append(0, mean + taken), spread, names)
-    return SparseData(X, np.append(float(intercept is not False), -mean), rows, layout)
+    ones, taken = np.full(X.shape[0], 1 / X.shape[0]), np.zeros(X.shape[1])
+    squared = with_entries(X, X.data**2)
+    sums, squares = X.T @ ones, squared.T @ ones
+    mean = sums * bool(intercept)
+    spread = np.sqrt(squares - mean**2)
+    uneven = ~(spread > 1e-3 * np.abs(mean)) & (sums != 0) | has_huge_cells(squared, squares)
+    X = X.tocsc(copy=True) if uneven.any() else X
+    for j in np.flatnonzero(uneven & (squares < np.inf)):
+        values = X.data[X.indptr[j] : X.indptr[j + 1]]
+        if intercept and len(values) == len(ones):  # so it can be centred where it is
+            taken[j] = np.sort(values)[len(values) // 2]
+            values -= taken[j]
+        mean[j], spread[j] = 0, typical(values[values != 0]) * np.mean(values != 0) ** 0.5
+    first = float(intercept is not False)
+    layout = Layout.of(np.append(first, -mean - taken), np.append(first, spread), names)
+    return SparseData(X, np.append(first, -mean), rows, layout)
 
 
-def has_huge_cells(X: Any, totals: Array) -> Array:
+def has_huge_cells(squared: Any, means: Array) -> Array:
     """Whether each column's sum of squares dwarfs most of its entries."""
-    sizes = np.abs(X.data)
-    tiny = np.flatnonzero(sizes < 1e-5 * sizes.max(initial=0))
-    is_by_row = X.format == "csr"
-    columns = X.indices[tiny] if is_by_row else X.indptr.searchsorted(tiny, "right") - 1
-    is_dwarfed = (sizes[tiny] > 0) & (sizes[tiny] ** 2 < 1e-10 * totals[columns])
-    dwarfed = np.bincount(columns[is_dwarfed], minlength=len(totals))
-    if not dwarfed.any():
+    tiny = np.flatnonzero(squared.data < 1e-10 * squared.data.max(initial=0))
+    is_by_row, values = squared.format == "csr", squared.data[tiny]
+    columns = squared.indices[tiny] if is_by_row else squared.indptr.searchsorted(tiny, "right") - 1
+    columns = columns[(values > 0) & (values < 1e-10 * squared.shape[0] * means[columns])]
+    dwarfed = np.bincount(columns, minlength=len(means))
+    if not len(columns):
         return dwarfed > 0
-    stored = np.bincount(X.indices, minlength=len(totals)) if is_by_row else np.diff(X.indptr)
+    stored = with_entries(squared, np.sign(squared.data)).T @ np.ones(squared.shape[0])
     return 2 * dwarfed >= np.maximum(stored, 1)
 
 
@@ -2101,18 +2033,11 @@ def blaming_x(X: Any) -> Iterator[None]:
 
 
 class QuadraticObjective(Objective):
-    def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
-        super().__init__(data, loss, penalty, is_convex)
-        self.summary: dict[str, Any] = {}  # it is the same for every λ, so they share it
-
     def loss_hessian(self, point: Point, weigh: Weigh) -> Array:
         if not self.summary:
             hessian = self.data.gram(weigh)
             self.summary.update(anchor=point, hessian=hessian, lengths=hessian.diagonal() ** 0.5)
         return self.summary["hessian"]
-
-    def distrust_hessian(self) -> None:
-        self.summary.clear()
 
     def at(self, theta: Array) -> Point:
         if self.summary and (loss := self._from_summary(theta)):
@@ -2124,13 +2049,11 @@ class QuadraticObjective(Objective):
 
     def _from_summary(self, theta: Array) -> LossAt | None:
         """None if theta is so far from the anchor that too many digits would cancel."""
-        origin, _, anchor, _ = self.summary["anchor"]
-        move = theta - origin
+        anchor, move = self.summary["anchor"].loss, theta - self.summary["anchor"].theta
         gradient = anchor.gradient + move @ self.summary["hessian"]
         change = np.vecdot(move, anchor.gradient + gradient) / 2
         value, squares = anchor.value + change, anchor.slope**2 + 2 * anchor.curvature * change
-        distance = np.abs(move) @ self.summary["lengths"]
-        is_near = squares > 1e-7 * anchor.curvature * distance**2
+        is_near = squares > 1e-7 * anchor.curvature * (np.abs(move) @ self.summary["lengths"]) ** 2
         if not (is_near & (abs(value) > 1e-4 * abs(anchor.value))).all():
             return None
         return LossAt(value, gradient, squares**0.5, anchor.curvature + 0 * value)
@@ -2145,25 +2068,24 @@ class QuasiNewton(Newton):
     """For a quadratic with its exact Hessian, the first step is a direct solve."""
 
     def __init__(self, fits: int = 1, invert_wide: WideInverse | None = None) -> None:
-        self.fits, self.invert_wide, self.objective = fits, invert_wide, None
-        self.matrix: tuple[Array, Weigh] | None = None  # of the loss, kept from one λ to the next
+        self.fits, self.invert_wide, self.is_new = fits, invert_wide, True
 
     def begin(self, objective: Objective, point: Point, tol: float) -> None:
-        self.tol, self.step = tol, None
-        if self.objective is objective:
-            return
-        if self.objective is None or self.objective.data is not objective.data:
+        if self.is_new:
             self.curvature, self.matrix = Curvature(objective, tol, self.fits), None
-        self.objective, self.curvature.spent = objective, 0.0
-        self._invert(point, reuse=True)
+        if self.is_new or objective is not self.objective:  # a new λ keeps the loss's Hessian
+            self.objective, self.is_new, self.curvature.spent = objective, False, 0.0
+            self._invert(point)
+        self.tol = tol
 
     def is_settled(self, point: Point) -> bool:
         """Small slopes can hide a long, flat valley, so the next step must gain little too."""
         gain = -(point.gradient @ self._step(point))
-        return bool(gain * abs(point.loss.curvature) <= (self.tol * point.loss.slope) ** 2)
+        return gain * abs(point.loss.curvature) <= (self.tol * point.loss.slope) ** 2
 
     def propose(self, point: Point, optimality: float) -> Array:
         if self.curvature.is_stale(point, self.tol < optimality < 30 * self.tol):
+            self.matrix = None
             self._invert(point)
         return self._step(point)
 
@@ -2172,8 +2094,8 @@ class QuasiNewton(Newton):
         move, change = following.theta - point.theta, following.gradient - point.gradient
         curvature = move @ change
         self.pairs = [*self.pairs[-9:], (move, change, curvature)] if curvature > 0 else []
-        if not self.hessian and self.pairs:  # a diagonal has the right shape at best, not size
-            self.stretch = curvature / (change @ self.solve(change))
+        if self.pairs and not self.hessian and (self.curvature.levels[0].error > 0.7):
+            self.stretch = curvature / (change @ self.solve(change))  # its size is a mere guess
 
     def _step(self, point: Point) -> Array:
         """L-BFGS's two loops: `solve`, corrected to agree with each recent step."""
@@ -2181,50 +2103,68 @@ class QuasiNewton(Newton):
         for move, change, curvature in reversed(self.pairs):
             shares.append(move @ vector / curvature)
             vector -= shares[-1] * change
-        step = self.solve(vector) * self.stretch
+        step = self.solve(vector) * (self.stretch or self._rescaling(point))
         for move, change, curvature in self.pairs:
             step += (shares.pop() - change @ step / curvature) * move
         return step
 
-    def _invert(self, point: Point, reuse: bool = False) -> None:
-        objective, curvature = self.objective, self.curvature
-        ridge = point.penalty.curvatures
-        if not np.isfinite(ridge).all() or ridge.min() < 0:
-            ridge = np.nan_to_num(np.maximum(ridge, 0), posinf=1e100)
-        self.pairs: list[tuple[Array, Array, float]] = []
-        self.stretch, self.matrix = 1.0, self.matrix if reuse else None
-        weigh = self.matrix[1] if self.matrix else curvature.renew(objective, point)
-        self.hessian = self._factor(point, weigh, ridge) if curvature.level.rows else None
-        self.solve = self.hessian.solve if self.hessian else self._diagonal(point, weigh, ridge)
+    def _rescaling(self, point: Point) -> float:
+        """Much of the Hessian's change since the estimate is a common factor on the curvatures."""
+        if self.curvature.last_damping or not 0 < point.loss.curvature < np.inf:
+            return 1.0
+        return (self.curvature.mean + self.firmness) / (point.loss.curvature + self.firmness)
 
-    def _diagonal(self, point: Point, weigh: Weigh, ridge: Array) -> Operator:
-        data, is_free = self.curvature.data, not ridge.any()
-        is_rough = data.dispersion is not None and not self.curvature.damping
-        diagonal = rough_diagonal(data, point) if is_rough else data.gram_diagonal(weigh)
-        if data.size > data.count and (is_free or is_rough):
+    def _invert(self, point: Point) -> None:
+        ridge, curvature = point.penalty.curvatures, self.curvature
+        self.firmness = np.add.reduce(ridge / self.objective.layout.scale**2) / len(ridge)
+        if not self.objective.is_convex or not self.firmness < np.inf:
+            ridge, self.firmness = np.nan_to_num(np.maximum(ridge, 0), posinf=1e100), 1e100
+        self.pairs, self.stretch = list[tuple[Array, Array, float]](), 0.0
+        self.weigh = (
+            self.weigh if self.matrix is not None else curvature.renew(self.objective, point)
+        )
+        self.hessian = self._factor(point, ridge) if curvature.levels[0].rows else None
+        self.solve = self.hessian.solve if self.hessian else self._diagonal(point, ridge)
+
+    def _diagonal(self, point: Point, ridge: Array) -> Operator:
+        data, is_rough = (
+            self.objective.data,
+            self.objective.data.dispersion and not self.curvature.damping,
+        )
+        diagonal = rough_diagonal(data, point) if is_rough else data.gram_diagonal(self.weigh)
+        if data.size > data.count and (is_rough or not ridge.any()):
             diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
         diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
         return lambda vector: vector / diagonal
 
-    def _factor(self, point: Point, weigh: Weigh, ridge: Array) -> Factored | None:
-        objective, curvature, data = self.objective, self.curvature, self.curvature.data
+    def _factor(self, point: Point, ridge: Array) -> Factored | None:
+        objective, curvature, data, weigh = (
+            self.objective,
+            self.curvature,
+            self.objective.data,
+            self.weigh,
+        )
         is_wide = data.size > data.count
         if is_wide and self.invert_wide and (solve := self.invert_wide(data, weigh, ridge)):
             return Factored(solve, np.inf, weigh)
-        if data.size > MOST_FACTORED and (ridge.any() or not data.costs.sampled_row):
+        if data.size > MOST_FACTORED and (ridge.any() or not data.costs.rough_row):
             return None
         while not is_wide:
-            self.matrix = self.matrix or (curvature.matrix(objective, point, weigh), weigh)
-            factor, condition = factorize(self.matrix[0], ridge)
-            if condition < (1e11 if curvature.is_exact else 1e5):
-                is_regular = (self.matrix[0].diagonal() + ridge)[data.layout.live].all()
-                return Factored(squared(factor), condition if is_regular else np.inf, weigh)
-            self.matrix = None
-            if curvature.is_exact:
+            self.matrix = (
+                curvature.matrix(objective, point, weigh) if self.matrix is None else self.matrix
+            )
+            inverse, condition = invert(self.matrix, ridge, data.layout.live)
+            if condition < (1e5 if curvature.levels[0].error else 1e11):
+                return Factored(inverse.dot, condition, weigh)
+            is_exact, self.matrix, curvature.levels = (
+                len(curvature.levels) == 1,
+                None,
+                curvature.levels[-1:],
+            )
+            if is_exact:
                 break
-            curvature.make_exact()
         # Singular, or so nearly that the Gram matrix has lost the digits that matter.
-        objective.distrust_hessian()
+        objective.summary.clear()
         root = data.gram_root(weigh)
         root = np.vstack([root, np.diag(np.sqrt(ridge))]) if ridge.any() else root
         lengths, values, vectors = decompose(data, root)
@@ -2239,7 +2179,7 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
     """Correct theta, in X's own coordinates, until it is the exact solution rounded."""
     data, layout, condition = objective.data, objective.layout, hessian.condition
     is_cheap = data.count * data.size <= (5_000 if condition > 1e3 else 400)
-    is_dense_and_tall = data.costs.sampled_row and data.size <= data.count + 1
+    is_dense_and_tall = isinstance(data, DenseData) and data.size <= data.count + 1
     if not (is_dense_and_tall and (is_cheap or condition * EPSILON > tol)):
         return theta
     zeros = np.zeros(data.count)
@@ -2249,11 +2189,12 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
     previous = np.inf
     for _ in range(8):
         gradient = exact_gradient(objective, theta, targets, weights) / data.count
-        gradient += objective.penalty.terms(theta).slopes - layout.centre * gradient[0]
+        gradient[COEFFICIENTS] += layout.shift[COEFFICIENTS] * gradient[0]
+        gradient += objective.penalty.terms(theta).slopes
         step = hessian.solve(gradient * layout.live)
         if not (size := layout.size_of(step)) < previous / 2:
             break
-        step = layout.uncentred(step)
+        step = layout.centred(step, -1)
         theta, previous = theta - step, size
         if (np.abs(step) <= 1e-13 * np.abs(theta)).all():
             break
@@ -2262,6 +2203,7 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
 
 def exact_gradient(objective: Objective, theta: Array, targets: Array, weights: Array) -> Array:
     data, offset = objective.data, objective.data.rows.offset
+    assert isinstance(data, DenseData)
     total, error = np.zeros(data.size), np.zeros(data.size)
     for rows in slices(data.count, max(8, 2**14 // data.size)):
         X = data.uncentred(rows)
@@ -2308,8 +2250,12 @@ class Woodbury:
             return None
         inverse, shape = np.append(0, 1 / ridge[1:]), ridge / ridge[1]
         if self.data is not data or not np.array_equal(self.shape, shape):
-            self.data, self.shape, self.outer = data, shape, data.outer(inverse * ridge[1])
-        weights = np.concatenate(list(data.each(weigh))) / data.count
+            self.data, self.shape, self.outer = (
+                data,
+                shape,
+                data.outer(inverse * ridge[1], np.float64),
+            )
+        weights = data.by_row(weigh) / data.count
         roots = np.sqrt(weights / ridge[1])
         if (self.outer.diagonal() * roots**2).max() > 1e9:  # every digit would cancel below
             return spectral_inverse(data, weigh, np.append(1e-8 * weights.sum(), ridge[1:]))
@@ -2328,7 +2274,7 @@ class Woodbury:
 
 def spectral_inverse(data: Data, weigh: Weigh, ridge: Array) -> Operator | None:
     """Slower, but accurate even if the ridge is tiny beside the data."""
-    if not data.costs.sampled_row:  # it would make a sparse X dense
+    if not data.costs.rough_row:  # it would make a sparse X dense
         return None
     unit = ridge**-0.5 * data.layout.live
     _, values, vectors = np.linalg.svd(data.gram_root(weigh) * unit, full_matrices=False)
@@ -2348,122 +2294,119 @@ class FewRows:
     `solver` finishes if they cannot.
     """
 
-    def __init__(self, solver: Solver, fits: int = 1) -> None:
-        self.solver, self.fits, self.dual = solver, fits, None
+    def __init__(self, solver: Solver) -> None:
+        self.solver, self.dual = solver, None
 
     def minimize(self, objective: Objective, point: Point, tol: float, max_iter: int) -> Outcome:
         data, iteration, imbalance = objective.data, 0, np.inf
-        is_suited = (
-            2 * data.count < data.size and data.count <= 2_500 and objective.penalty.is_active
-        )
-        if not (is_suited and levels_for(objective, -np.log10(tol), self.fits)[0].rows):
-            return self.solver.minimize(objective, point, tol, max_iter)
-        ridge = point.penalty.curvatures[1] * data.count
-        spread = data.layout.scale[1:] @ data.layout.scale[1:]
-        condition = spread * point.loss.curvature * data.count / ridge  # at worst
-        dtype = np.float32 if condition < 1e6 and 1e-20 < spread < 1e20 else np.float64
-        if not self.dual or self.dual.outer.dtype != dtype:
-            self.dual = Dual(data, dtype)
-        dual = self.dual
-        if point.theta is not dual.theta:
-            dual.shares = np.zeros(data.count)
-        theta = (
-            point.theta if point.theta is dual.theta else objective.layout.constant(point.theta[0])
-        )
-        z, intercept = (
-            scores_at(objective, point.theta if not point.theta[1:].any() else theta),
-            theta[0],
-        )
-        while iteration < min(max_iter, 5):
-            intercept += dual.minimize(objective, z, ridge, max(0.3 * tol, 1e-14))
-            theta = data.correlate(dual.shares)
-            theta[INTERCEPTS] = intercept
-            trial, iteration = objective.at(theta), iteration + 1
-            if not trial.value <= point.value + objective.value_rounding(point):
-                break
-            point, dual.theta, z = trial, theta, scores_at(objective, theta)
-            optimality = relative(objective.violation(point).max(), point.loss.slope)
-            slopes = objective.loss.terms(z, data.rows).slopes
-            imbalance, previous = dual.imbalance(dual.shares, slopes, ridge), imbalance
-            if max(imbalance, optimality) <= tol:
-                return Outcome(point, iteration, optimality, True)
-            if not imbalance < 0.1 * previous:
-                break
-        dual.theta = None
-        outcome = self.solver.minimize(objective, point, tol, max_iter - iteration)
-        return outcome._replace(iterations=outcome.iterations + iteration)
-
-
-def scores_at(objective: Objective, theta: Array) -> Array:
-    return np.concatenate(list(objective.data.each(lambda block: objective.terms(block, theta).z)))
+        if (
+            data.dispersion
+            and objective.penalty.is_active
+            and data.count <= min(data.size / 2, 2_500)
+        ):
+            dual = self.dual = self.dual or Dual(data)
+            dual.ridge = point.penalty.curvatures[1] * data.count
+            if point.theta is not dual.theta:
+                dual.shares, dual.theta = (
+                    np.zeros(data.count),
+                    objective.layout.constant(point.theta[0]),
+                )
+            while iteration < min(max_iter, 5):
+                trial, iteration = (
+                    objective.at(dual.minimize(objective, max(0.3 * tol, 1e-14))),
+                    iteration + 1,
+                )
+                if not trial.value <= point.value + objective.value_rounding(point):
+                    break
+                slopes = data.by_row(lambda block: objective.terms(block, dual.theta).slopes)
+                point, imbalance, previous = trial, dual.imbalance(slopes), imbalance
+                if max(imbalance, point.optimality) <= tol:
+                    return Outcome(point, iteration, point.optimality, True)
+                if not imbalance < 0.1 * previous:
+                    break
+        return self.solver.minimize(objective, point, tol, max_iter - iteration).after(iteration)
 
 
 class Dual:
     """Newton's method on the shares, with conjugate gradients for its steps."""
 
-    def __init__(self, data: Data, dtype: type) -> None:
-        self.outer = data.outer(np.ones(data.size), dtype)
-        self.has_intercept = data.layout.has_intercept
-        self.shares = np.zeros(data.count)
-        self.theta: Array | None = None  # that the shares give
+    def __init__(self, data: Data) -> None:
+        self.data, self.ridge, self.shares, self.theta = data, 0.0, np.zeros(0), np.zeros(0)
+        self.outer: Array | None = None  # AAᵀ, once products with X have cost as much
+        self.spent = 0.0 if (data.dispersion or 1) < 0.5 else np.inf
+        self.spread = data.layout.scale[1:] @ data.layout.scale[1:]  # a row's squared length
         self.is_hard = False  # conjugate gradients lose to a factorization
 
-    def imbalance(self, shares: Array, slopes: Array, ridge: float) -> float:
+    def imbalance(self, slopes: Array) -> float:
         """At the optimum each row's share offsets its slope, and the slopes cancel."""
-        total = slopes.sum() * self.has_intercept / len(slopes) ** 0.5
-        return np.hypot(np.linalg.norm(slopes + ridge * shares), total) / np.linalg.norm(slopes)
+        total = slopes.sum() * self.data.layout.has_intercept / len(slopes) ** 0.5
+        unmatched = np.linalg.norm(slopes + self.ridge * self.shares)
+        return np.hypot(unmatched, total) / np.linalg.norm(slopes)
 
-    def minimize(self, objective: Objective, z: Array, ridge: float, tol: float) -> float:
-        """Move the shares from where the scores are z, and return how far the intercept moved."""
-        loss, rows = objective.loss, objective.data.rows
-        terms, moved, imbalance = loss.terms(z, rows), 0.0, np.inf
-        for _ in range(30 if np.isfinite(self.outer.diagonal()).all() else 0):
-            imbalance, previous = self.imbalance(self.shares, terms.slopes, ridge), imbalance
+    def minimize(self, objective: Objective, tol: float) -> Array:
+        """Move the shares, and return the theta that they then give."""
+        loss, rows, intercept, imbalance = objective.loss, self.data.rows, self.theta[0], np.inf
+        terms = loss.terms(
+            self.data.by_row(lambda block: objective.terms(block, self.theta).z), rows
+        )
+        for _ in range(30):
+            imbalance, previous = self.imbalance(terms.slopes), imbalance
             if not imbalance > tol or 0.5 * previous < imbalance < 1e-4:  # or rounding stops it
                 break
             gain = (0 if loss.is_quadratic else 0.3 * imbalance) + 0.5 * tol / imbalance
             step, shift = self._step(
-                terms.slopes, terms.curvatures, ridge, np.clip(gain, 1e-5, 0.03)
+                terms, np.clip(gain, 1e-5, 0.03 if self.outer is not None else 0.2)
             )
             change = self._multiply(step)
             slack = 1e-14 * (abs(terms.total) + np.abs(terms.slopes) @ np.abs(terms.z))
             for length in 0.5 ** np.arange(20):
                 trial = loss.terms(terms.z + length * (change + shift), rows)
-                penalty_rise = ridge * length * (self.shares + length / 2 * step) @ change
+                penalty_rise = self.ridge * length * (self.shares + length / 2 * step) @ change
                 if trial.total - terms.total + penalty_rise <= slack:
                     break
             else:
                 break
-            self.shares, moved, terms = self.shares + length * step, moved + length * shift, trial
-        return moved
+            self.shares, intercept, terms = (
+                self.shares + length * step,
+                intercept + length * shift,
+                trial,
+            )
+        self.theta = self.data.correlate(self.shares)
+        self.theta[INTERCEPTS] = intercept
+        return self.theta
 
     def _multiply(self, vector: Array) -> Array:
+        if self.outer is None:
+            self.spent += self.data.costs.step
+            return self.data.scores(np.append(0, self.data.correlate(vector)[COEFFICIENTS]))
         unit = np.abs(vector).max() or 1.0  # which keeps it within float32's range
         return unit * (self.outer @ (vector / unit).astype(self.outer.dtype)).astype(float)
 
-    def _step(
-        self, slopes: Array, curvatures: Array, ridge: float, gain: float
-    ) -> tuple[Array, float]:
-        softness = ridge / np.maximum(
-            curvatures, 1e-6 * (curvatures.mean() or np.abs(slopes).mean())
+    def _step(self, terms: RowTerms, gain: float) -> tuple[Array, float]:
+        data, (_, _, slopes, curvatures) = self.data, terms
+        condition = self.spread * curvatures.sum() / self.ridge  # at worst
+        dtype = np.float32 if condition < 1e6 and 1e-20 < self.spread < 1e20 else np.float64
+        if self.spent > data.costs.gram / 2 and (self.outer is None or self.outer.dtype < dtype):
+            self.outer = data.outer(np.ones(data.size), dtype)
+        softness = self.ridge / np.maximum(
+            curvatures, 1e-6 * (curvatures.mean() or abs(slopes).mean())
         )
-        diagonal = self.outer.diagonal() + softness
+        diagonal = softness + (self.spread if self.outer is None else self.outer.diagonal())
         # The intercept takes part as one more coefficient, all but free to leave where it is.
-        freedom = 1e4 * self.has_intercept / (1 / diagonal).sum()
-        target = -(slopes / ridge + self.shares) * softness - freedom * self.shares.sum()
+        freedom = 1e4 * data.layout.has_intercept / (1 / diagonal).sum()
+        target = -(slopes / self.ridge + self.shares) * softness - freedom * self.shares.sum()
 
         def multiply(vector: Array) -> Array:
             return self._multiply(vector) + softness * vector + freedom * vector.sum()
 
         def precondition(vector: Array) -> Array:
-            scaled = vector / diagonal
-            return scaled - freedom * scaled.sum() / (1 + 1e4) / diagonal
+            return (vector - freedom * (vector / diagonal).sum() / (1 + 1e4)) / diagonal
 
         if not self.is_hard:
-            limit = 10 + len(target) // 10
+            limit = 20 if self.outer is None else 10 + len(target) // 10
             step, is_solved = conjugate_gradients(multiply, precondition, target, gain, limit)
-            self.is_hard = not is_solved
-        if self.is_hard:
+            self.is_hard = not is_solved and self.outer is not None
+        if self.is_hard and self.outer is not None:
             softness += 8 * EPSILON * (diagonal + freedom)  # so that it cannot be singular
             step = np.linalg.solve(self.outer + np.diag(softness) + freedom, target)
         return step, freedom * (self.shares + step).sum()

@@ -93,6 +93,8 @@ def inference_for(
     _require_suitable(module)
     if not fit.converged:
         raise NoInference("a fit that did not converge has no standard errors.")
+    if fit.on_boundary:
+        raise NoInference("an optimum on the boundary of the loss's domain has no standard errors.")
     if hasattr(X, "tocsr"):
         raise NoInference("standard errors need a dense X.")
     y = np.asarray(y, float).reshape(-1)

@@ -13,6 +13,7 @@ from symreg.errors import InputError, require
 from symreg.loading import load
 from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec, resolve
+from symreg.named import NamedColumns
 
 require("sklearn", "sklearn")
 
@@ -69,6 +70,8 @@ class _Estimator(BaseEstimator):
             raise ValueError("sample_weight must be one-dimensional")
         if X.shape[0] * X.shape[1] <= _TINY and offset is None:
             X, y, sample_weight = _canonical(X, y, sample_weight)
+        if hasattr(self, "feature_names_in_") and isinstance(X, np.ndarray):
+            X = NamedColumns(X, self.feature_names_in_)
         result = self._module.fit(
             X,
             y,

@@ -17,6 +17,7 @@ STAGES += [
     "pages",
     "api",
     "decision",
+    "named",
     "inference",
     "sklearn",
     "tables",

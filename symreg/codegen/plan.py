@@ -34,7 +34,7 @@ class Plan:
             solvers = [
                 "QuasiNewton(fits, Woodbury())" if self.calculus.penalty else "QuasiNewton(fits)"
             ]
-            solvers += ["FewRows(solver, fits)"] * (self._is_convex and self._is_ridge)
+            solvers += ["FewRows(solver)"] * (self._is_convex and self._is_ridge)
             solvers += ["SaddleEscape(solver)"] * (not self._is_convex)
         if self._has_edges:
             solvers.append(f"WithinDomain({'solver' if solvers else None})")

@@ -39,82 +39,105 @@ class ProximalBatch:
     """Neighbouring λs have nearly the same Hessian, so they share one, and each pass over X."""
 
     def __init__(self) -> None:
-        self.columns = WorkingSet(fits=100)
+        self.columns, self.top = WorkingSet(fits=100), 0.0
 
     def __call__(self, objective: Objective, trail: Trail, lams: Array, tol: float) -> Point | None:
-        data, (lam, last) = objective.data, trail[-1]
-        is_one_model = objective.loss.is_quadratic and data.size < data.count and data.size < 150
-        reach = 0 if is_one_model else 0.25 if data.size < data.count else 0.65
-        count = min(
-            np.count_nonzero(lams >= reach * lams[0]), 2 + 2**22 // (data.count + data.size)
+        data, last = objective.data, trail[-1][1]
+        self.top = max(self.top, lams[0])
+        reach = 0 if objective.loss.is_quadratic else max(0, 1 - TALL * (self.top / lams[0]) ** 0.5)
+        reach = max(
+            reach, WIDE * min(1, data.size / data.count) ** 2 * (4 * data.size > data.count)
         )
-        lams = lams[:count]
-        stack = objective.at_strength(lams[:, None])
-        ahead = extrapolate(objective, trail, lams[-1])
-        violations = objective.at_strength(lams[-1]).violation(
-            objective.at_strength(lams[-1]).point(last.theta, ahead.loss)
+        count = np.count_nonzero(lams >= reach * lams[0])
+        lams = lams[
+            : min(
+                count,
+                count if objective.loss.is_quadratic else 8 + 2**ST // (data.count + data.size),
+            )
+        ]
+        stack, (thetas, gradients) = (
+            objective.at_strength(lams[:, None]),
+            extrapolate(objective, trail, lams[:, None]),
         )
-        middle = extrapolate(objective, trail, lams[count // 2]).theta
-        thetas = np.tile(last.theta, (count, 1))
-        for round_ in range(4):
+        middle, violations = thetas[len(lams) // 2], last.violations
+        if data.size > min(100, data.count):
+            ahead = last.loss._replace(gradient=gradients[-1])
+            violations = objective.at_strength(lams[-1]).point(last.theta, ahead).violations
+        for _ in range(4):
             self.columns.choose(objective, np.abs(thetas).max(axis=0), violations, 0.0, tol)
             part, entries = self.columns.part, self.columns.entries
-            narrow = solve_stack(
-                part, self.columns.steps.curvature, middle[entries], thetas[:, entries], lams, tol
+            anchor = (
+                last
+                if part.data is data and data.size < data.count and objective.loss.is_quadratic
+                else part.at(middle[entries])
             )
+            points = solve_stack(part, lams, anchor, thetas[:, entries], tol)
             if part.data is data:
-                return narrow
-            points = self.columns.widen(stack, part, narrow)
-            thetas, middle = points.theta, points.theta[count // 2]
-            violations = stack.violation(points)
-            violations[:, entries] = 0
-            if (violations.max(axis=1) <= tol * points.loss.slope).all():
                 break
-            violations = stack.violation(points).max(axis=0)
+            points = self.columns.widen(stack, part, points)
+            outside = np.delete(points.violations, entries, axis=1).max(axis=1)
+            if (outside <= tol * points.loss.slope).all():
+                break
+            thetas, violations = points.theta, points.violations.max(axis=0)
+            middle = thetas[len(lams) // 2]
         return points
 
 
-def extrapolate(objective: Objective, trail: Trail, lam: float) -> Point:
+WIDE, TALL = 0.75, 0.5
+
+
+def extrapolate(objective: Objective, trail: Trail, lam: float) -> tuple[Array, Array]:
     """Theta and the gradient are nearly straight in λ, until a coefficient meets a kink."""
     (before, earlier), (now, last) = trail[0], trail[-1]
     assert isinstance(objective.penalty, KinkedPenalty)
-    share = (lam - now) / (now - before) if before > now else 0.0
-    share = min(share, 30.0)
-    low, high = objective.penalty.stretch(last.theta)
-    theta = np.clip(last.theta + share * (last.theta - earlier.theta), low, high)
+    share = np.minimum((lam - now) / (now - before), 30) if now < before < np.inf else 0 * lam
+    theta = last.theta + share * (last.theta - earlier.theta)
     gradient = last.loss.gradient + share * (last.loss.gradient - earlier.loss.gradient)
-    return last._replace(theta=theta, loss=last.loss._replace(gradient=gradient))
+    return np.clip(theta, *objective.penalty.stretch(last.theta)), gradient
 
 
 def solve_stack(
-    objective: Objective,
-    curvature: Curvature,
-    middle: Array,
-    thetas: Array,
-    lams: Array,
-    tol: float,
+    objective: Objective, lams: Array, anchor: Point, thetas: Array, tol: float
 ) -> Point:
-    """Proximal Newton steps with the Hessian at `middle`, on the λs that are still unsolved."""
-    anchor = objective.at(middle)
-    curvature.make_exact()
-    model = Subproblem(objective, curvature, anchor)
-    gradients = anchor.loss.gradient + model.multiply(thetas - middle)
-    slopes, optimality = np.full(len(lams), anchor.loss.slope), np.full(len(lams), 0.3)
-    losses = LossAt(np.zeros(len(lams)), gradients, slopes, np.zeros(len(lams)))
-    pending, thetas = np.arange(len(lams)), thetas.copy()
-    for _ in range(30):
-        stack = objective.at_strength(lams[pending, None])
-        assert isinstance(stack.penalty, KinkedPenalty)
-        accuracy = np.maximum(0.5 * tol, (0 if objective.loss.is_quadratic else 0.03) * optimality)
-        allowed = (accuracy * slopes[pending])[:, None] * objective.layout.scale
-        found = model.minimize(stack.penalty, thetas[pending], gradients[pending], allowed, 2)
-        points = stack.at(found)
-        thetas[pending] = found
-        for whole, part in zip(losses, points.loss, strict=True):
-            whole[pending] = part
-        optimality = stack.violation(points).max(axis=1) / points.loss.slope
-        is_open = (optimality > tol) & (optimality < 10)
-        pending, optimality = pending[is_open], optimality[is_open]
-        if not len(pending):
+    """Proximal Newton steps on the λs that are still unsolved, with one Hessian for them all."""
+    stack = part = objective.at_strength(lams[:, None])
+    is_quadratic, curvature = (
+        objective.loss.is_quadratic,
+        Curvature(objective, tol, 1_000 if objective.loss.is_quadratic else len(lams)),
+    )
+    model, gain = Subproblem(objective, curvature, anchor), np.ones((len(lams), 1))
+    if not is_quadratic:  # the anchor was a guess, and one step brings it among the optima
+        one, allowed = objective.penalty.at(lams[len(lams) // 2]), 0.003 * anchor.loss.slope
+        theta = model.minimize(
+            one, (anchor.theta, anchor.loss.gradient), allowed * objective.layout.scale
+        )
+        thetas, anchor = thetas + (theta - anchor.theta) * (thetas != 0), objective.at(theta)
+        model = Subproblem(objective, curvature, anchor)
+    gradients, thetas = anchor.loss.gradient + model.multiply(thetas - anchor.theta), thetas.copy()
+    means = np.tile(np.array([anchor.loss.value, *anchor.loss[2:]])[:, None], len(lams))
+    pending, optimality = np.arange(len(lams)), np.full(len(lams), 0.03)
+    for attempt in range(30):
+        accuracy = np.maximum(0.5 * tol, (0 if is_quadratic else ACC) * optimality)
+        allowed = (accuracy * means[1, pending])[:, None] * stack.layout.scale
+        theta, gradient = thetas[pending], gradients[pending]
+        points = part.at(
+            model.minimize(part.penalty, (theta, gradient), allowed, 1.0 if is_quadratic else gain)
+        )
+        thetas[pending], gradients[pending] = points.theta, points.loss.gradient
+        means[:, pending] = points.loss.value, *points.loss[2:]
+        optimality, previous = points.violations.max(axis=1) / points.loss.slope, optimality
+        is_open = (optimality > tol) & (optimality < np.maximum(3 * previous, 0.01))
+        if not is_open.any():
             break
-    return objective.at_strength(lams[:, None]).point(thetas, losses)
+        # Each λ scales the Hessian to agree with its last step, or at first with its curvatures.
+        move, change = points.theta - theta, points.loss.gradient - gradient
+        ratios = np.vecdot(move, change) / np.vecdot(move, model.multiply(move))
+        ratios = ratios if attempt and BB else points.loss.curvature / anchor.loss.curvature
+        gain = np.fmax(np.fmin(ratios, 5), 0.2)[is_open, None]
+        if not is_open.all():
+            pending, optimality = pending[is_open], optimality[is_open]
+            part = objective.at_strength(lams[pending, None])
+    return points if part is stack else stack.point(thetas, LossAt(means[0], gradients, *means[1:]))
+
+
+ACC, BB, ST = 0.08, True, 19

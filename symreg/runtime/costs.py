@@ -6,43 +6,32 @@ and an error in one costs time, never accuracy.
 
 from typing import NamedTuple
 
-CALLS_OF_A_STEP = 40_000
-KERNEL_PER_ROW = 10
-VECTORS_PER_COLUMN = 40
-READ_PER_ENTRY = (0.06, 0.15)  # of a dense X that fits in the cache, and of one that does not
+STEP_CALLS, STEP_PER_ROW, STEP_PER_COLUMN = 45_000, 10, 40
+READ_CACHED, READ_UNCACHED, READ_SPARSE, COPY = 0.06, 0.14, 1.0, 0.5  # for each entry
+MULTIPLY, MULTIPLY_SPARSE = 0.009, 8  # for each product in a Gram matrix
+FACTOR_CALLS, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 10_000, 800, 0.025
 CACHED_ENTRIES = 3_000_000
-COPY_PER_ENTRY = 0.6
-GRAM_PER_PRODUCT = 0.008  # BLAS is as slow as this on a Gram matrix of a hundred more columns
-SPARSE_READ_PER_ENTRY = 1.0
-SPARSE_GRAM_PER_PRODUCT = 8
-CALLS_OF_A_FACTOR, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 15_000, 1_500, 0.014
 MOST_FACTORED = 5_000  # columns, or rows of wide data
 
 
 class Costs(NamedTuple):
     step: float  # one evaluation of J and its gradient
     gram: float  # AᵀA, or AAᵀ if that is smaller
-    sampled_row: float | None  # one row's part in a float32 Gram matrix, if there can be one
+    rough_row: float | None  # a row's part in a float32 Gram matrix; None if no row may be dense
 
-
-def step_cost(rows: int, size: int, read: float) -> float:
-    return CALLS_OF_A_STEP + KERNEL_PER_ROW * rows + VECTORS_PER_COLUMN * size + 2 * read
-
-
-def dense_costs(rows: int, size: int) -> Costs:
-    read = rows * size * READ_PER_ENTRY[rows * size > CACHED_ENTRIES]
-    products = GRAM_PER_PRODUCT * (min(size, rows) + 100)
-    sampled_row = size * (COPY_PER_ENTRY + products / 2)
-    return Costs(
-        step_cost(rows, size, read), rows * size * (COPY_PER_ENTRY + products), sampled_row
-    )
-
-
-def sparse_costs(rows: int, size: int, entries: int) -> Costs:
-    products = entries * (2.5 + entries / max(rows, size)) + min(rows, size) ** 2 / 2
-    step = step_cost(rows, size, SPARSE_READ_PER_ENTRY * entries)
-    return Costs(step, SPARSE_GRAM_PER_PRODUCT * products, None)
+    @classmethod
+    def of(cls, rows: int, size: int, stored: int | None = None) -> "Costs":
+        """`stored` counts the entries of a sparse X."""
+        calls, narrow = STEP_CALLS + STEP_PER_ROW * rows + STEP_PER_COLUMN * size, min(rows, size)
+        if stored is not None:
+            products = stored * (2.5 + stored / max(rows, size)) + narrow**2 / 2
+            return cls(calls + 2 * READ_SPARSE * stored, MULTIPLY_SPARSE * products, None)
+        read = READ_CACHED if rows * size <= CACHED_ENTRIES else READ_UNCACHED
+        row = size * MULTIPLY * (narrow + min(narrow, 100))  # BLAS is slower on a narrow matrix
+        return cls(
+            calls + 2 * read * rows * size, rows * (row + size * COPY), row / 2 + size * COPY
+        )
 
 
 def factor_cost(size: int) -> float:
-    return CALLS_OF_A_FACTOR + size * (FACTOR_PER_COLUMN + FACTOR_PER_PRODUCT * size**2)
+    return FACTOR_CALLS + size * (FACTOR_PER_COLUMN + FACTOR_PER_PRODUCT * size**2)

@@ -13,46 +13,39 @@ from symreg.runtime.objective import Objective, Point
 
 class Level(NamedTuple):
     rows: int  # that the estimate comes from; with none, no matrix is formed
-    dtype: type
     cost: float
-    error: float  # a step's error, relative to the last one's, is about its square root
+    error: float  # each step leaves about its square root of the distance to the optimum
 
 
-def levels_for(objective: Objective, digits: float, fits: int) -> list[Level]:
-    """The level that should reach so many digits soonest, and then ever more exact ones."""
-    data, costs = objective.data, objective.data.costs
-    count, size, is_quadratic = data.count, data.size, objective.loss.is_quadratic
-    factoring = factor_cost(min(size, count))
-    levels = [Level(count, np.float64, costs.gram + factoring, 0.0)]
-    if levels[0].cost < 3 * costs.step:
+def sample_size(data: Data) -> int:
+    return min(data.count // 4, max(data.count // 16, 40 * data.size))
+
+
+def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
+    """The level that should reach `tol` soonest, and then ever more exact ones."""
+    data, (step, gram, rough_row) = objective.data, objective.data.costs
+    factoring, is_free = factor_cost(min(data.size, data.count)), not objective.penalty.is_active
+    levels, diagonal = [Level(data.count, gram + factoring, 0)], Level(0, 0, data.dispersion or 1)
+    if levels[0].cost < 3 * step:
         return levels
-    diagonal = Level(0, np.float64, 0.0, data.dispersion or 1.0)
-    is_free = not objective.penalty.is_active
-    if (size if is_free and not costs.sampled_row else min(size, count)) > MOST_FACTORED:
+    if (data.size if is_free and not rough_row else min(data.size, data.count)) > MOST_FACTORED:
         return [diagonal]
-    if not costs.sampled_row:  # nothing foretells how the diagonal will do, so it gets a trial
-        return (
-            levels
-            if (is_free and size <= count) or levels[0].cost < 5 * costs.step
-            else [diagonal, *levels]
-        )
-    if size < count:
-        levels.insert(0, Level(count, np.float32, costs.sampled_row * count + factoring, 1e-10))
-    for rows in (count // 4, count // 8, count // 16, count // 64):
-        if rows > max(6 * size, 500):
-            cost = (costs.sampled_row + size) * rows + factoring
-            levels.insert(
-                0, Level(rows, np.float32, cost, (1 if is_quadratic else 1.5) * size / rows)
-            )
+    if not rough_row:  # nothing foretells how the diagonal will do, so it gets a trial
+        return levels if is_free and data.size <= data.count else [diagonal, *levels]
+    drift = 0 if objective.loss.is_quadratic else 0.005  # as the curvatures change
+    if data.size < data.count:
+        levels.insert(0, Level(data.count, rough_row * data.count + factoring, 1e-10))  # float32
+    if (rows := sample_size(data)) > 12 * data.size:
+        levels.insert(0, Level(rows, 2 * rough_row * rows + factoring, 1.2 * data.size / rows))
     if diagonal.error < 0.7 and not is_free:  # a free fit needs a matrix anyway, for its rank
         levels.insert(0, diagonal)
 
     def total_cost(level: Level) -> float:
-        if is_quadratic and not level.error:
-            return level.cost  # it makes every later step free
-        error = level.error + (0 if is_quadratic else 0.03 if not level.rows else 0.005)
-        steps = max(1.0, 2 * digits / -math.log10(error))
-        return level.cost * (1 if is_quadratic else fits**0.5) + fits * steps * costs.step
+        error = level.error + drift * (
+            1 if level.rows else 10
+        )  # with none, every later step is free
+        steps = error and max(1.0, 2 * math.log(min(10 * tol, 0.1)) / math.log(error))
+        return level.cost * (fits**0.5 if drift else 1) + fits * steps * step
 
     first = min(levels, key=total_cost)
     return [first, *(level for level in levels if level.error < first.error / 3)]
@@ -67,81 +60,59 @@ class Curvature:
 
     def __init__(self, objective: Objective, tol: float, fits: int) -> None:
         self.data, self.is_constant = objective.data, objective.loss.is_quadratic
-        self.levels = levels_for(objective, max(1.0, -math.log10(tol) - 0.5), fits)
-        self.patience = 2.5 if fits == 1 else 0.3  # a path spreads the cost over its fits
+        self.levels, self.step = levels_for(objective, tol, fits), objective.data.costs.step
+        self.patience = 0.3 if fits > 1 else 1 if self.levels[0].cost < 2 * self.step else 2.5
         self.damping = float(objective.loss.is_residual and not self.is_constant)
         self.spent = 0.0  # on steps since the last estimate
-        self.basis = (0.0, 0.0)  # the mean curvature and the damping at that estimate
-
-    @property
-    def level(self) -> Level:
-        return self.levels[0]
-
-    @property
-    def is_exact(self) -> bool:
-        return not self.level.error
+        self.mean, self.last_damping = 0.0, 0.0  # of the curvatures in that estimate
 
     def record(self, length: float) -> None:
         """Learn from the length of a step."""
-        self.spent += self.data.costs.step
-        if length < 0.3 and self.level.rows:
-            self.spent += self.patience * self.level.cost + self.data.costs.step
-        if length < 0.3 and not self.is_constant and (self.level.rows or length < 1e-3):
+        self.spent += self.step + (length < 0.3) * 3 * self.levels[0].cost
+        if length < (0.3 if self.levels[0].rows else 1e-3) and not self.is_constant:
             self.damping = min(1.0, max(8 * self.damping, 1e-3))
         elif length > 0.9:
             self.damping = self.damping / 4 if self.damping > 1e-12 else 0.0
 
-    @property
     def is_outgrown(self) -> bool:
-        """Whether the steps at this level have cost as much as the next level would."""
-        return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.data.costs.step
+        return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
 
     def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
-        if self.is_outgrown or self.is_constant or is_nearly_done:
-            return self.is_outgrown
-        if self.spent < max(self.patience * self.level.cost, self.data.costs.step):
-            return False
-        curvature, damping = self.basis
-        has_drifted = not abs(point.loss.curvature - curvature) <= 0.15 * abs(curvature)
-        is_overdue = len(self.levels) == 1 and self.spent > 3 * (
-            self.level.cost + self.data.costs.step
-        )
-        return (
-            has_drifted
-            or is_overdue
-            or damping > max(8 * self.damping, 0.02)
-            or self.damping > damping
-        )
+        cost = self.levels[0].cost
+        is_rough = not self.levels[0].rows and self.data.dispersion and not self.last_damping
+        if self.is_constant or is_rough or is_nearly_done or self.spent < self.patience * cost:
+            return self.is_outgrown()
+        has_drifted = not abs(point.loss.curvature - self.mean) <= DRIFT * abs(self.mean)
+        is_overdue = len(self.levels) == 1 and self.spent > 3 * (cost + self.step)
+        is_redamped = not self.damping <= self.last_damping <= max(8 * self.damping, 0.02)
+        return has_drifted or is_overdue or is_redamped or self.is_outgrown()
 
     def renew(self, objective: Objective, point: Point) -> Weigh:
         """Start a new estimate here. It gives the rows' curvatures, made safe to step by."""
-        if self.is_outgrown:
-            self.levels = self.levels[1:]
+        self.levels = self.levels[1:] if self.is_outgrown() else self.levels
         if not 0 < point.loss.curvature < np.inf:
             self.damping = max(self.damping, 1e-3)
         # The diagonal is so cheap to renew that its steps go on counting toward a matrix.
-        self.spent = self.spent if not self.level.rows and len(self.levels) > 1 else 0.0
-        self.basis = point.loss.curvature, self.damping
+        self.spent *= not self.levels[0].rows and len(self.levels) > 1
+        self.mean, self.last_damping = point.loss.curvature, self.damping
         return safe_curvatures(objective, point, self.damping)
 
-    def make_exact(self) -> None:
-        self.levels = self.levels[-1:]
-
     def matrix(self, objective: Objective, point: Point, weigh: Weigh) -> Array:
-        level, data = self.level, self.data
-        if self.is_exact:
-            return objective.loss_hessian(point, weigh)
-        hessian = (data if level.rows == data.count else data.sample(level.rows)).gram(
-            weigh, np.float32
-        )
-        diagonal = hessian.diagonal()
-        if objective.penalty.is_active and level.rows < data.count:
-            # The sample may have missed a rare column.
-            np.fill_diagonal(hessian, np.maximum(diagonal, 0.1 * rough_diagonal(data, point)))
-        if np.isfinite(diagonal).all() and diagonal[data.layout.live].min() > 1e-25:
-            return hessian
-        self.make_exact()
+        (rows, _, error), data = self.levels[0], self.data
+        if error:
+            hessian = (data if rows == data.count else data.sample(rows)).gram(weigh, np.float32)
+            if (
+                objective.penalty.is_active and rows < data.count
+            ):  # it may have missed a rare column
+                floor = 0.1 * rough_diagonal(data, point)
+                np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
+            if np.isfinite(hessian).all() and hessian.diagonal()[data.layout.live].min() > 1e-25:
+                return hessian
+        self.levels = self.levels[-1:]
         return objective.loss_hessian(point, weigh)
+
+
+DRIFT = 0.15
 
 
 def rough_diagonal(data: Data, point: Point) -> Array:
@@ -151,10 +122,9 @@ def rough_diagonal(data: Data, point: Point) -> Array:
 def safe_curvatures(objective: Objective, point: Point, damping: float) -> Weigh:
     def weigh(block: Block) -> Array:
         z, _, slopes, curvatures = objective.terms(block, point.theta)
-        weights = np.maximum(curvatures, 0)
         if not damping:
-            return weights
-        weights, rows = np.nan_to_num(weights, posinf=0), block.rows
+            return np.maximum(curvatures, 0)
+        weights, rows = np.nan_to_num(np.maximum(curvatures, 0), posinf=0), block.rows
         if objective.loss.is_residual:
             # The parabola through each row's own minimum, as in reweighted least squares.
             distances = np.abs(z - rows.y)

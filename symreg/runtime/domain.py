@@ -39,7 +39,7 @@ def find_bounds(objective: Objective, stacked: Array) -> Kinks:
     side, entry = np.nonzero(np.isfinite(ends) & can_move)
     place, inward, rows = ends[side, entry], 1 - 2 * side, data.rows.take(entry)
     # It keeps so far inside that rounding, even in X's own coordinates, cannot take a score out.
-    size = np.abs(theta) @ (data.layout.scale + np.abs(data.layout.centre)) + typical(z)
+    size = np.abs(theta) @ (data.layout.scale + np.abs(data.layout.shift)) + typical(z)
     nudge = (
         32 * EPSILON * (np.abs(place) + size + (0 if rows.offset is None else np.abs(rows.offset)))
     )
@@ -71,7 +71,7 @@ class WithinDomain:
             outcome = self.bounded.minimize(
                 objective, nearer if nearer.is_finite else point, tol, max_iter - used
             )
-            outcome = outcome._replace(iterations=outcome.iterations + used)
+            outcome = outcome.after(used)
         z = stacked_vector(objective, outcome.point.theta)[: objective.data.count]
         ends = interval_around(objective, z)
         close = max(tol, 1e-9) * (objective.layout.size_of(outcome.point.theta) + typical(z))

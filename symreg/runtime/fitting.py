@@ -8,7 +8,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.checks import checked_theta
-from symreg.runtime.objective import Factored, Objective, Outcome, Point, Solver, relative
+from symreg.runtime.objective import Factored, Objective, Outcome, Point, Solver
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning, Result
 from symreg.runtime.start import constant_start
@@ -43,7 +43,7 @@ def fit_objective(
     if point is None:
         point = first_point(objective, method, theta)
         # Beside one huge label every other slope looks small, so the fit must also gain on its start.
-        optimality = relative(objective.violation(point).max(), point.loss.slope)
+        optimality = point.optimality
         goal = max(tol * min(1.0, 1e3 * optimality), 1e-18) if optimality else tol
     outcome = method.solver(1).minimize(objective, point, min(goal, tol), max_iter)
     return report(objective, method, outcome, tol, max_iter)
@@ -62,8 +62,11 @@ def first_point(objective: Objective, method: Method, theta: Array) -> Point:
     if point.is_finite and np.isfinite(point.loss.gradient).all():
         return point
     loss = objective.loss
-    for block in objective.data.blocks if loss.domain else ():
-        z, y = objective.terms(block.opened(), theta).z, block.rows.y
+    if loss.domain:
+        z, y = (
+            objective.data.by_row(lambda block: objective.terms(block, theta).z),
+            objective.data.rows.y,
+        )
         for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[:1]:
             where = f"y = {y[row]:g} and z = {z[row]:g}, where the fit begins"
             raise NotFinite(f"the loss is not finite at {where}. Its domain is {loss.domain}")
@@ -82,7 +85,7 @@ def report(
         complaint = f"The fit did not converge: {cause}; {state}."
     elif outcome.converged and not objective.penalty.is_active and not has_full_rank:
         theta, complaint = smallest_solution(objective.data, theta)
-    theta = objective.layout.uncentred(theta)
+    theta = objective.layout.centred(theta, -1)
     if outcome.converged and method.refine and hessian:
         theta = method.refine(objective, theta, hessian, tol)
     if complaint:

@@ -11,20 +11,19 @@ INTERCEPTS, COEFFICIENTS = np.s_[..., :1], np.s_[..., 1:]
 
 
 class Layout(NamedTuple):
-    """Solvers work on the design A = [1, X - centre]. Without an intercept, its 1 is a 0."""
+    """Solvers work on the design A = [0, X] + shift, whose columns are centred."""
 
-    centre: Array
+    shift: Array  # its first entry is 1 if there is an intercept
     scale: Array  # the size of a column's typical entry in A; 1 for a column of zeros
     live: Array  # whether the column is anything but zeros
     names: Sequence[Any]  # of X's columns
 
     @classmethod
-    def of(cls, centre: Array, spread: Array, names: Sequence[Any]) -> "Layout":
-        live = spread != 0
-        scale = np.where(live, spread, 1.0)
-        if not (scale.min() > 1e-140 and scale.max() < 1e140):
+    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> "Layout":
+        scale = spread + (spread == 0)
+        if not np.abs(np.log10(scale)).max() < 140:
             raise OverflowError
-        return cls(centre, scale, live, names)
+        return cls(shift, scale, spread != 0, names)
 
     @property
     def has_intercept(self) -> bool:
@@ -36,13 +35,10 @@ class Layout(NamedTuple):
         theta[INTERCEPTS] = score if self.has_intercept else 0
         return theta
 
-    def centred(self, theta: Array) -> Array:
-        """From X's own coordinates to A's."""
-        return theta * self.live + self.constant(self.centre @ theta)
-
-    def uncentred(self, theta: Array) -> Array:
-        result = theta.copy()
-        result[INTERCEPTS] -= (theta @ self.centre)[..., None]
+    def centred(self, theta: Array, sign: int = 1) -> Array:
+        """From X's own coordinates to A's, or with a negative sign, back."""
+        result = theta * self.live
+        result[INTERCEPTS] -= sign * (theta[COEFFICIENTS] @ self.shift[COEFFICIENTS])[..., None]
         return result
 
     def size_of(self, theta: Array) -> Any:
@@ -51,7 +47,7 @@ class Layout(NamedTuple):
 
     def select(self, entries: Array) -> "Layout":
         names = [self.names[entry - 1] for entry in entries[COEFFICIENTS].tolist()]
-        return Layout(self.centre[entries], self.scale[entries], self.live[entries], names)
+        return Layout(self.shift[entries], self.scale[entries], self.live[entries], names)
 
     def describe(self, chosen: Array) -> str:
         """The columns whose entries are marked, in words; empty if there are none."""

@@ -1,7 +1,5 @@
 """Linear algebra that NumPy lacks."""
 
-from typing import Any
-
 import numpy as np
 
 from symreg.runtime.arrays import EPSILON, Array, Operator
@@ -37,6 +35,23 @@ def factorize(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
     return factor * unit, condition if condition < np.inf else np.inf
 
 
+def invert(matrix: Array, ridge: Array, live: Array | bool = True) -> tuple[Array, float]:
+    """(matrix + diag(ridge))⁻¹, and its condition as for `factorize`."""
+    diagonal = np.where(live, matrix.diagonal() + ridge, 1.0)
+    if len(matrix) > 56:
+        factor, condition = factorize(matrix, ridge)
+        return factor.T @ factor, condition if diagonal.all() else np.inf
+    units = np.multiply.outer(unit := diagonal**-0.5, unit)
+    scaled = matrix * units
+    scaled.flat[:: len(unit) + 1] = 1.0
+    try:
+        inverse = np.linalg.inv(scaled)
+    except np.linalg.LinAlgError:
+        return scaled, np.inf
+    condition = np.add.reduce(np.abs(inverse.diagonal())) / len(unit) ** 0.5
+    return inverse * units, condition if condition < np.inf else np.inf
+
+
 def factorize_lifted(matrix: Array, ridge: Array | float) -> tuple[Array, float]:
     """As `factorize`, with the diagonal raised if need be. The condition is then infinite."""
     for lift in (0, 1e-14, 1e-11, 1e-8):
@@ -58,32 +73,27 @@ def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     # Where values repeat, as in indicators, the errors of a block's sums all lean one way.
     summing = 8 + min(data.count, 100_000) / 20
     # A column far from zero was rounded at its own size, not at the size of its spread.
-    distance = np.abs(data.layout.centre) / data.layout.scale
+    distance = np.abs(data.layout.shift) / data.layout.scale
     rounding = np.linalg.norm(vectors * (summing + distance), axis=1)
     real = values > EPSILON * rounding * max(1.0, values.max(initial=0)) * data.size**0.5
     return lengths, values[real], vectors[real]
 
 
 def conjugate_gradients(
-    multiply: Operator, precondition: Operator, target: Array, gain: Any, limit: int
+    multiply: Operator, precondition: Operator, target: Array, gain: float, limit: int
 ) -> tuple[Array, bool]:
-    """Solve multiply(x) = target, or a stack of such, and say if the residual shrank by `gain`."""
-    solution, residual = np.zeros(target.shape), target
-    direction = precondition(residual)
-    energy = np.vecdot(residual, direction)
+    """Solve multiply(x) = target, and say whether the residual shrank by `gain`."""
+    solution, residual, direction = np.zeros(len(target)), target.copy(), precondition(target)
+    energy = residual @ direction
     goal = gain**2 * energy
     for _ in range(limit):
-        image = multiply(direction)
-        curvature = np.vecdot(direction, image)
-        is_open = (energy > goal) & (curvature > 0)
-        length = np.where(is_open, energy / curvature, 0)[..., None]
-        solution, residual = solution + length * direction, residual - length * image
-        scaled = precondition(residual)
-        energy, previous = np.vecdot(residual, scaled), energy
-        if not (is_open & (energy > goal)).any():
+        if energy <= goal or not (curvature := direction @ (image := multiply(direction))) > 0:
             break
-        direction = scaled + np.where(is_open, energy / previous, 0)[..., None] * direction
-    return solution, bool((np.abs(energy) <= goal).all())
+        solution += energy / curvature * direction
+        residual -= energy / curvature * image
+        energy, previous = residual @ (scaled := precondition(residual)), energy
+        direction = scaled + energy / previous * direction
+    return solution, 0 <= energy <= goal
 
 
 def gram_inverse(data: Data, weigh: Weigh, ridge: Array, guess: Operator | None = None) -> Operator:

@@ -14,7 +14,7 @@ class Progress:
         self.least_violation = self.least_value = np.inf
 
     def measure(self, point: Point, tol: float) -> float:
-        objective, violations = self.objective, self.objective.violation(point)
+        objective, violations = self.objective, point.violations
         violation = violations.max()
         has_gained = violation < 0.8 * self.least_violation or (
             point.value < self.least_value - objective.value_rounding(point)

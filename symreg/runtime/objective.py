@@ -1,4 +1,4 @@
-"""J on given data."""
+"""J on given data, and what a solver makes of it."""
 
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -24,33 +24,40 @@ class Point(NamedTuple):
     value: Any  # J
     loss: LossAt
     penalty: PenaltyTerms
-
-    @property
-    def gradient(self) -> Array:
-        return self.loss.gradient + self.penalty.slopes
+    gradient: Array  # of J
+    violations: Array  # each coefficient's unbalanced slope, in its column's units
 
     @property
     def is_finite(self) -> bool:
-        return bool(abs(self.value) + self.loss.slope < np.inf)
+        return abs(self.value) + self.loss.slope < np.inf
+
+    @property
+    def optimality(self) -> float:
+        return relative(self.violations.max(), self.loss.slope)
+
+
+def relative(excess: Any, unit: Any) -> float:
+    return 0.0 if excess <= 0 else float(excess / unit)
 
 
 class Objective:
     def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
         self.data, self.loss, self.penalty, self.is_convex = data, loss, penalty, is_convex
-        self.layout = data.layout
+        self.layout, self.summary = data.layout, dict[str, Any]()  # what holds for every λ
+        # A loss of z - y has no unit of its own. Any other rounds as if z were at least 1.
+        self.least_score = float(not (loss.is_residual or loss.is_quadratic))
 
     def on(self, data: Data) -> Self:
         """The same objective on some of the rows or columns."""
         return type(self)(data, self.loss, self.penalty, self.is_convex)
 
     def at_strength(self, lam: Any) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), penalty=self.penalty.at(lam))
+        other = type(self)(self.data, self.loss, self.penalty.at(lam), self.is_convex)
+        other.summary = self.summary
         return other
 
     def terms(self, block: Block, theta: Array) -> RowTerms:
-        rows = block.rows
-        if rows.latest[0] is theta:
+        if (rows := block.rows).latest[0] is theta:
             return rows.latest[1]
         z = block.scores(theta)
         terms = self.loss.terms(z if rows.offset is None else z + rows.offset, rows)
@@ -61,65 +68,62 @@ class Objective:
     def at(self, theta: Array) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:
             _, total, slopes, curvatures = self.terms(block, theta)
-            return total, block.correlate(slopes), np.vecdot(slopes, slopes), curvatures.sum(-1)
+            squares = np.vecdot(slopes, slopes)
+            return total, block.correlate(slopes), squares, np.add.reduce(curvatures, -1)
 
         (total, gradient, squares, curvature), count = self.data.total(sums), self.data.count
         loss = LossAt(total / count, gradient / count, (squares / count) ** 0.5, curvature / count)
         return self.point(theta, loss)
 
     def point(self, theta: Array, loss: LossAt) -> Point:
-        penalty = self.penalty.terms(theta)
-        return Point(theta, loss.value + penalty.values.sum(axis=-1), loss, penalty)
+        terms = self.penalty.terms(theta)
+        value, gradient = loss.value + np.add.reduce(terms.values, -1), loss.gradient + terms.slopes
+        violations = self.penalty.violations(theta, loss.gradient, gradient) / self.layout.scale
+        return Point(theta, value, loss, terms, gradient, violations)
 
     def loss_hessian(self, point: Point, weigh: Weigh) -> Array:
         """From all the rows, in float64, with the curvatures that `weigh` gives."""
         return self.data.gram(weigh)
 
-    def distrust_hessian(self) -> None:
-        """The last Hessian turned out to have lost the digits that matter."""
-
     def hessian(self, point: Point) -> Array:
         """Of J, with its negative curvatures as they are."""
 
-        def part(sign: float) -> Weigh:
-            return lambda block: np.maximum(sign * self.terms(block, point.theta).curvatures, 0)
+        def signed(block: Block) -> Array:
+            curvatures = self.terms(block, point.theta).curvatures
+            gram = block.gram(np.maximum(curvatures, 0), np.float64)
+            return (
+                gram - block.gram(np.maximum(-curvatures, 0), np.float64)
+                if curvatures.min() < 0
+                else gram
+            )
 
-        hessian = self.data.gram(part(1)) + np.diag(point.penalty.curvatures)
-        return (
-            hessian - self.data.gram(part(-1))
-            if any(map(np.any, self.data.each(part(-1))))
-            else hessian
-        )
-
-    def violation(self, point: Point) -> Array:
-        """Each coefficient's unbalanced slope, in its column's units."""
-        violation = self.penalty.violation(point.theta, point.loss.gradient, point.penalty)
-        return violation / self.layout.scale
+        return self.data.total(signed) / self.data.count + np.diag(point.penalty.curvatures)
 
     def score_size(self, theta: Array) -> Any:
-        """A loss of z - y has no unit of its own. Any other rounds as if z were at least 1."""
-        return self.layout.size_of(theta) + (not (self.loss.is_residual or self.loss.is_quadratic))
+        return self.layout.size_of(theta) + self.least_score
 
     def value_rounding(self, point: Point) -> float:
         """How far rounding may move J."""
         size = abs(point.loss.value) + abs(point.value)
-        return float(8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta)))
+        return 8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta))
 
     def gradient_rounding(self, point: Point) -> Array:
-        """How far rounding may move each entry of `violation`. Every row counts for itself."""
-        theta, unit = point.theta, self.score_size(0 * point.theta)
+        """How far rounding may move each violation. Every row counts for itself."""
 
         def bound(block: Block) -> Array:
-            terms, magnitudes = self.terms(block, theta), block.mapped(np.abs)
-            sizes = magnitudes.scores(np.abs(theta)) + np.abs(terms.z) + unit
-            moved = np.nan_to_num(np.abs(terms.curvatures) * sizes, posinf=0)
-            return magnitudes.correlate(np.abs(terms.slopes) + moved)
+            (z, _, slopes, curvatures), sizes = self.terms(block, point.theta), block.mapped(np.abs)
+            scores = sizes.scores(np.abs(point.theta)) + np.abs(z) + self.least_score
+            return sizes.correlate(
+                np.abs(slopes) + np.nan_to_num(abs(curvatures) * scores, posinf=0)
+            )
 
-        of_penalty = np.abs(point.penalty.slopes) + np.abs(point.penalty.curvatures * theta)
-        sums = self.data.total(bound) / self.data.count + np.nan_to_num(of_penalty, posinf=0) * (
-            theta != 0
+        of_penalty = np.where(point.theta != 0, np.abs(point.penalty.slopes), 0)
+        return (
+            2
+            * EPSILON
+            * (self.data.total(bound) / self.data.count + of_penalty)
+            / self.layout.scale
         )
-        return 2 * EPSILON * sums / self.layout.scale
 
 
 class Factored(NamedTuple):
@@ -140,13 +144,11 @@ class Outcome(NamedTuple):
     on_boundary: int = 0  # rows
     slopes: Array | None = None  # of the rows, if some are at kinks, where only a solver knows them
 
+    def after(self, earlier: int) -> "Outcome":
+        return self._replace(iterations=self.iterations + earlier) if earlier else self
+
 
 class Solver(Protocol):
     def minimize(
-        self, objective: Objective, point: Point, tol: float, max_iter: int
+        self, objective: Objective, point: Point, tol: float, limit: int, /
     ) -> Outcome: ...
-
-
-def relative(violation: Any, slope: Any) -> float:
-    """A violation over a typical row's slope, so that it is free of all units."""
-    return 0.0 if violation <= 0 else float(violation / slope)

@@ -53,10 +53,10 @@ def solved_results(
 ) -> list[Result | None]:
     """A Result for each theta of the stack that is optimal."""
     lams = lams[: len(stack.theta)]
-    violations = objective.at_strength(lams[:, None]).violation(stack).max(axis=1)
+    violations = stack.violations.max(axis=1)
     optimalities = (np.maximum(violations, 0) / stack.loss.slope).tolist()
     rows = zip(
-        objective.layout.uncentred(stack.theta),
+        objective.layout.centred(stack.theta, -1),
         lams.tolist(),
         stack.value.tolist(),
         optimalities,

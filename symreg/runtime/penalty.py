@@ -40,9 +40,9 @@ class Penalty:
         zeros = np.zeros(theta.shape)
         return PenaltyTerms(zeros, zeros, zeros)
 
-    def violation(self, theta: Array, gradient: Array, terms: PenaltyTerms) -> Array:
-        """How far the penalty's slopes are from cancelling the loss's gradient."""
-        return np.abs(gradient + terms.slopes)
+    def violations(self, theta: Array, gradient: Array, total: Array) -> Array:
+        """How far the penalty's slopes are from cancelling the gradient. `total` is their sum."""
+        return np.abs(total)
 
     def change(self, theta: Array, following: Array) -> Any:
         """The rise from one theta to another. Short moves go by slopes, which keep their digits."""
@@ -63,7 +63,7 @@ class SmoothPenalty(Penalty):
     def __init__(self, kernels: PenaltyKernels, lam: Any, m: float = 1.0) -> None:
         self.kernels, self.lam, self.m = kernels, lam, m
         self.arguments = lam, m, *kernels.parameters
-        self.is_active = bool(lam.all())
+        self.is_active = bool(lam) if isinstance(lam, float) else True
         self.is_coercive = self.is_active and kernels.is_coercive
 
     @np.errstate(all="ignore")
@@ -113,13 +113,13 @@ class KinkedPenalty(SmoothPenalty):
             (right - left > 1e50).any() for _, left, right in self.kinks
         )
 
-    def violation(self, theta: Array, gradient: Array, terms: PenaltyTerms) -> Array:
+    def violations(self, theta: Array, gradient: Array, total: Array) -> Array:
         """It is negative where a kink holds a coefficient with room to spare."""
-        result = np.abs(gradient + terms.slopes)
+        result = np.abs(total)
         for place, left, right in self.kinks:
             is_held = theta == place
             is_held[INTERCEPTS] = False
-            result = np.where(is_held, np.maximum(gradient + left, -right - gradient), result)
+            np.copyto(result, np.maximum(gradient + left, -right - gradient), where=is_held)
         return result
 
     def stretch(self, theta: Array) -> tuple[Array, Array]:

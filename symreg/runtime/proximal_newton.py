@@ -33,12 +33,12 @@ class ProximalNewton(Newton):
         is_stale = curvature.is_stale(point, optimality < 30 * self.tol)
         if self.model is None or is_stale:
             self.model = Subproblem(objective, curvature, point, self.caution)
-        is_final = objective.loss.is_quadratic and curvature.level.error < 1e-6
+        is_final = objective.loss.is_quadratic and curvature.levels[0].error < 1e-6
         accuracy = max(0.3 * self.tol, 0 if is_final else 0.03 * min(1.0, optimality))
         rounding = EPSILON * abs(point.loss.curvature) * objective.score_size(point.theta)
         allowed = ((accuracy + EPSILON) * point.loss.slope + rounding) * objective.layout.scale
         return (
-            self.model.minimize(self.penalty, point.theta, point.loss.gradient, allowed)
+            self.model.minimize(self.penalty, (point.theta, point.loss.gradient), allowed)
             - point.theta
         )
 
@@ -51,7 +51,7 @@ class ProximalNewton(Newton):
             self.model, self.caution = None, 4 * self.caution
         elif self.caution > 1 or (self.model.matrix is None and not is_constant):
             self.model, self.caution = None, max(1.0, self.caution / 2)
-        elif not (is_constant and self.curvature.is_exact):
+        elif not (is_constant and not self.curvature.levels[0].error):
             self.model.learn(
                 following.theta - point.theta, following.loss.gradient - point.loss.gradient
             )

@@ -14,7 +14,7 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
     """The smallest coefficients that give the same scores, and a complaint if others do too."""
     layout, involved = data.layout, ~data.layout.live
     live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
-    if not data.costs.sampled_row and data.size > MOST_SPARSE_COLUMNS:
+    if not data.costs.rough_row and data.size > MOST_SPARSE_COLUMNS:
         missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""

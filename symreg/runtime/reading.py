@@ -6,8 +6,8 @@ import numpy as np
 
 from symreg.runtime.arrays import Array, Operator
 from symreg.runtime.checks import checked_column, checked_weights, is_sparse, require_finite
+from symreg.runtime.columns import read_dense
 from symreg.runtime.data import Data, Rows
-from symreg.runtime.dense import read_dense
 from symreg.runtime.sparse import read_sparse
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from symreg.runtime.arrays import EPSILON, Array, slices
+from symreg.runtime.dense import DenseData
+from symreg.runtime.layout import COEFFICIENTS
 from symreg.runtime.objective import Factored, Objective
 
 
@@ -10,7 +12,7 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
     """Correct theta, in X's own coordinates, until it is the exact solution rounded."""
     data, layout, condition = objective.data, objective.layout, hessian.condition
     is_cheap = data.count * data.size <= (5_000 if condition > 1e3 else 400)
-    is_dense_and_tall = data.costs.sampled_row and data.size <= data.count + 1
+    is_dense_and_tall = isinstance(data, DenseData) and data.size <= data.count + 1
     if not (is_dense_and_tall and (is_cheap or condition * EPSILON > tol)):
         return theta
     zeros = np.zeros(data.count)
@@ -20,11 +22,12 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
     previous = np.inf
     for _ in range(8):
         gradient = exact_gradient(objective, theta, targets, weights) / data.count
-        gradient += objective.penalty.terms(theta).slopes - layout.centre * gradient[0]
+        gradient[COEFFICIENTS] += layout.shift[COEFFICIENTS] * gradient[0]
+        gradient += objective.penalty.terms(theta).slopes
         step = hessian.solve(gradient * layout.live)
         if not (size := layout.size_of(step)) < previous / 2:
             break
-        step = layout.uncentred(step)
+        step = layout.centred(step, -1)
         theta, previous = theta - step, size
         if (np.abs(step) <= 1e-13 * np.abs(theta)).all():
             break
@@ -33,6 +36,7 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
 
 def exact_gradient(objective: Objective, theta: Array, targets: Array, weights: Array) -> Array:
     data, offset = objective.data, objective.data.rows.offset
+    assert isinstance(data, DenseData)
     total, error = np.zeros(data.size), np.zeros(data.size)
     for rows in slices(data.count, max(8, 2**14 // data.size)):
         X = data.uncentred(rows)

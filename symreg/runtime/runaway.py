@@ -35,7 +35,7 @@ class RunawayGuard:
             if outcome.converged and has_optimum(objective, outcome):
                 return outcome
             if outcome.converged and goal > FADED:
-                goal = FADED
+                goal = min(goal, outcome.optimality) / 30
                 continue
             is_over = is_over or used >= max_iter
             if trouble := diagnose(objective, point, move, is_over or outcome.optimality < 1e-6):

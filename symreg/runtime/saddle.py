@@ -15,7 +15,7 @@ class SaddleEscape:
             if (used := outcome.iterations + 1) > max_iter:
                 return outcome._replace(converged=False)
             outcome = self.solver.minimize(objective, lower, tol, max_iter - used)
-            outcome = outcome._replace(iterations=outcome.iterations + used)
+            outcome = outcome.after(used)
         return outcome
 
 

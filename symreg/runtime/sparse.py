@@ -1,13 +1,13 @@
 """A SciPy sparse matrix, which is used through its own methods and never made dense."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from symreg.runtime.arrays import EPSILON, Array
+from symreg.runtime.arrays import EPSILON, Array, typical
 from symreg.runtime.checks import real_array
-from symreg.runtime.costs import sparse_costs
+from symreg.runtime.costs import Costs
 from symreg.runtime.data import Block, Data, Rows, ShiftedBlock, Weigh
 from symreg.runtime.layout import Layout
 
@@ -18,38 +18,35 @@ def with_entries(X: Any, entries: Array) -> Any:
 
 class SparseBlock(ShiftedBlock):
     def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
-        super().__init__(X, rows, shift, live)
-        self.transposed, self.squares = X.T, None
+        super().__init__(X, rows, shift, live, slice(None))
+        self.transposed, self.maps = X.T, dict[np.ufunc, Block]()
 
-    def times(self, coefficients: Array) -> Array:
-        return np.ascontiguousarray((self.X @ coefficients.T).T)
-
-    def transposed_times(self, values: Array) -> Array:
-        return (self.transposed @ values.T).T
+    def times(self, vectors: Array, is_transposed: bool) -> Array:
+        return np.ascontiguousarray(((self.transposed if is_transposed else self.X) @ vectors.T).T)
 
     def gram(self, weights: Array, dtype: type) -> Array:
         inner = self.transposed @ self.X.multiply(weights[:, None])
         return self.shifted_gram(inner.toarray(), weights)
 
     def mapped(self, function: np.ufunc) -> Block:
-        shifts = self.shift[1:]
-        if function is np.square and self.squares is not None:
-            return self.squares
-        by_entry = (
-            shifts[self.X.indices]
-            if self.X.format == "csr"
-            else shifts.repeat(np.diff(self.X.indptr))
-        )
-        X = with_entries(self.X, function(self.X.data + by_entry) - function(by_entry))
-        block: Any = SparseBlock(X, self.rows, function(self.shift), self.live)
-        self.squares = block if function is np.square else self.squares
-        return block
+        X, shifts = self.X, self.shift[1:]
+        if function not in self.maps:
+            shifts = (
+                shifts.take(X.indices) if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
+            )
+            X = with_entries(X, function(X.data + shifts) - function(shifts))
+            self.maps[function] = SparseBlock(X, self.rows, function(self.shift), self.live)
+        return self.maps[function]
 
 
 class SparseData(Data):
     def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout) -> None:
-        self.block = SparseBlock(X, rows, shift, layout.live)
-        super().__init__([self.block], rows, layout, sparse_costs(len(rows.y), len(shift), X.nnz))
+        self.block, self.rows, self.layout = SparseBlock(X, rows, shift, layout.live), rows, layout
+        self.count, self.size = len(rows.y), len(shift)
+        self.costs = Costs.of(self.count, self.size, X.nnz)
+
+    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        yield function(self.block)
 
     def gram_root(self, weigh: Weigh) -> Array:
         gram, weights = self.gram(weigh), weigh(self.block) / self.count
@@ -66,50 +63,45 @@ class SparseData(Data):
         X, shift = self.block.X[:, entries[1:] - 1], self.block.shift[entries]
         return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries))
 
-    def outer(self, weights: Array, dtype: type = np.float64) -> Array:
+    def outer(self, weights: Array, dtype: type) -> Array:
         X, shift, weights = self.block.X, self.block.shift[1:], weights[1:]
         cross = X @ (weights * shift) + weights @ shift**2 / 2
         return (X.multiply(weights) @ X.T).toarray() + cross + cross[:, None]
 
 
 def read_sparse(
-    source: Any, kept: Array | None, rows: Rows, intercept: bool | None, names: Sequence[Any]
+    X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
 ) -> Data:
-    X = source if source.format in ("csr", "csc") else source.tocsr()
+    X = X if X.format in ("csr", "csc") else X.tocsr()
     real_array("X", X.data)
     X = (X if kept is None else X[kept]).astype(float, copy=not X.has_canonical_format)
     X.sum_duplicates()
-    count, taken = X.shape[0], np.zeros(X.shape[1])
-    ones = np.full(count, 1 / count)
-    mean, squares = X.T @ ones * bool(intercept), with_entries(X, X.data**2).T @ ones
-    variance = squares - mean**2
-    if (uneven := (variance < 1e-6 * squares) | has_huge_cells(X, count * squares)).any():
-        X = X.tocsc(copy=True)
-        for j in np.flatnonzero(uneven & (squares < np.inf)):
-            values = X.data[X.indptr[j] : X.indptr[j + 1]]
-            if intercept and len(values) == count:  # so it can be centred where it is
-                taken[j] = np.sort(values)[count // 2]
-                values -= taken[j]
-            sizes = np.sort(np.abs(values[values != 0]))
-            typical = sizes[(len(sizes) - 1) // 2] if len(sizes) else 0
-            mean[j], variance[j] = 0, typical**2 * len(sizes) / count
-    spread = np.append(
-        float(intercept is not False),
-        np.where(variance > 0, np.sqrt(variance), np.abs(mean) + variance),
-    )
-    layout = Layout.of(np.append(0, mean + taken), spread, names)
-    return SparseData(X, np.append(float(intercept is not False), -mean), rows, layout)
+    ones, taken = np.full(X.shape[0], 1 / X.shape[0]), np.zeros(X.shape[1])
+    squared = with_entries(X, X.data**2)
+    sums, squares = X.T @ ones, squared.T @ ones
+    mean = sums * bool(intercept)
+    spread = np.sqrt(squares - mean**2)
+    uneven = ~(spread > 1e-3 * np.abs(mean)) & (sums != 0) | has_huge_cells(squared, squares)
+    X = X.tocsc(copy=True) if uneven.any() else X
+    for j in np.flatnonzero(uneven & (squares < np.inf)):
+        values = X.data[X.indptr[j] : X.indptr[j + 1]]
+        if intercept and len(values) == len(ones):  # so it can be centred where it is
+            taken[j] = np.sort(values)[len(values) // 2]
+            values -= taken[j]
+        mean[j], spread[j] = 0, typical(values[values != 0]) * np.mean(values != 0) ** 0.5
+    first = float(intercept is not False)
+    layout = Layout.of(np.append(first, -mean - taken), np.append(first, spread), names)
+    return SparseData(X, np.append(first, -mean), rows, layout)
 
 
-def has_huge_cells(X: Any, totals: Array) -> Array:
+def has_huge_cells(squared: Any, means: Array) -> Array:
     """Whether each column's sum of squares dwarfs most of its entries."""
-    sizes = np.abs(X.data)
-    tiny = np.flatnonzero(sizes < 1e-5 * sizes.max(initial=0))
-    is_by_row = X.format == "csr"
-    columns = X.indices[tiny] if is_by_row else X.indptr.searchsorted(tiny, "right") - 1
-    is_dwarfed = (sizes[tiny] > 0) & (sizes[tiny] ** 2 < 1e-10 * totals[columns])
-    dwarfed = np.bincount(columns[is_dwarfed], minlength=len(totals))
-    if not dwarfed.any():
+    tiny = np.flatnonzero(squared.data < 1e-10 * squared.data.max(initial=0))
+    is_by_row, values = squared.format == "csr", squared.data[tiny]
+    columns = squared.indices[tiny] if is_by_row else squared.indptr.searchsorted(tiny, "right") - 1
+    columns = columns[(values > 0) & (values < 1e-10 * squared.shape[0] * means[columns])]
+    dwarfed = np.bincount(columns, minlength=len(means))
+    if not len(columns):
         return dwarfed > 0
-    stored = np.bincount(X.indices, minlength=len(totals)) if is_by_row else np.diff(X.indptr)
+    stored = with_entries(squared, np.sign(squared.data)).T @ np.ones(squared.shape[0])
     return 2 * dwarfed >= np.maximum(stored, 1)

@@ -64,7 +64,9 @@ class StackedSystem:
         give[loose] = 0
         columns = data.select(loose).scores(np.eye(len(loose)))
         corner = np.diag(np.where(layout.live[loose], -ridge[loose], 1.0))
-        matrix = np.block([[data.outer(give) + np.diag(1 / of_rows), columns.T], [columns, corner]])
+        matrix = np.block(
+            [[data.outer(give, np.float64) + np.diag(1 / of_rows), columns.T], [columns, corner]]
+        )
         unit = matrix.diagonal()[:count] ** -0.5
         unit = np.append(unit, (columns**2 @ unit**2 + np.abs(corner.diagonal())) ** -0.5)
         matrix *= unit * unit[:, None]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.curvature import levels_for
+from symreg.runtime.curvature import levels_for, sample_size
 from symreg.runtime.objective import Objective, Point, Solver
 
 
@@ -32,16 +32,20 @@ def sample_start(
 ) -> Point | None:
     """The optimum for a sample of the rows, if there are many and it suits them all."""
     data = objective.data
-    if not data.costs.sampled_row or (count := data.count // 16) < max(2_000, 30 * data.size):
+    if (
+        not data.costs.rough_row
+        or data.costs.step < 1e6
+        or (count := sample_size(data)) < 30 * data.size
+    ):
         return None
-    if objective.loss.is_quadratic and not levels_for(objective, -np.log10(tol), 1)[0].error > 1e-6:
+    if objective.loss.is_quadratic and not levels_for(objective, tol, 1)[0].error > 1e-6:
         return None  # one step solves it anyway
     sample = objective.on(data.sample(count))
     first = sample.at(theta)
     if not (first.is_finite and np.isfinite(first.gradient).all()):
         return None
-    outcome = solver(1).minimize(sample, first, 0.01, 12)
-    if not outcome.optimality <= 0.01 or outcome.trouble:
+    outcome = solver(1).minimize(sample, first, 0.01, 6)
+    if not outcome.optimality <= 0.02 or outcome.trouble:
         return None
     point = objective.at(outcome.point.theta)
     # The sample may have missed something, and then the other rows tell a different story.

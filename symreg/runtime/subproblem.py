@@ -1,13 +1,18 @@
 """A quadratic plus a penalty with kinks, for one theta or for a stack with a λ each."""
 
+from typing import Any
+
 import numpy as np
 
-from symreg.runtime.arrays import EPSILON, Array, Operator
+from symreg.runtime.arrays import EPSILON, Array
 from symreg.runtime.costs import factor_cost
 from symreg.runtime.curvature import Curvature, rough_diagonal
-from symreg.runtime.linear_algebra import conjugate_gradients, factorize
+from symreg.runtime.linear_algebra import conjugate_gradients, factorize, invert
 from symreg.runtime.objective import Objective, Point
 from symreg.runtime.penalty import KinkedPenalty
+
+Iterate = tuple[Array, Array]  # a theta, and the quadratic's gradient there
+RELAXATION = 1.9  # of Douglas-Rachford splitting
 
 
 class Subproblem:
@@ -15,26 +20,24 @@ class Subproblem:
 
     def __init__(
         self, objective: Objective, curvature: Curvature, point: Point, caution: float = 1
-    ):
+    ) -> None:
         self.data = data = objective.data
-        weigh = curvature.renew(objective, point)
+        weigh, rough = curvature.renew(objective, point), rough_diagonal(data, point)
         self.matrix: Array | None = None
-        if curvature.level.rows:
-            self.matrix = curvature.matrix(objective, point, weigh)
-        elif data.dispersion is not None:
-            self.matrix = np.diag(rough_diagonal(data, point))
-        if self.matrix is None:
-            weights = caution * np.concatenate(list(data.each(weigh)))
+        if curvature.levels[0].rows or data.dispersion:
+            is_full = curvature.levels[0].rows
+            matrix = curvature.matrix(objective, point, weigh) if is_full else np.diag(rough)
+            self.matrix = matrix if caution == 1 else caution * matrix
+        else:
+            weights = caution * data.by_row(weigh)
             self.weigh = lambda block: weights[block.place]
-        elif caution != 1:
-            self.matrix = caution * self.matrix
         diagonal = data.gram_diagonal(self.weigh) if self.matrix is None else self.matrix.diagonal()
-        self.diagonal = np.maximum(diagonal, 1e-12 * rough_diagonal(data, point) + 1e-300)
-        self.bound = 1.0  # on the largest eigenvalue after scaling by the diagonal
+        self.diagonal = np.maximum(diagonal, 1e-12 * rough + 1e-300)
+        self.bound = 0.0  # on the largest eigenvalue after scaling by the diagonal
         self.damping = 0.0  # of Newton steps, as a share of the diagonal
         self.products = 0  # with X
-        self.is_hard = data.size < 100  # unaided conjugate gradients lose to a factorization
-        self.factor = self.order = np.zeros(0, int)
+        self.is_hard = False  # iterative methods lose to direct solves
+        self.inverse: Array | None = None  # of the matrix, with `stiffness` added to its diagonal
 
     def multiply(self, vector: Array) -> Array:
         if self.matrix is not None:
@@ -49,95 +52,127 @@ class Subproblem:
         """The BFGS update: agree with how the last move changed the gradient."""
         if self.matrix is not None:
             image = self.matrix @ move
-            expected, curvature = move @ image, move @ change
+            expected, curvature, sides = move @ image, move @ change, np.array([change, image])
             if 0.1 * expected < curvature < 10 * expected:
-                sides = np.array([change, image])
                 self.matrix = self.matrix + sides.T / [curvature, -expected] @ sides
+                if self.inverse is not None:  # by Woodbury's identity
+                    images = sides @ self.inverse
+                    core = np.diag([curvature, -expected]) + images @ sides.T
+                    self.inverse = self.inverse - images.T @ np.linalg.solve(core, images)
 
     def minimize(
-        self,
-        penalty: KinkedPenalty,
-        theta: Array,
-        gradient: Array,
-        allowed: Array,
-        rounds: int = 60,
+        self, penalty: KinkedPenalty, now: Iterate, allowed: Array, gain: Any = 1.0
     ) -> Array:
-        """A theta at which none of the model's violations is more than `allowed`."""
-
-        def excess() -> Array:
-            return penalty.violation(theta, gradient, penalty.terms(theta)) > allowed
-
-        # Far from the answer, proximal steps that cost as much as one solve save several.
-        size, is_stack = self.data.size, theta.ndim > 1
-        patient = 3 if self.matrix is None else min(30, (6 if is_stack else 2) + size // 16)
-        is_far = (
-            is_stack
-            or self.matrix is None
-            or not theta[1:].any()
-            or (size >= 64 and excess()[theta == 0].sum() > size / 12)
-        )
-        count = max(patient, 4) if is_far else 1
-        for attempt in range(rounds):
-            theta, gradient = self._proximal_steps(penalty, theta, gradient, count)
-            if count > 1 and not excess().any():
+        """A theta at which no violation is more than `allowed`, with the matrix times `gain`."""
+        self.penalty, self.gain, self.allowed, size = penalty, gain, allowed, self.data.size
+        if now[0].ndim > 1:
+            for count in (4, 4, 8, 12, 12, 12, 16, 20, 30)[: 6 if self.is_hard else 9]:
+                if (is_solved := self._is_solved(now := self._first_order_steps(now, count))).all():
+                    return now[0]
+            self.is_hard, gains = True, gain + 0 * penalty.lam
+            for k in np.flatnonzero(~is_solved.all(axis=1)):
+                one = penalty.at(penalty.lam[k, 0]), (now[0][k], now[1][k]), allowed[k], gains[k, 0]
+                now[0][k] = self.minimize(*one)
+            return now[0]
+        # Far from the answer, first-order steps that cost as much as one solve save several.
+        is_near = now[0][1:].any() and (self.is_hard or size < 100)
+        count = 1 if is_near else 3 if self.matrix is None else min(30, 6 + size // 12)
+        for attempt in range(60):
+            now = self._first_order_steps(now, count)
+            if count > 1 and self._is_solved(now).all():
                 break
-            theta, gradient = self._newton_steps(penalty, theta, gradient, allowed)
-            if not excess().any():
-                break
-            count = min(2 * count + 2, 60) if attempt > 3 else 1 + patient // 4
-        return theta
+            if self.inverse is None or self.is_hard or size < 100 or attempt > 3:
+                if self._is_solved(now := self._newton_steps(*now)).all():
+                    break
+                count = min(2 * count + 2, 60) if attempt > 3 else 1 + count // 4
+        return now[0]
 
-    def _proximal_steps(
-        self, penalty: KinkedPenalty, theta: Array, gradient: Array, count: int
-    ) -> tuple[Array, Array]:
-        """FISTA with restarts. It finds which coefficients are held at a kink."""
-        ahead, ahead_gradient, run = theta, gradient, 0
-        step = 1 / (self.bound * self.diagonal)
+    def _times(self, vector: Array) -> Array:
+        return self.gain * self.multiply(vector)
+
+    def _is_solved(self, now: Iterate) -> Array:
+        total = now[1] + self.penalty.terms(now[0]).slopes
+        return self.penalty.violations(*now, total) <= self.allowed
+
+    def _first_order_steps(self, now: Iterate, count: int) -> Iterate:
+        """They find which coefficients are held at a kink."""
+        if self.matrix is not None and not self.bound:
+            size, inverses = self.data.size, 1 / self.diagonal
+            variance = max(self.matrix**2 @ inverses @ inverses / size - 1, 0)  # of the eigenvalues
+            self.bound, self.stiffness = (
+                1 + 2 * variance**0.5,
+                self.diagonal * max(0.45, 1 - variance),
+            )
+            is_worth_it = size < 100 or self.bound > 2.2 + (now[0].ndim == 1) * size / 500
+            if is_worth_it and self.penalty.kernels.is_convex:
+                self.inverse = invert(self.matrix, self.stiffness)[0]
+        can_split = count > 1 and self.inverse is not None
+        return (self._splitting_steps if can_split else self._proximal_steps)(*now, count)
+
+    def _proximal_steps(self, theta: Array, gradient: Array, count: int) -> Iterate:
+        """FISTA with restarts."""
+        ahead, ahead_gradient, run, self.bound = theta, gradient, 0, self.bound or 1.0
+        step = 1 / (self.bound * self.gain * self.diagonal)
         while True:
-            following = penalty.prox(ahead - step * ahead_gradient, step)
+            following = self.penalty.prox(ahead - step * ahead_gradient, step)
             move = following - ahead
-            image, scaled = self.multiply(move), move / step
-            if (curvature := np.vdot(move, image)) > 1.001 * (limit := np.vdot(move, scaled)):
-                self.bound *= 1.2 * curvature / limit
-                step = 1 / (self.bound * self.diagonal)
+            image, scaled = self._times(move), move / step
+            if (excess := np.vdot(move, image) / np.vdot(move, scaled)) > 1.001:
+                self.bound, step = self.bound * 1.2 * excess, step / (1.2 * excess)
                 continue
-            following_gradient, count = ahead_gradient + image, count - 1
+            following_gradient, count, move = ahead_gradient + image, count - 1, following - theta
             if not count:
                 return following, following_gradient
             # With a penalty that is not convex, momentum could cycle.
-            move = following - theta
-            run = run + 1 if penalty.kernels.is_convex and np.vdot(scaled, move) > 0 else 0
-            momentum = run / (run + 3)
-            ahead = following + momentum * move
-            ahead_gradient = following_gradient + momentum * (following_gradient - gradient)
+            run = run + 1 if self.penalty.kernels.is_convex and np.vdot(scaled, move) > 0 else 0
+            ahead = following + run / (run + 3) * move
+            ahead_gradient = following_gradient + run / (run + 3) * (following_gradient - gradient)
             theta, gradient = following, following_gradient
 
-    def _newton_steps(
-        self, penalty: KinkedPenalty, theta: Array, gradient: Array, allowed: Array
-    ) -> tuple[Array, Array]:
+    def _splitting_steps(self, theta: Array, gradient: Array, count: int) -> Iterate:
+        """Douglas-Rachford splitting, which minds correlated columns far less than FISTA does."""
+        stiffness = self.stiffness
+        step, pulled = 1 / (self.gain * stiffness), RELAXATION * stiffness[:, None] * self.inverse
+        constant = RELAXATION * theta - (theta + step * gradient) @ pulled
+        # A point that this returned resumes from where it stopped. Any other starts as if optimal.
+        target = self.target if getattr(self, "latest", None) is theta else theta - step * gradient
+        for _ in range(count):
+            following = self.penalty.prox(target, step)
+            target = (
+                target
+                + (following + following - target) @ pulled
+                - RELAXATION * following
+                + constant
+            )
+        self.target, self.latest = target, self.penalty.prox(target, step)
+        return self.latest, gradient + self._times(self.latest - theta)
+
+    def _newton_steps(self, theta: Array, gradient: Array) -> Iterate:
         """Solve for the free coefficients. Any that cross a kink stop there, and the rest adapt."""
-        values, slopes, curvatures = penalty.terms(theta)
+        values, slopes, curvatures = self.penalty.terms(theta)
+        # The slight ridge lets dependent columns through; their long step ends at a kink.
         curvatures = curvatures + (self.damping + 1e-13) * self.diagonal
-        low, high = penalty.stretch(theta)
-        free = (low < high) & self.data.layout.live
-        trial, trial_gradient, steps = theta, gradient, []
+        low, high = self.penalty.stretch(theta)
+        free, trial, trial_gradient, steps = (
+            (low < high) & self.data.layout.live,
+            theta,
+            gradient,
+            [],
+        )
         for _ in range(8):
-            target = -(trial_gradient + slopes) * free
-            steps.append(self._solve(penalty, free, curvatures, target, allowed))
+            steps.append(self._solve(free, curvatures, -trial_gradient - slopes))
             wanted = trial + steps[-1]
             trial = np.minimum(np.maximum(wanted, low), high)
-            trial_gradient = gradient + self.multiply(trial - theta)
+            trial_gradient = gradient + self._times(trial - theta)
             if not (stopped := trial != wanted).any():
                 break
             free, slopes = free & ~stopped, slopes + curvatures * steps[-1]
 
-        def has_fallen(trial: Array, trial_gradient: Array) -> Array:
-            rises = (trial - theta) * (gradient + trial_gradient) / 2 + penalty.terms(trial).values
-            return rises.sum(axis=-1, keepdims=True) <= (1 + 8 * EPSILON) * values.sum(
-                axis=-1, keepdims=True
-            )
+        def has_fallen(trial: Array, trial_gradient: Array) -> bool:
+            rise = (trial - theta) @ (gradient + trial_gradient) / 2
+            return rise + self.penalty.terms(trial).values.sum() <= (1 + 8 * EPSILON) * values.sum()
 
-        if (is_lower := has_fallen(trial, trial_gradient)).all():
+        if has_fallen(trial, trial_gradient):
             self.damping = self.damping / 5 if self.damping > 1e-14 else 0.0
             return trial, trial_gradient
         # Too many crossed at once, as dependent columns make them. Damping shortens such steps.
@@ -145,76 +180,29 @@ class Subproblem:
         # As far as the first kink, the first step is sure to go down if it is short enough.
         room = np.where(steps[0] > 0, high, low)
         lengths = np.where(steps[0] != 0, (room - theta) / steps[0], np.inf)
-        for share in (1, 0.3, 0.1, 0.03, 0):
-            length = share * lengths.min(axis=-1, keepdims=True, initial=1)
-            shorter = (
-                np.where(lengths <= length, room, theta + length * steps[0]) if share else theta
-            )
-            trial = np.where(is_lower, trial, shorter)
-            trial_gradient = gradient + self.multiply(trial - theta)
-            if (is_lower := has_fallen(trial, trial_gradient)).all():
-                break
-        return trial, trial_gradient
+        for length in lengths.min(initial=1) * 0.3 ** np.arange(4):
+            trial = np.where(lengths <= length, room, theta + length * steps[0])
+            if has_fallen(trial, trial_gradient := gradient + self._times(trial - theta)):
+                return trial, trial_gradient
+        return theta, gradient
 
-    def _solve(
-        self, penalty: KinkedPenalty, free: Array, extra: Array, target: Array, allowed: Array
-    ) -> Array:
+    def _solve(self, free: Array, extra: Array, target: Array) -> Array:
         """Solve (matrix + diag(extra)) x = target over the free coefficients."""
-        matrix, count = self.matrix, np.count_nonzero(free)
-        if not penalty.kernels.is_convex and (
-            matrix is None or factorize(matrix[free][:, free], extra[free])[1] > 1e12
-        ):
-            extra = np.maximum(extra, 1e-13 * self.diagonal)
-        if matrix is None or free.ndim > 1 or count >= (120 if self.is_hard else 60):
-            extra = np.where(free, extra, 0)
-            gain = np.maximum(0.3 / (np.abs(target) / allowed).max(axis=-1, initial=1), 1e-4)
-
-            def iterate(precondition: Operator, limit: int) -> tuple[Array, bool]:
-                def multiply(vector: Array) -> Array:
-                    return (self.multiply(vector) + extra * vector) * free
-
-                return conjugate_gradients(multiply, precondition, target, gain, limit)
-
-            if matrix is None or not self.is_hard:
-                inverse = free / (self.diagonal + np.maximum(extra, 0))
-                limit = (
-                    30
-                    if matrix is None
-                    else 8 + (free.ndim == 1) * count**3 // (30 * self.data.size**2)
-                )
-                step, is_solved = iterate(lambda vector: vector * inverse, limit)
-                if is_solved or matrix is None:
-                    return step
-                self.is_hard = True
-            for _ in range(2):
-                step, is_solved = iterate(self._nested_inverse(matrix, free, extra), 8)
-                if is_solved or self.is_fresh:
-                    break
-                self.order = self.order[:0]
-            if is_solved or free.ndim > 1:
-                return step
         chosen, step = free.nonzero()[0], np.zeros(len(free))
-        part = matrix.take(chosen, 0).take(chosen, 1)
-        # The slight ridge lets dependent columns through; their long step ends at a kink.
-        part.flat[:: count + 1] += extra[chosen]
-        step[chosen] = np.linalg.solve(part, target[chosen])
+        if self.matrix is None or (len(chosen) > 100 and not self.is_hard):
+            ridge, wanted = np.where(free, np.maximum(extra, 0), 0), np.where(free, target, 0)
+            gain = max(0.3 / (np.abs(wanted) / self.allowed).max(initial=1), 1e-4)
+            inverse = free / (self.gain * self.diagonal + ridge)
+            limit = 30 if self.matrix is None else 8 + len(chosen) ** 3 // (10 * len(free) ** 2)
+            step, is_solved = conjugate_gradients(
+                lambda v: (self._times(v) + ridge * v) * free, inverse.__mul__, wanted, gain, limit
+            )
+            if is_solved or self.matrix is None:
+                return step
+            self.is_hard = True
+        part, extra = self.matrix.take(chosen, 0).take(chosen, 1), extra[chosen] / self.gain
+        if not self.penalty.kernels.is_convex and factorize(part, extra)[1] > 1e12:
+            extra = np.maximum(extra, 1e-13 * self.diagonal[chosen])
+        part.flat[:: len(chosen) + 1] += extra
+        step[chosen] = np.linalg.solve(part, target[chosen] / self.gain)
         return step
-
-    def _nested_inverse(self, matrix: Array, free: Array, extra: Array) -> Operator:
-        """Nearly the inverse over each theta's free coefficients, all from one factor.
-
-        The start of an inverse Cholesky factor is that of the matrix's start. So columns go in the
-        order in which they come free, and only those that are held again make it inexact.
-        """
-        stack = np.atleast_2d(free)
-        is_used = stack.any(axis=0)
-        self.is_fresh = np.count_nonzero(is_used[self.order]) < np.count_nonzero(is_used)
-        if self.is_fresh:
-            used = is_used.nonzero()[0]
-            self.order = order = used[np.argsort(stack.argmax(axis=0)[used], kind="stable")]
-            ridge = np.atleast_2d(extra).max(axis=0)[order] + 1e-10 * self.diagonal[order]
-            self.factor = np.zeros((len(order), len(matrix)))
-            self.factor[:, order] = factorize(matrix.take(order, 0).take(order, 1), ridge)[0]
-        factor = self.factor
-        is_within = np.logical_or.accumulate(free[..., self.order[::-1]], axis=-1)[..., ::-1]
-        return lambda vector: (vector @ factor.T * is_within) @ factor * free

@@ -21,7 +21,7 @@ class WorkingSet:
             violations = (
                 np.abs(point.loss.gradient) / objective.layout.scale
                 if must_step
-                else objective.violation(point)
+                else point.violations
             )
             optimality = relative(violations.max(), point.loss.slope)
             if optimality <= tol:
@@ -32,16 +32,14 @@ class WorkingSet:
             part = self.part.at_strength(objective.penalty.lam)
             if part.data is objective.data:
                 outcome = self.steps.minimize(objective, point, tol, max_iter - iteration)
-                return outcome._replace(iterations=outcome.iterations + iteration)
+                return outcome.after(iteration)
             goal = 0.9 * tol if is_complete else max(0.9 * tol, 0.1 * min(optimality, 1))
             outcome = self.steps.minimize(
                 part, self.narrow(part, point), goal, max_iter - iteration
             )
             point, must_step = self.widen(objective, part, outcome.point), False
             iteration += outcome.iterations
-            violations = objective.violation(point)
-            violations[self.entries] = 0
-            outside = relative(violations.max(), point.loss.slope)
+            outside = relative(np.delete(point.violations, self.entries).max(), point.loss.slope)
             if iteration >= max_iter or (outside <= tol and (is_complete or not outcome.converged)):
                 optimality = max(outside, outcome.optimality)
                 return Outcome(
@@ -56,8 +54,8 @@ class WorkingSet:
         """The rows' slopes are known, so the whole gradient takes one product with X."""
         data, theta = objective.data, np.zeros((*point.theta.shape[:-1], objective.data.size))
         theta[..., self.entries] = point.theta
-        slopes = part.data.each(lambda block: part.terms(block, point.theta).slopes)
-        gradient = data.correlate(np.concatenate(list(slopes), axis=-1)) / data.count
+        slopes = part.data.by_row(lambda block: part.terms(block, point.theta).slopes)
+        gradient = data.correlate(slopes) / data.count
         return objective.point(theta, point.loss._replace(gradient=gradient))
 
     def choose(
@@ -67,6 +65,9 @@ class WorkingSet:
         data = objective.data
         if self.whole is None or self.whole.data is not data:
             self.whole, self.entries = objective, self.entries[:0]
+        if len(self.entries) < data.size <= min(100, data.count):
+            self.entries, self.part = np.arange(data.size), objective
+            self.steps = ProximalNewton(objective, tol, self.fits)
         if len(self.entries) == data.size:
             return True
         urgency = np.where(theta != 0, np.inf, violations)
@@ -78,14 +79,14 @@ class WorkingSet:
             return True
         # Each round reads all of X, so the set grows faster where that costs relatively more.
         room = max(64, data.count // 8) if data.size > data.count else 64
-        room = max(active, room if data.costs.sampled_row else 1_000)
+        room = max(active, room if data.costs.rough_row else 1_000)
         count = min(int(1.3 * needed) + 16, max(active + room, int(1.2 * len(self.entries))))
         count = max(count, len(self.entries) + 1)
         # A copy of many columns of tall data would cost more memory and time than it saves.
-        is_tall = data.costs.sampled_row and 2 * data.size < data.count and data.size <= 2_000
+        is_tall = data.costs.rough_row and 2 * data.size < data.count and data.size <= 2_000
         is_many = count > data.size / 6 or needed > data.size / 2 or self.fits > 4
         self.part = objective  # which frees the old copy first
-        if count > 0.7 * data.size or (is_tall and is_many) or data.size <= min(100, data.count):
+        if count > 0.7 * data.size or (is_tall and is_many):
             self.entries = np.arange(data.size)
         else:
             urgency[self.entries] += 0.02 * np.abs(

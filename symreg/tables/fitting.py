@@ -9,6 +9,7 @@ import numpy as np
 
 from symreg.errors import InputError, require
 from symreg.inference import Inference, NoInference, inference_for
+from symreg.named import NamedColumns
 from symreg.tables.coding import Array
 from symreg.tables.dataset import Dataset
 
@@ -55,13 +56,13 @@ def fit_dataset(module: ModuleType, data: Dataset, options: FitOptions) -> Fitte
     validation, strength = None, {} if options.lam is None else {"lam": options.lam}
     with warnings.catch_warnings(record=True, action="always") as caught:
         if options.folds is not None:
-            path = module.path(X, data.y, **rows, **settings)
+            path = module.path(NamedColumns(X, data.terms), data.y, **rows, **settings)
             lams = np.array([fit.lam for fit in path])
             losses = _held_out_losses(module, replace(data, X=X), lams, options.folds, settings)
             validation = Validation(lams, np.array([fit.coef for fit in path]), losses)
             result = path[validation.best]
         else:
-            result = module.fit(X, data.y, **strength, **rows, **settings)
+            result = module.fit(NamedColumns(X, data.terms), data.y, **strength, **rows, **settings)
     result = replace(result, theta=result.theta / np.append(1, scale))
     warning = result.message * any(str(each.message) == result.message for each in caught)
     try:

@@ -881,7 +881,8 @@ class Objective:
     def value_rounding(self, point: Point) -> float:
         """How far rounding may move J."""
         size = abs(point.loss.value) + abs(point.value)
-        return 8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta))
+        slope = point.loss.slope if point.loss.slope < np.inf else 0
+        return 8 * EPSILON * (size + slope * self.score_size(point.theta))
 
     def gradient_rounding(self, point: Point) -> Array:
         """How far rounding may move each violation. Every row counts for itself."""
@@ -1477,7 +1478,7 @@ def report(
         warnings.warn(complaint, FitWarning, stacklevel=6)
     local = "Reached a local optimum; J is not proved convex, so a better one may exist."
     message = complaint or (REACHED if objective.is_convex else local)
-    if on_boundary := outcome.converged and outcome.on_boundary > 0:
+    if on_boundary := bool(outcome.converged and outcome.on_boundary):
         rows = f"{outcome.on_boundary} row" + "s" * (outcome.on_boundary > 1)
         message += (
             f" It is on the boundary of the loss's domain, for {rows}: {objective.loss.domain}."
@@ -1856,7 +1857,10 @@ class SparseData(Data):
         yield function(self.block)
 
     def gram_root(self, weigh: Weigh) -> Array:
-        gram, weights = self.gram(weigh), weigh(self.block) / self.count
+        weights = weigh(self.block) / self.count
+        if max(self.count, self.size) * self.size < 2_000_000:
+            return (self.block.scores(np.diag(1.0 * self.layout.live)) * np.sqrt(weights)).T
+        gram = self.gram(weigh)
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
         noise = 64 * EPSILON * values[-1]

@@ -41,7 +41,7 @@ def find_bounds(objective: Objective, stacked: Array) -> Kinks:
     # It keeps so far inside that rounding, even in X's own coordinates, cannot take a score out.
     size = np.abs(theta) @ (data.layout.scale + np.abs(data.layout.shift)) + typical(z)
     nudge = (
-        32 * EPSILON * (np.abs(place) + size + (0 if rows.offset is None else np.abs(rows.offset)))
+        16 * EPSILON * (np.abs(place) + size + (0 if rows.offset is None else np.abs(rows.offset)))
     )
     # Where the loss grows without bound toward an edge, a step may go only most of the way there.
     near, further = (
@@ -74,7 +74,8 @@ class WithinDomain:
             outcome = outcome.after(used)
         z = stacked_vector(objective, outcome.point.theta)[: objective.data.count]
         ends = interval_around(objective, z)
-        close = max(tol, 1e-9) * (objective.layout.size_of(outcome.point.theta) + typical(z))
+        size = objective.layout.size_of(outcome.point.theta) + 1e-6 * objective.least_score
+        close = max(tol, 1e-9) * (size + typical(z))
         touching = np.abs(ends - z) <= close
         at_end = np.where(touching[0], ends[0], ends[1])[touching.any(axis=0)]
         is_closed = (

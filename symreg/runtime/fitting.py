@@ -92,7 +92,7 @@ def report(
         warnings.warn(complaint, FitWarning, stacklevel=6)
     local = "Reached a local optimum; J is not proved convex, so a better one may exist."
     message = complaint or (REACHED if objective.is_convex else local)
-    if on_boundary := outcome.converged and outcome.on_boundary > 0:
+    if on_boundary := bool(outcome.converged and outcome.on_boundary):
         rows = f"{outcome.on_boundary} row" + "s" * (outcome.on_boundary > 1)
         message += (
             f" It is on the boundary of the loss's domain, for {rows}: {objective.loss.domain}."

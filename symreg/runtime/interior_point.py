@@ -29,7 +29,7 @@ class InteriorPoint:
             has_fallen = point.value < previous.value - objective.value_rounding(point)
             method.retries += not has_gained
             idle = 0 if has_gained or has_fallen else idle + 1
-            damping = damping / 10 if length > 0.9 else max(10 * damping, 0.01)
+            damping = damping / 30 * (damping > 1e-4) if length > 0.9 else max(10 * damping, 0.01)
             gap, used = max(gap / 10, 1e-6 * tol), outcome.iterations + max(used, 1)
             outcome = Outcome(point, used, optimality, optimality <= tol, slopes=slopes)
             kinks = kinks if objective.is_convex else find_kinks(objective, stacked)
@@ -38,7 +38,7 @@ class InteriorPoint:
 
 def backtrack(objective: Objective, point: Point, step: Array) -> tuple[Point, float]:
     """A point that is no higher. Slopes jump along the way, so they are no guide."""
-    to_beat = point.value + objective.value_rounding(point)
+    to_beat = point.value + 20 * objective.value_rounding(point)
     for length in [1, 0.99, *0.4 ** np.arange(1, 30)]:
         trial = objective.at(point.theta + length * step)
         if -np.inf < trial.value <= to_beat:
@@ -58,17 +58,19 @@ def certify(
     slopes = smooth + kinks.gather(kinks.multipliers(duals), len(stacked))
     usual, distances = kinks.usual_slope(smooth, count), stacked[kinks.entry] - kinks.place
     # Rounding excuses a little, but not where huge coefficients cancel each other.
-    size = min(objective.score_size(point.theta), 1e6 * (typical(y) + typical(stacked[:count])))
+    size = min(objective.score_size(point.theta), 1e6 * (typical(y) + typical(kinks.place) or 1))
     rounding = 4 * EPSILON * np.append(np.abs(stacked[:count]) + size, 0 * point.theta)
     slope = (slopes[:count] @ slopes[:count] / count) ** 0.5 + 1e-7 * usual
+    if not (point.loss.slope or objective.penalty.is_active):
+        return 0.0, 0 * y  # each row is at its own lowest
     noise = 8 * EPSILON * slope + curvatures[:count] @ rounding[:count] / count
     imbalances = np.abs(data.correlate(slopes[:count]) + slopes[count:]) * data.layout.live / count
-    units = slope * data.layout.scale + np.abs(smooth[count:]) / count
+    units = min(slope, 10 * usual) * data.layout.scale + np.abs(smooth[count:]) / count
     imbalance = ((imbalances - noise * data.layout.scale) / units).max()
     misses = np.maximum(np.abs(distances) - rounding[kinks.entry] - 2 * kinks.nudge, 0)
     gap = misses @ np.where(distances > 0, *duals) / count
     # The gap is relative to J, unless J is all but zero, or a huge label makes it huge.
     spread = typical(distances[kinks.entry < count]) + 1e-4 * typical(y - np.median(y))
     natural = usual * (spread or typical(y) or 1.0)
-    measure = np.clip(abs(point.value), 1e-3 * natural, 100 * natural)
+    measure = np.clip(abs(point.value), 1e-7 * natural, 100 * natural)
     return max(relative(imbalance, 1), relative(gap, measure)), slopes[:count]

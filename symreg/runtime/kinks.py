@@ -31,7 +31,8 @@ class Kinks(NamedTuple):
 
     def usual_slope(self, smooth: Array, count: int) -> float:
         jumps = self.jump[(self.entry < count) & (self.jump < np.inf)]
-        return float((smooth[:count] @ smooth[:count] + jumps @ jumps / 4) / count) ** 0.5 or 1.0
+        sizes = np.minimum(np.abs(smooth[:count]), 100 * typical(smooth[:count]))
+        return float((sizes @ sizes + jumps @ jumps / 4) / count) ** 0.5 or 1.0
 
     def joined(self, other: "Kinks") -> "Kinks":
         return Kinks(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
@@ -91,11 +92,15 @@ def find_kinks(objective: Objective, stacked: Array) -> Kinks:
 def smooth_part(objective: Objective, stacked: Array, kinks: Kinks) -> tuple[Array, Array]:
     """Each entry's slope without its kinks' jumps, and a curvature that is safe to step by."""
     stacked, is_kink, count = stacked.copy(), kinks.jump < np.inf, objective.data.count
-    is_on = is_kink & (np.abs(stacked[kinks.entry] - kinks.place) < kinks.nudge)
-    stacked[kinks.entry[is_on]] = (kinks.place + kinks.nudge)[is_on]
+    # Rounding must not decide on which side of a kink an entry is, or how steep an edge is.
+    is_on = np.abs(stacked[kinks.entry] - kinks.place) < kinks.nudge
+    stacked[kinks.entry[is_on]] = (kinks.place + kinks.nudge * is_kink)[is_on]
     slopes, curvatures = stacked_terms(objective, stacked)
     passed = np.where(is_kink & (stacked[kinks.entry] > kinks.place), kinks.jump, 0)
     curvatures[:count] = np.abs(curvatures[:count])
-    return slopes - kinks.gather(passed, len(stacked)), np.nan_to_num(
-        np.maximum(curvatures, 0), posinf=0
-    )
+    # If a bound holds a row against some outward slope, it would against a steeper one too.
+    held, inward = kinks.entry[is_on & ~is_kink], np.where(kinks.sides[0], 1, -1)[is_on & ~is_kink]
+    steepest = 100 * kinks.usual_slope(np.delete(slopes[:count], held), count) if len(held) else 0
+    slopes[held], curvatures[held] = inward * np.minimum(inward * slopes[held], steepest), 0
+    curvatures = np.nan_to_num(np.maximum(curvatures, 0), posinf=0)
+    return slopes - kinks.gather(passed, len(stacked)), curvatures

@@ -29,17 +29,20 @@ class Mehrotra:
         jump = np.where(kinks.jump < np.inf, kinks.jump, 2 * usual)
         reach = self._reach(entry, distance, jump / (data.count * usual))
         slacks, duals = first_iterate(kinks, distance, reach, jump, -slopes[entry])
-        curvatures[: data.count] += damping * usual / (typical(reach[entry < data.count]) or 1.0)
+        # A floor under the rows' weights keeps theta from drifting off where the optimum is flat.
+        floor = np.zeros(len(stacked))
+        floor[: data.count] = usual / (typical(reach[entry < data.count]) or 1.0)
+        curvatures, floor = curvatures + damping * floor, 1e-13 * floor
         step, is_linear, absent = np.zeros(data.size), not curvatures.any(), 1 - sides
         # Where rows tie, unlimited stiffness would magnify rounding.
-        softness = (1e-4 / 100 ** (self.retries % 5) if self.retries else 0.0) * reach / jump
+        softness = (0, 0, 1e-6, 1e-10, 1e-8)[self.retries % 5] * reach / jump
         current = first = np.vdot(slacks, duals)
         for iteration in range(1, min(limit, 120) + 1):
             acting = slopes + kinks.gather(kinks.multipliers(duals), len(stacked))
             drift, ratios = slacks[0] - slacks[1] - distance, slacks / duals
             stiffness, targets = 1 / (ratios[0] + ratios[1] + softness), -slacks
-            weights = curvatures + kinks.gather(stiffness, len(stacked))
-            solve = self.system.inverse(weights, self.retries > 0)
+            weights = curvatures + floor + kinks.gather(stiffness, len(stacked))
+            solve = self.system.inverse(weights, self.retries > 0 or data.count < 100)
             for is_correcting in (False, True):
                 shift = targets[0] - targets[1] + drift
                 move, change, planned = solve(
@@ -58,7 +61,8 @@ class Mehrotra:
             step, distance = step + primal * move, distance + primal * change[entry]
             slopes += primal * curvatures * change
             slacks, duals = slacks + primal * d_slacks, duals + dual * d_duals
-            current, size = np.vdot(slacks, duals), np.minimum(np.abs(distance), reach) @ jump
+            current = np.vdot(slacks, duals)
+            size = np.minimum(np.abs(distance), reach) @ (np.abs(acting[entry]) + 1e-4 * jump)
             if current <= max(gap * size, 1e-22 * first) and min(primal, dual) > 0.5:
                 break
         # A coefficient whose duals both stayed clear of zero belongs exactly at its kink.

@@ -105,7 +105,8 @@ class Objective:
     def value_rounding(self, point: Point) -> float:
         """How far rounding may move J."""
         size = abs(point.loss.value) + abs(point.value)
-        return 8 * EPSILON * (size + point.loss.slope * self.score_size(point.theta))
+        slope = point.loss.slope if point.loss.slope < np.inf else 0
+        return 8 * EPSILON * (size + slope * self.score_size(point.theta))
 
     def gradient_rounding(self, point: Point) -> Array:
         """How far rounding may move each violation. Every row counts for itself."""

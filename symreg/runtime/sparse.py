@@ -49,7 +49,10 @@ class SparseData(Data):
         yield function(self.block)
 
     def gram_root(self, weigh: Weigh) -> Array:
-        gram, weights = self.gram(weigh), weigh(self.block) / self.count
+        weights = weigh(self.block) / self.count
+        if max(self.count, self.size) * self.size < 2_000_000:
+            return (self.block.scores(np.diag(1.0 * self.layout.live)) * np.sqrt(weights)).T
+        gram = self.gram(weigh)
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
         noise = 64 * EPSILON * values[-1]

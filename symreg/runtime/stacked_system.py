@@ -6,8 +6,14 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.costs import MOST_FACTORED
-from symreg.runtime.data import Block
-from symreg.runtime.linear_algebra import decompose, factorize, gram_inverse, squared
+from symreg.runtime.data import Block, Weigh
+from symreg.runtime.linear_algebra import (
+    decompose,
+    factorize,
+    factorize_lifted,
+    gram_inverse,
+    squared,
+)
 from symreg.runtime.objective import Objective
 
 # From the forces: the move in theta; the change that it makes in the stacked vector; and the
@@ -19,16 +25,23 @@ class StackedSystem:
     def __init__(self, objective: Objective) -> None:
         self.data = data = objective.data
         self.basis: Array | None = None  # of the steps that change the scores, if not all do
-        self.is_regular = False
 
         def evenly(block: Block) -> Array:
             return np.ones(len(block.rows.y))
 
-        if not objective.penalty.is_active and data.size <= 3_000:
-            if factorize(data.gram(evenly))[1] > 1e10:
-                # Nothing holds a step that leaves the scores alone, so rounding would drive it.
-                lengths, _, vectors = decompose(data, data.gram_root(evenly))
-                self.basis = vectors / lengths * data.layout.live
+        is_free = not objective.penalty.is_active and data.size <= 3_000
+        if is_free and factorize(data.gram(evenly))[1] > 1e8:
+            # Nothing holds a step that leaves the scores alone, so rounding would drive it.
+            lengths, values, vectors = decompose(data, data.gram_root(evenly))
+            self.basis = vectors / values[:, None] / lengths * data.layout.live
+
+    def _gram_in_basis(self, basis: Array, weigh: Weigh) -> Array:
+        def gram(block: Block) -> Array:
+            return (scores := block.scores(basis)) * weigh(block) @ scores.T
+
+        if self.data.costs.rough_row or self.data.count * self.data.size < 1e7:
+            return self.data.total(gram) / self.data.count  # which keeps more digits
+        return basis @ self.data.gram(weigh) @ basis.T
 
     def inverse(self, weights: Array, is_careful: bool) -> Solve:
         data, count = self.data, self.data.count
@@ -41,8 +54,8 @@ class StackedSystem:
 
         guess = None
         if self.basis is not None:
-            reduced = self.basis @ data.gram(weigh) @ self.basis.T
-            guess = squared(factorize(reduced, 1e-13 * reduced.diagonal())[0] @ self.basis)
+            reduced = self._gram_in_basis(self.basis, weigh)
+            guess = squared(factorize_lifted(reduced, 0.0)[0] @ self.basis)
         invert = gram_inverse(data, weigh, ridge, guess)
 
         def solve(forces: Array) -> tuple[Array, Array, Array]:

@@ -74,7 +74,7 @@ def kinked_loss(seed):
 
 
 def huge_label(seed):
-    """A robust loss has one slope for any label far enough out, so a modest outlier is the oracle."""
+    """A robust loss has one slope for all far labels, so a modest outlier is the oracle."""
     rng = np.random.default_rng(seed)
     model = pick(rng, "quantile", "quantile", "huber", "logcosh", "pseudo_huber")
     penalty, m = pick(rng, None, "l1", "l2"), pick(rng, 15, 40, 300)

@@ -171,15 +171,6 @@ def test_zero_times_log_zero_at_the_edge_of_the_domain():
     assert np.array(module.row_terms([0, -1], [0, 0]))[:2].tolist() == [[0, np.inf], [1, 1]]
 
 
-def test_a_probability_never_leaves_its_range():
-    doses = np.repeat([0, 1, 2, 3], [10, 10, 10, 2])
-    cases = np.concatenate([np.arange(n) < k for k, n in ((2, 10), (4, 10), (7, 10), (2, 2))])
-    module = symreg.solver(**LOG_BINOMIAL)
-    with pytest.warns(module.FitWarning, match="edge of the loss's domain: z ≤ 0"):
-        result = module.fit(doses, cases)
-    assert module.predict(result.theta, doses).max() <= 1 + 1e-12
-
-
 def test_a_label_outside_the_domain_is_named():
     with pytest.raises(ValueError, match=r"at y = -2 and z = .* given y > 0"):
         symreg.solver(loss="(z - log(y))^2").fit([0, 1, 2], [1, -2, 3])

@@ -72,7 +72,7 @@ def test_an_optimum_on_the_boundary_is_reached_and_named(choices, x, y, theta):
     assert result.converged and result.on_boundary
     assert "boundary" in result.message and module.FACTS["domain"] in result.message
     np.testing.assert_allclose(result.theta, theta, atol=1e-8)
-    assert module.objective(result.theta, x, y) == pytest.approx(result.objective)
+    assert module.objective(result.theta, x, y) == pytest.approx(result.objective)  # so, finite
 
 
 def test_an_optimum_inside_the_domain_is_not_said_to_be_on_its_boundary():

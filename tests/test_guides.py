@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "docs/index.md", *sorted((ROOT / "docs/guides").glob("*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "docs/index.md", "docs/reference/solvers.md")]
+PAGES += sorted((ROOT / "docs/guides").glob("*.md"))
 
 
 def blocks(page, language):

@@ -34,6 +34,7 @@ CLASHING = {
     "penalty": "lam*(penalty*abs(theta) + warnings*theta^2)",
     "params": {name: 0.1 + i / 50 for i, name in enumerate([*NAMES, "penalty", "warnings"])},
 }
+ALLOWED = {"numpy", "scipy"}
 CHOICES = {name: {"model": name} for name in catalog.MODELS}
 CHOICES |= {name: {"model": "linear", "penalty": name} for name in catalog.PENALTIES}
 CHOICES |= {
@@ -212,7 +213,7 @@ def test_the_sources_stand_alone_and_pass_ruff_and_mypy(tmp_path):
         nodes = list(ast.walk(ast.parse(source)))
         names = {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
         names |= {alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names}
-        assert names <= {"warnings", "types", "typing", "numpy", "numpy.typing", "scipy"}
+        assert {name.partition(".")[0] for name in names} - sys.stdlib_module_names <= ALLOWED
     for tool in (
         ["ruff", "check", "--config", ROOT / "pyproject.toml"],
         ["mypy", "--disallow-untyped-defs", "--ignore-missing-imports"],

@@ -1,4 +1,8 @@
-"""Makes a module standalone: what it uses of `symreg.runtime` takes the place of its imports."""
+"""Makes a module standalone: what it uses of `symreg.runtime` takes the place of its imports.
+
+The copy is set close, with no docstrings and no blank lines inside a definition. The runtime's own
+files are the ones to read.
+"""
 
 import ast
 import sys
@@ -7,84 +11,100 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from typing import NamedTuple
 
 PACKAGE = "symreg.runtime."
 
-Import = tuple[str, str, str | None]  # a module, the name that it gives or "", and an alias
+
+class Import(NamedTuple):
+    module: str
+    name: str  # empty if the module itself is imported
+    alias: str | None
 
 
 @dataclass(frozen=True, eq=False)
 class Definition:
     """A statement at the top of a module, or a method."""
 
-    names: frozenset[str]
+    names: frozenset[str]  # a method's has a dot before it
     lines: range  # with the comments above it
-    uses: frozenset[str]  # names, and attributes with their dots
+    uses: frozenset[str]
     methods: tuple["Definition", ...] = ()
 
 
 @dataclass(frozen=True)
 class Module:
-    lines: list[str]
     summary: str
+    lines: dict[int, str]  # those that are copied, by number
     imports: list[Import]
     definitions: list[Definition]
 
 
 def standalone(source: str) -> str:
+    """Each of the runtime's modules goes where the first import that needs it stood."""
     tree, lines = ast.parse(source), source.splitlines()
-    statements = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-    uses = set(_uses(node for node in tree.body if node not in statements))
-    imports = {node: list(_imports(node)) for node in statements}
-    order: dict[str, ast.stmt] = {}
-    for node in statements:
-        for name in _with_dependencies(name for name, _, _ in imports[node]):
-            order.setdefault(name, node)
-    kept = _reachable([_module(name) for name in order], uses)
-    replacements: dict[ast.stmt, list[str]] = {node: [] for node in statements}
-    needed = [each for node in statements for each in imports[node]]
-    for name, node in order.items():
-        replacements[node] += _section(_module(name), kept)
-        needed += _module(name).imports
-    replacements[statements[0]][:0] = _import_lines(needed, uses)
-    for node in reversed(statements):
-        start = node.lineno - 1 - (node is not statements[0] and not lines[node.lineno - 2])
-        lines[start : node.end_lineno] = replacements[node]
-    return "\n".join(lines).replace("\n\n\n\n", "\n\n\n") + "\n"
+    imports = _imports(tree)
+    uses = set(_uses(node for node in tree.body if node not in imports))
+    places: dict[str, ast.stmt] = {}
+    for statement, imported in imports.items():
+        for name in _with_dependencies(imported):
+            places.setdefault(name, statement)
+    kept = _reachable([_module(name) for name in places], uses)
+    everything = [each for some in imports.values() for each in some]
+    everything += [each for name in places for each in _module(name).imports]
+    for statement in reversed(imports):
+        sections = (_section(name, kept) for name in places if places[name] is statement)
+        new = [line for section in sections for line in section]
+        start = statement.lineno - 1
+        if statement is next(iter(imports)):
+            new = _import_lines(everything, uses) + new
+        elif not lines[start - 1]:
+            start -= 1
+        lines[start : statement.end_lineno] = new
+    return "\n".join(lines) + "\n"
 
 
-def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Import]:
-    for alias in node.names:
-        is_plain = isinstance(node, ast.Import)
-        yield (
-            (alias.name, "", alias.asname) if is_plain else (node.module, alias.name, alias.asname)
-        )
+def _imports(tree: ast.Module) -> dict[ast.stmt, list[Import]]:
+    found: dict[ast.stmt, list[Import]] = {}
+    for node in tree.body:
+        if isinstance(node, ast.Import):
+            found[node] = [Import(each.name, "", each.asname) for each in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            found[node] = [Import(node.module or "", each.name, each.asname) for each in node.names]
+    return found
 
 
-def _with_dependencies(names: Iterable[str]) -> Iterator[str]:
-    for name in dict.fromkeys(names):
+def _with_dependencies(imports: Iterable[Import]) -> Iterator[str]:
+    for name in dict.fromkeys(each.module for each in imports):
         if name.startswith(PACKAGE):
             yield from _closure(name)
 
 
 @cache
 def _closure(name: str) -> tuple[str, ...]:
-    """The runtime's modules that this one needs, each after those that it needs, and then itself."""
-    return (*dict.fromkeys(_with_dependencies(each[0] for each in _module(name).imports)), name)
+    """The runtime's modules that this one needs, each after those that it needs; then itself."""
+    return (*dict.fromkeys(_with_dependencies(_module(name).imports)), name)
 
 
 @cache
 def _module(name: str) -> Module:
-    path = resources.files(PACKAGE[:-1]) / f"{name.removeprefix(PACKAGE)}.py"
-    text = path.read_text("utf-8")
+    text = (resources.files(PACKAGE[:-1]) / f"{name.removeprefix(PACKAGE)}.py").read_text("utf-8")
     tree, lines = ast.parse(text), text.splitlines()
-    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    imports, prose = _imports(tree), set(_docstring_lines(tree.body))
     return Module(
-        lines,
-        ast.get_docstring(tree) or "",
-        [each for node in imports for each in _imports(node)],
+        (ast.get_docstring(tree) or "").splitlines()[0],
+        {number: line for number, line in enumerate(lines) if line and number not in prose},
+        [each for some in imports.values() for each in some],
         [_definition(node, lines) for node in tree.body[1:] if node not in imports],
     )
+
+
+def _docstring_lines(body: list[ast.stmt]) -> Iterator[int]:
+    for node in body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            if ast.get_docstring(node) and len(node.body) > 1:
+                yield from range(node.body[0].lineno - 1, node.body[0].end_lineno or 0)
+            yield from _docstring_lines(node.body)
 
 
 def _definition(node: ast.stmt, lines: list[str]) -> Definition:
@@ -93,9 +113,7 @@ def _definition(node: ast.stmt, lines: list[str]) -> Definition:
         start -= 1
     span = range(start, node.end_lineno or start)
     if isinstance(node, ast.ClassDef):
-        body = (
-            () if node.decorator_list else node.body
-        )  # a dataclass is for callers, so stays whole
+        body = () if node.decorator_list else node.body  # callers get a dataclass, so it is whole
         optional = [n for n in body if isinstance(n, ast.FunctionDef) and n.name[:2] != "__"]
         rest = [n for n in ast.iter_child_nodes(node) if n not in optional]
         methods = tuple(_definition(method, lines) for method in optional)
@@ -108,14 +126,25 @@ def _definition(node: ast.stmt, lines: list[str]) -> Definition:
 
 
 def _uses(nodes: Iterable[ast.AST]) -> Iterator[str]:
-    """The global names that they read, and the attributes."""
+    """The global names that they read, and the attributes of anything but NumPy."""
     for root in nodes:
-        parts = list(ast.walk(root))
-        names = [part for part in parts if isinstance(part, ast.Name)]
-        own = {part.arg for part in parts if isinstance(part, ast.arg)}
-        own |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
-        yield from (name.id for name in names if name.id not in own)
-        yield from (f".{part.attr}" for part in parts if isinstance(part, ast.Attribute))
+        read, own = set(), set()
+        for part in ast.walk(root):
+            if isinstance(part, ast.Name):
+                (own if isinstance(part.ctx, ast.Store) else read).add(part.id)
+            elif isinstance(part, ast.arg):
+                own.add(part.arg)
+            elif isinstance(part, ast.Attribute) and not _is_numpy(part.value):
+                yield f".{part.attr}"
+        yield from read - own
+
+
+def _is_numpy(node: ast.expr) -> bool:
+    return (
+        _is_numpy(node.value)
+        if isinstance(node, ast.Attribute)
+        else getattr(node, "id", "") == "np"
+    )
 
 
 def _reachable(modules: list[Module], uses: set[str]) -> set[Definition]:
@@ -131,19 +160,15 @@ def _reachable(modules: list[Module], uses: set[str]) -> set[Definition]:
     return kept
 
 
-def _section(module: Module, kept: set[Definition]) -> list[str]:
-    body: list[str] = []
-    previous = None
+def _section(name: str, kept: set[Definition]) -> list[str]:
+    module, body, was_block = _module(name), list[str](), False
     for definition in (each for each in module.definitions if each in kept):
-        dropped = (method.lines for method in definition.methods if method not in kept)
-        gone = {line for lines in dropped for line in range(lines.start - 1, lines.stop)}
-        text = [module.lines[line] for line in definition.lines if line not in gone]
+        gone = {n for method in definition.methods if method not in kept for n in method.lines}
+        text = [module.lines[n] for n in definition.lines if n in module.lines and n not in gone]
         is_block = any(line.startswith(("def ", "class ")) for line in text)
-        body += [""] * (2 if is_block or previous else 1 if previous is None else 0) + text
-        previous = is_block
-    title, *more = module.summary.splitlines()
-    heading = [f"# ---- {title.removesuffix('.')}", *(f"# {line}".rstrip() for line in more)]
-    return ["", "", *heading, *body] if body else []
+        body += [""] * (bool(body) and (is_block or was_block)) + text
+        was_block = is_block
+    return ["", f"# {module.summary}", *body] if body else []
 
 
 def _import_lines(imports: list[Import], uses: set[str]) -> list[str]:
@@ -152,15 +177,10 @@ def _import_lines(imports: list[Import], uses: set[str]) -> list[str]:
     for module, name, alias in imports:
         if not module.startswith(PACKAGE) and (alias or name or module) in uses:
             is_foreign = module.partition(".")[0] not in sys.stdlib_module_names
-            names[is_foreign, bool(name), module].add(
-                (name or module) + f" as {alias}" * bool(alias)
-            )
+            spelled = (name or module) + f" as {alias}" * bool(alias)
+            names[is_foreign, bool(name), module].add(spelled)
     groups: tuple[list[str], list[str]] = [], []
     for (is_foreign, is_from, module), some in sorted(names.items()):
-        listed = ", ".join(
-            sorted(some, key=lambda name: (not name.isupper(), name[0].islower(), name.lower()))
-        )
-        groups[is_foreign].append(
-            f"from {module} import {listed}" if is_from else f"import {listed}"
-        )
+        listed = ", ".join(sorted(some, key=lambda name: (name[0].islower(), name.lower())))
+        groups[is_foreign].append(f"from {module} " * is_from + f"import {listed}")
     return [*groups[0], *[""] * bool(groups[0]), *groups[1]]

@@ -10,6 +10,10 @@ def define(name: str, arguments: Sequence[str], returns: str, indent: int = 0) -
     return _bracketed(f"def {name}(", arguments, f") -> {returns}:", indent)
 
 
+def signature(name: str, arguments: Sequence[str], returns: str) -> str:
+    return packed(f"def {name}(", arguments, f") -> {returns}:")
+
+
 def packed(start: str, items: Sequence[str], end: str, indent: int = 0) -> str:
     """As few lines as will hold the items, aligned after `start` where that leaves room."""
     pieces = [f"{item}," for item in items[:-1]] + [items[-1] + end]

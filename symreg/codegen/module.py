@@ -22,7 +22,11 @@ def environment() -> jinja2.Environment:
         optimized=False,  # each template is rendered about once, so optimizing it costs more
     )
     environment.globals.update(
-        define=layout.define, call=layout.call, method=layout.method, packed=layout.packed
+        define=layout.define,
+        signature=layout.signature,
+        call=layout.call,
+        method=layout.method,
+        packed=layout.packed,
     )
     return environment
 

@@ -30,11 +30,10 @@ class Plan:
             solvers = ["InteriorPoint()"] * (not self._has_edges)
         elif self._penalty_has_kinks:
             solvers = ["WorkingSet(fits)"]
+        elif self._is_convex and self._is_ridge:
+            solvers = ["QuasiNewton(fits, spectral_inverse)", "FewRows(solver)"]
         else:
-            solvers = [
-                "QuasiNewton(fits, Woodbury())" if self.calculus.penalty else "QuasiNewton(fits)"
-            ]
-            solvers += ["FewRows(solver)"] * (self._is_convex and self._is_ridge)
+            solvers = [f"QuasiNewton(fits{', Woodbury()' * bool(self.calculus.penalty)})"]
             solvers += ["SaddleEscape(solver)"] * (not self._is_convex)
         if self._has_edges:
             solvers.append(f"WithinDomain({'solver' if solvers else None})")

@@ -13,9 +13,9 @@ from symreg.model.ranges import UNIT
 from symreg.prover import branches
 from symreg.steps.derivation import Exposition
 
-_EXPORTS = ["FACTS", "FitWarning", "Result", "DescentResult", "fit", "predict", "objective"]
-_EXPORTS += ["gradient", "hessian", "gradient_descent"]
-_EXPORTS += ["row_loss", "row_gradient", "row_hessian", "row_terms"]
+_EXPORTS = ["FACTS", "DescentResult", "FitWarning", "Result", "fit", "gradient", "gradient_descent"]
+_EXPORTS += ["hessian", "objective", "path", "predict", "prox"]
+_EXPORTS += ["row_gradient", "row_hessian", "row_loss", "row_terms"]
 
 
 def context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
@@ -33,13 +33,13 @@ def context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
         "is_branched": branches.is_branched(model.row_loss, row.symbols.z),
     }
     penalty_facts = {
-        "kinks": code and code.kinks and "_penalty_kinks",
+        "places": code and code.kinks and "_penalty_kinks",
         "is_convex": penalty and penalty.shape.convexity.always,
         "is_coercive": penalty and plan.is_coercive,
     }
     return {
         "header": header(exposition, writer.kernels, "Solver"),
-        "exports": sorted(f'"{name}"' for name in _EXPORTS + ["path", "prox"] * bool(penalty)),
+        "exports": [f'"{name}"' for name in _EXPORTS if penalty or name not in ("path", "prox")],
         "objective": objective_lines(exposition),
         "facts": _facts(exposition),
         "plan": plan,

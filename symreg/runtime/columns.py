@@ -1,6 +1,5 @@
 """Each column's centre and typical size, which a few huge cells must not set."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,8 @@ def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Arra
     # rare indicator. All these are measured by medians.
     ordered = np.sort(matrix[:: count // 16 + 1, 1:], axis=0)
     low, high = ordered[len(ordered) // 4], ordered[(3 * len(ordered) - 2) // 4]
-    uneven = (
-        (high - low if intercept else np.maximum(high, -low)) <= 1e-3 * spread[1:] + 1e-150
-    ).nonzero()[0]
+    middle = high - low if intercept else np.maximum(high, -low)
+    uneven = (middle <= 1e-3 * spread[1:] + 1e-150).nonzero()[0]
     if len(uneven) and spread.max() < np.inf:
         columns = X.T[uneven].astype(float)
         shift[uneven + 1] = -np.sort(columns)[:, count // 2] * bool(intercept)
@@ -34,9 +32,7 @@ def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Arra
     return matrix, shift, spread
 
 
-def read_dense(
-    X: Array, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
-) -> Data:
+def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: Any) -> Data:
     if X.size <= COPIED_ENTRIES:
         matrix, shift, spread = centre_columns(X if kept is None else X[kept], intercept)
         return DenseData(X, kept, rows, Layout.of(shift, spread, names), matrix)
@@ -56,9 +52,7 @@ def read_dense(
     units = np.where(spread > 0, spread, 1) if size < count else 1
     dispersion = dispersion_of(sample[:: len(sample) // 96 + 1] / units, count)
     if intercept and dispersion < 0.7 and 8 * size > len(sample) and X.dtype == np.float64:
-        exact = (
-            np.full(len(X), -1 / len(X)) @ X
-        )  # the sample's errors would add up and slow the fit
+        exact = np.full(len(X), -1 / len(X)) @ X  # the sample's errors would add up
         np.copyto(shift[1:], exact, where=np.abs(exact - shift[1:]) < spread[1:])
     data = DenseData(X, kept, rows, Layout.of(shift, spread, names))
     data.dispersion = dispersion

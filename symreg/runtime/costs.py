@@ -18,19 +18,19 @@ class Costs(NamedTuple):
     step: float  # one evaluation of J and its gradient
     gram: float  # AᵀA, or AAᵀ if that is smaller
     rough_row: float | None  # a row's part in a float32 Gram matrix; None if no row may be dense
+    can_decompose: bool = True  # sparse data with more than 3,000 columns cannot
 
     @classmethod
     def of(cls, rows: int, size: int, stored: int | None = None) -> "Costs":
         """`stored` counts the entries of a sparse X."""
         calls, narrow = STEP_CALLS + STEP_PER_ROW * rows + STEP_PER_COLUMN * size, min(rows, size)
         if stored is not None:
-            products = stored * (2.5 + stored / max(rows, size)) + narrow**2 / 2
-            return cls(calls + 2 * READ_SPARSE * stored, MULTIPLY_SPARSE * products, None)
+            gram = MULTIPLY_SPARSE * (stored * (2.5 + stored / max(rows, size)) + narrow**2 / 2)
+            return cls(calls + 2 * READ_SPARSE * stored, gram, None, size <= 3_000)
         read = READ_CACHED if rows * size <= CACHED_ENTRIES else READ_UNCACHED
         row = size * MULTIPLY * (narrow + min(narrow, 100))  # BLAS is slower on a narrow matrix
-        return cls(
-            calls + 2 * read * rows * size, rows * (row + size * COPY), row / 2 + size * COPY
-        )
+        step, copy = calls + 2 * read * rows * size, size * COPY
+        return cls(step, rows * (row + copy), row / 2 + copy)
 
 
 def factor_cost(size: int) -> float:

@@ -23,12 +23,12 @@ def sample_size(data: Data) -> int:
 
 def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
     """The level that should reach `tol` soonest, and then ever more exact ones."""
-    data, (step, gram, rough_row) = objective.data, objective.data.costs
+    data, (step, gram, rough_row, can_decompose) = objective.data, objective.data.costs
     factoring, is_free = factor_cost(min(data.size, data.count)), not objective.penalty.is_active
     levels, diagonal = [Level(data.count, gram + factoring, 0)], Level(0, 0, data.dispersion or 1)
     if levels[0].cost < 3 * step:
         return levels
-    if (data.size if is_free and not rough_row else min(data.size, data.count)) > MOST_FACTORED:
+    if min(data.size, data.count) > MOST_FACTORED or (is_free and not can_decompose):
         return [diagonal]
     if not rough_row:  # nothing foretells how the diagonal will do, so it gets a trial
         return levels if is_free and data.size <= data.count else [diagonal, *levels]
@@ -41,9 +41,8 @@ def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
         levels.insert(0, diagonal)
 
     def total_cost(level: Level) -> float:
-        error = level.error + drift * (
-            1 if level.rows else 10
-        )  # with none, every later step is free
+        error = level.error + drift * (1 if level.rows else 10)
+        # With no error at all, every later step is free.
         steps = error and max(1.0, 2 * math.log(min(10 * tol, 0.1)) / math.log(error))
         return level.cost * (fits**0.5 if drift else 1) + fits * steps * step
 
@@ -74,15 +73,19 @@ class Curvature:
         elif length > 0.9:
             self.damping = self.damping / 4 if self.damping > 1e-12 else 0.0
 
+    @property
+    def is_rough_diagonal(self) -> bool:
+        return bool(self.data.dispersion) and not (self.levels[0].rows or self.last_damping)
+
     def is_outgrown(self) -> bool:
         return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
 
     def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
         cost = self.levels[0].cost
-        is_rough = not self.levels[0].rows and self.data.dispersion and not self.last_damping
-        if self.is_constant or is_rough or is_nearly_done or self.spent < self.patience * cost:
+        is_kept = self.is_constant or self.is_rough_diagonal or is_nearly_done
+        if is_kept or self.spent < self.patience * cost:
             return self.is_outgrown()
-        has_drifted = not abs(point.loss.curvature - self.mean) <= DRIFT * abs(self.mean)
+        has_drifted = not abs(point.loss.curvature - self.mean) <= 0.15 * abs(self.mean)
         is_overdue = len(self.levels) == 1 and self.spent > 3 * (cost + self.step)
         is_redamped = not self.damping <= self.last_damping <= max(8 * self.damping, 0.02)
         return has_drifted or is_overdue or is_redamped or self.is_outgrown()
@@ -101,18 +104,13 @@ class Curvature:
         (rows, _, error), data = self.levels[0], self.data
         if error:
             hessian = (data if rows == data.count else data.sample(rows)).gram(weigh, np.float32)
-            if (
-                objective.penalty.is_active and rows < data.count
-            ):  # it may have missed a rare column
+            if objective.penalty.is_active and rows < data.count:  # it may miss a rare column
                 floor = 0.1 * rough_diagonal(data, point)
                 np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), floor))
             if np.isfinite(hessian).all() and hessian.diagonal()[data.layout.live].min() > 1e-25:
                 return hessian
         self.levels = self.levels[-1:]
         return objective.loss_hessian(point, weigh)
-
-
-DRIFT = 0.15
 
 
 def rough_diagonal(data: Data, point: Point) -> Array:

@@ -1,6 +1,5 @@
 """The data, as blocks of rows that a solver sums functions over."""
 
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -61,9 +60,7 @@ class Data(Protocol):
         """The sum over blocks of the function's arrays, or of each part of its tuples."""
         result = next(parts := self.each(function))
         for part in parts:
-            result = (
-                tuple(map(operator.add, result, part)) if type(part) is tuple else result + part
-            )
+            result = tuple(map(np.add, result, part)) if type(part) is tuple else result + part
         return result
 
     def gram(self, weigh: Weigh, dtype: type = np.float64) -> Array:

@@ -25,9 +25,7 @@ def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool
 def runs(total: int, count: int) -> list[slice]:
     """About so many rows, in up to 64 runs that are evenly spread."""
     number = min(64, count // 8 + 1)
-    return [
-        slice(k * total // number, k * total // number + count // number) for k in range(number)
-    ]
+    return [slice(start := k * total // number, start + count // number) for k in range(number)]
 
 
 class DenseBlock(Block):
@@ -93,10 +91,9 @@ class DenseData(Data):
             length = max(self.count // (1 if self.size > self.count else 8), 2**20 // self.size)
             length = min(CACHED_ROWS, length) if self.in_place else self._few_rows
             for place in slices(self.count, length):
-                self.blocks.append(
-                    ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
-                )
-                self.blocks[-1].is_near = self.is_near
+                block = ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
+                block.is_near = self.is_near
+                self.blocks.append(block)
 
     @property
     def _few_rows(self) -> int:
@@ -113,9 +110,8 @@ class DenseData(Data):
         return map(function, self.blocks if self.in_place else map(self._copied, self.blocks))
 
     def _copied(self, block: Block) -> Block:
-        return DenseBlock(
-            shifted_copy(self.uncentred(block.place), self.shift), block.rows, block.place
-        )
+        matrix = shifted_copy(self.uncentred(block.place), self.shift)
+        return DenseBlock(matrix, block.rows, block.place)
 
     def gram_root(self, weigh: Weigh) -> Array:
         root: Any = np.zeros((0, self.size))
@@ -127,22 +123,16 @@ class DenseData(Data):
 
     def sample(self, count: int) -> Data:
         if self.sampled is self:
-            parts = runs(self.count, count)
-            copies = [
-                shifted_copy(self.uncentred(p), self.shift, np.float32, self.is_near) for p in parts
-            ]
-            self.sampled = self.holding(
-                np.concatenate(copies), self.rows.take(np.r_[*parts]), self.layout
-            )
+            pieces, rows = map(self.uncentred, parts := runs(self.count, count)), self.rows
+            copies = [shifted_copy(X, self.shift, np.float32, self.is_near) for X in pieces]
+            self.sampled = self.holding(np.vstack(copies), rows.take(np.r_[*parts]), self.layout)
             self.sampled.dispersion = self.dispersion and self.dispersion + self.size / count
         return self.sampled
 
     def select(self, entries: Array) -> Data:
         matrix, columns = np.zeros((self.count, len(entries)), order="F"), entries[1:] - 1
         if self.X.flags.f_contiguous and self.kept is None and self.X.dtype == matrix.dtype:
-            self.X.T.take(
-                columns, axis=0, out=matrix.T[1:], mode="clip"
-            )  # far quicker than indexing
+            self.X.T.take(columns, axis=0, out=matrix.T[1:], mode="clip")  # quicker than indexing
         else:
             for rows in slices(self.count, self._few_rows):
                 matrix[rows, 1:] = self.uncentred(rows).take(columns, axis=1)

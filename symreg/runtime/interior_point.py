@@ -14,14 +14,14 @@ class InteriorPoint:
     def __init__(self, find_bounds: Callable[[Objective, Array], Kinks] | None = None) -> None:
         self.find_bounds = find_bounds
 
-    def minimize(self, objective: Objective, point: Point, tol: float, max_iter: int) -> Outcome:
+    def minimize(self, objective: Objective, point: Point, tol: float, limit: int) -> Outcome:
         stacked, method = stacked_vector(objective, point.theta), Mehrotra(objective)
         outcome, kinks = Outcome(point, 0, np.inf, False), find_kinks(objective, stacked)
-        damping, idle, gap = 0.0, 0, 1e-3 * tol
-        while outcome.iterations < max_iter and not outcome.converged and idle < 12:
+        damping, idle, gap = 0.0, 0, tol**1.3
+        while outcome.iterations < limit and not outcome.converged and idle < 12:
             bounds = self.find_bounds and self.find_bounds(objective, stacked)
             limits = kinks.joined(bounds) if bounds else kinks
-            step, duals, used = method.solve(stacked, limits, damping, gap, max_iter - outcome[1])
+            step, duals, used = method.solve(stacked, limits, damping, gap, limit - outcome[1])
             previous, (point, length) = point, backtrack(objective, point, step)
             stacked = stacked_vector(objective, point.theta)
             optimality, slopes = certify(objective, point, stacked, limits, duals)
@@ -30,7 +30,7 @@ class InteriorPoint:
             method.retries += not has_gained
             idle = 0 if has_gained or has_fallen else idle + 1
             damping = damping / 30 * (damping > 1e-4) if length > 0.9 else max(10 * damping, 0.01)
-            gap, used = max(gap / 10, 1e-6 * tol), outcome.iterations + max(used, 1)
+            gap, used = max(gap / 10, 1e-8 * tol), outcome.iterations + max(used, 1)
             outcome = Outcome(point, used, optimality, optimality <= tol, slopes=slopes)
             kinks = kinks if objective.is_convex else find_kinks(objective, stacked)
         return outcome

@@ -10,7 +10,6 @@ import numpy as np
 
 from symreg.runtime.arrays import EPSILON, Array, typical
 from symreg.runtime.objective import Objective
-from symreg.runtime.penalty import KinkedPenalty
 
 
 class Kinks(NamedTuple):
@@ -39,40 +38,29 @@ class Kinks(NamedTuple):
 
 
 def stacked_vector(objective: Objective, theta: Array) -> Array:
-    z, offset = objective.data.scores(theta), objective.data.rows.offset
-    return np.append(z if offset is None else z + offset, theta)
+    return np.append(objective.row_terms(theta, "z"), theta)
 
 
 def stacked_terms(objective: Objective, stacked: Array) -> tuple[Array, Array]:
     """The slope and the curvature of m·J in each entry."""
     count = objective.data.count
     _, _, slopes, curvatures = objective.loss.terms(stacked[:count], objective.data.rows)
-    penalty = objective.penalty.terms(stacked[count:])
-    return np.append(slopes, count * penalty.slopes), np.append(
-        curvatures, count * penalty.curvatures
-    )
+    of_theta = objective.penalty.terms(stacked[count:])[1:]
+    return np.append(slopes, count * of_theta[0]), np.append(curvatures, count * of_theta[1])
 
 
 def find_kinks(objective: Objective, stacked: Array) -> Kinks:
     """Those at which the slope rises. An optimum never sits at any other."""
-    loss, penalty, count, y = (
-        objective.loss,
-        objective.penalty,
-        objective.data.count,
-        objective.data.rows.y,
-    )
+    loss, penalty, count = objective.loss, objective.penalty, len(y := objective.data.rows.y)
     z, theta, nowhere = stacked[:count], stacked[count:], np.full(len(stacked), np.nan)
     of_rows = loss.kinks(z, y, *loss.parameters) if loss.kinks else ()
     layers = [np.append(places, nowhere[count:]) for places in of_rows]
-    if isinstance(penalty, KinkedPenalty):
-        layers += [
-            np.append(nowhere[: count + 1], place + 0 * theta[1:]) for place, _, _ in penalty.kinks
-        ]
+    layers += [np.append(nowhere[: count + 1], kink[0] + 0 * theta[1:]) for kink in penalty.kinks]
     sizes = np.append(np.abs(y) + 1e-3 * typical(y), 0 * theta)
-    kinks = Kinks(np.zeros(0, int), *np.zeros((3, 0)), np.zeros((2, 0), bool))
+    kinks = Kinks(np.zeros(0, int), z[:0], z[:0], z[:0], np.zeros((2, 0), bool))
     for k, places in enumerate(layers):
         nudge = 16 * EPSILON * (np.abs(places) + sizes) + 1e-100
-        if isinstance(penalty, KinkedPenalty) and penalty.is_steep:
+        if penalty.is_steep:
             # An infinite slope at a kink gives way to the slope where the coefficient now is.
             away = np.abs(theta - places[count:])
             unit = (1e-8 if away[1:].any() else 0.1) * (typical(y) or 1) / objective.layout.scale
@@ -82,10 +70,8 @@ def find_kinks(objective: Objective, stacked: Array) -> Kinks:
         for earlier in layers[:k]:
             is_real &= ~(np.abs(earlier - places) <= nudge)
         entry = np.flatnonzero(is_real)
-        both = np.ones((2, len(entry)), bool)
-        kinks = kinks.joined(
-            Kinks(entry, places[entry], (above - below)[entry], nudge[entry], both)
-        )
+        jump, both = (above - below)[entry], np.ones((2, len(entry)), bool)
+        kinks = kinks.joined(Kinks(entry, places[entry], jump, nudge[entry], both))
     return kinks
 
 

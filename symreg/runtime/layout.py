@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> "Layout":
         scale = spread + (spread == 0)
         if not np.abs(np.log10(scale)).max() < 140:
-            raise OverflowError
+            raise FloatingPointError("rescale X: a column's spread is beyond 1e-140 to 1e140")
         return cls(shift, scale, spread != 0, names)
 
     @property
@@ -46,12 +46,12 @@ class Layout(NamedTuple):
         return np.abs(theta) @ self.scale
 
     def select(self, entries: Array) -> "Layout":
-        names = [self.names[entry - 1] for entry in entries[COEFFICIENTS].tolist()]
-        return Layout(self.shift[entries], self.scale[entries], self.live[entries], names)
+
+        return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
 
     def describe(self, chosen: Array) -> str:
         """The columns whose entries are marked, in words; empty if there are none."""
-        names = [repr(self.names[column]) for column in np.flatnonzero(chosen[COEFFICIENTS])]
+        names = [repr(self.names[int(column)]) for column in np.flatnonzero(chosen[COEFFICIENTS])]
         if len(names) < 2:
             return "".join(f"column {name}" for name in names)
         *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]

@@ -21,35 +21,36 @@ def inverse_cholesky(matrix: Array) -> Array:
     return result
 
 
-def factorize(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
-    """An F with FᵀF = (matrix + diag(ridge))⁻¹, and roughly its condition number after scaling."""
-    diagonal = matrix.diagonal() + ridge
+def equilibrated(matrix: Array, diagonal: Array) -> tuple[Array, Array]:
+    """The matrix with this diagonal, scaled to have ones there; and the scale of each column."""
     unit = np.where(diagonal > 0, diagonal, 1.0) ** -0.5
     scaled = matrix * unit * unit[:, None]
     scaled.flat[:: len(unit) + 1] = 1.0  # a column of zeros has no gradient, so it gets no step
+    return scaled, unit
+
+
+def invert(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
+    """(matrix + diag(ridge))⁻¹, and roughly its condition number after scaling."""
+    scaled, unit = equilibrated(matrix, matrix.diagonal() + ridge)
+    try:
+        inverse = (
+            np.linalg.inv(scaled) if len(unit) <= 56 else (F := inverse_cholesky(scaled)).T @ F
+        )
+    except np.linalg.LinAlgError:
+        return scaled, np.inf
+    condition = np.add.reduce(np.abs(inverse.diagonal())) / len(unit) ** 0.5
+    return inverse * unit * unit[:, None], condition if condition < np.inf else np.inf
+
+
+def factorize(matrix: Array, ridge: Array | float = 0.0) -> tuple[Array, float]:
+    """As `invert`, but it gives an F with FᵀF the inverse, which keeps more digits."""
+    scaled, unit = equilibrated(matrix, matrix.diagonal() + ridge)
     try:
         factor = inverse_cholesky(scaled)
     except np.linalg.LinAlgError:
         return scaled, np.inf
     condition = float(np.vdot(factor, factor)) / max(len(unit), 1) ** 0.5
     return factor * unit, condition if condition < np.inf else np.inf
-
-
-def invert(matrix: Array, ridge: Array, live: Array | bool = True) -> tuple[Array, float]:
-    """(matrix + diag(ridge))⁻¹, and its condition as for `factorize`."""
-    diagonal = np.where(live, matrix.diagonal() + ridge, 1.0)
-    if len(matrix) > 56:
-        factor, condition = factorize(matrix, ridge)
-        return factor.T @ factor, condition if diagonal.all() else np.inf
-    units = np.multiply.outer(unit := diagonal**-0.5, unit)
-    scaled = matrix * units
-    scaled.flat[:: len(unit) + 1] = 1.0
-    try:
-        inverse = np.linalg.inv(scaled)
-    except np.linalg.LinAlgError:
-        return scaled, np.inf
-    condition = np.add.reduce(np.abs(inverse.diagonal())) / len(unit) ** 0.5
-    return inverse * units, condition if condition < np.inf else np.inf
 
 
 def factorize_lifted(matrix: Array, ridge: Array | float) -> tuple[Array, float]:
@@ -79,6 +80,15 @@ def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     return lengths, values[real], vectors[real]
 
 
+def row_space(data: Data, weigh: Weigh) -> tuple[Array, Array, Array] | None:
+    """`decompose` for the weighted rows, or None if the live columns are plainly independent."""
+    if data.count >= data.layout.live.sum():
+        gram = data.gram(weigh)
+        if gram.diagonal()[data.layout.live].all() and invert(gram)[1] < 1e8:
+            return None
+    return decompose(data, data.gram_root(weigh))
+
+
 def conjugate_gradients(
     multiply: Operator, precondition: Operator, target: Array, gain: float, limit: int
 ) -> tuple[Array, bool]:
@@ -93,7 +103,7 @@ def conjugate_gradients(
         residual -= energy / curvature * image
         energy, previous = residual @ (scaled := precondition(residual)), energy
         direction = scaled + energy / previous * direction
-    return solution, 0 <= energy <= goal
+    return solution, bool(0 <= energy <= goal)
 
 
 def gram_inverse(data: Data, weigh: Weigh, ridge: Array, guess: Operator | None = None) -> Operator:

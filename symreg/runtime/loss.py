@@ -67,11 +67,7 @@ class Loss(NamedTuple):
         table = checked_table(X)
         (count, width), is_plain = table.shape, is_sparse(table) or table.dtype == np.float64
         theta = checked_theta("theta", theta, width + 1)
-        parts = (
-            [table]
-            if is_plain
-            else (table[rows] for rows in slices(count, 2**18 // (width + 1) + 1))
-        )
+        parts = [table] if is_plain else (table[rows] for rows in slices(count, 1024))
         z = np.concatenate([real_array("X", part @ theta[1:]) for part in parts]) + theta[0]
         if not np.isfinite(z).all():
             require_finite(table)

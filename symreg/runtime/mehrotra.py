@@ -36,8 +36,8 @@ class Mehrotra:
         step, is_linear, absent = np.zeros(data.size), not curvatures.any(), 1 - sides
         # Where rows tie, unlimited stiffness would magnify rounding.
         softness = (0, 0, 1e-6, 1e-10, 1e-8)[self.retries % 5] * reach / jump
-        current = first = np.vdot(slacks, duals)
-        for iteration in range(1, min(limit, 120) + 1):
+        current, first, iteration = (product := np.vdot(slacks, duals)), product, 0
+        while (iteration := iteration + 1) <= min(limit, 120):
             acting = slopes + kinks.gather(kinks.multipliers(duals), len(stacked))
             drift, ratios = slacks[0] - slacks[1] - distance, slacks / duals
             stiffness, targets = 1 / (ratios[0] + ratios[1] + softness), -slacks
@@ -45,9 +45,8 @@ class Mehrotra:
             solve = self.system.inverse(weights, self.retries > 0 or data.count < 100)
             for is_correcting in (False, True):
                 shift = targets[0] - targets[1] + drift
-                move, change, planned = solve(
-                    kinks.gather(stiffness * shift, len(stacked)) - acting
-                )
+                forces = kinks.gather(stiffness * shift, len(stacked)) - acting
+                move, change, planned = solve(forces)
                 d_duals = OPPOSITE * (stiffness * (planned[entry] - shift)) * sides
                 d_slacks = targets - ratios * d_duals
                 primal, dual = longest(d_slacks / (slacks + absent)), longest(d_duals / duals)
@@ -63,12 +62,12 @@ class Mehrotra:
             slacks, duals = slacks + primal * d_slacks, duals + dual * d_duals
             current = np.vdot(slacks, duals)
             size = np.minimum(np.abs(distance), reach) @ (np.abs(acting[entry]) + 1e-4 * jump)
-            if current <= max(gap * size, 1e-22 * first) and min(primal, dual) > 0.5:
+            if current <= max(gap * size, 1e-26 * first) and min(primal, dual) > 0.5:
                 break
         # A coefficient whose duals both stayed clear of zero belongs exactly at its kink.
         is_held = (entry >= data.count) & (np.abs(distance) < 1e-3 * duals.min(0) / jump * reach)
         step[entry[is_held] - data.count] = (kinks.place - stacked[entry])[is_held]
-        return step, duals * sides, iteration
+        return step, duals * sides, min(iteration, limit)
 
     def _reach(self, entry: Array, distance: Array, penalty_units: Array) -> Array:
         """How far each entry is expected to move. Every other retry lets huge distances count."""

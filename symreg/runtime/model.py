@@ -1,28 +1,34 @@
-"""What a generated module's functions call. It checks their arguments."""
+"""What a generated module's functions call. It checks their arguments, and reads the data."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.checks import (
+    checked_column,
     checked_count,
     checked_number,
     checked_table,
     checked_theta,
+    checked_weights,
     finite_array,
+    is_sparse,
     require_finite,
 )
+from symreg.runtime.columns import read_dense
+from symreg.runtime.data import Rows
 from symreg.runtime.descent import descend
-from symreg.runtime.fitting import Method, NotFinite, fit_objective
+from symreg.runtime.fitting import Method, fit_objective
 from symreg.runtime.loss import Loss
 from symreg.runtime.objective import Objective, Point
 from symreg.runtime.path import fit_path
 from symreg.runtime.penalty import Penalty
-from symreg.runtime.reading import read_data, read_rows
-from symreg.runtime.result import DescentResult, Result
+from symreg.runtime.result import DescentResult
+from symreg.runtime.sparse import read_sparse
+
+Given = tuple[Any, Any, Any, Any]  # X, y, sample_weight and offset
 
 
 class Model(NamedTuple):
@@ -32,78 +38,64 @@ class Model(NamedTuple):
     method: Method
     kind: type[Objective] = Objective
 
-    def read(self, X: Any, y: Any, weights: Any, offset: Any, intercept: bool | None) -> Objective:
+    @np.errstate(all="ignore")
+    def run(self, task: Callable[[Objective], Any], given: Given, intercept: bool | None) -> Any:
         """Columns are centred for a fit with an intercept. None keeps the caller's coordinates."""
-        table = checked_table(X)
-        rows, kept, m = read_rows(table.shape[0], y, weights, offset, self.loss.check_labels)
-        data = read_data(table, kept, rows, intercept, getattr(X, "columns", None))
-        return self.kind(data, self.loss, self.penalty.at(self.penalty.lam, m), self.is_convex)
+        (count, width), (_, y, weights, offset) = (X := checked_table(given[0])).shape, given
+        y, m, kept = self.loss.check_labels(checked_column("y", y, count)), float(count), None
+        rows = Rows(y, None, None if offset is None else checked_column("offset", offset, count))
+        if weights is not None:
+            m = (weights := checked_weights(weights, count)).sum()
+            rows.weights = weights / m * np.count_nonzero(weights)
+            if not weights.all():
+                require_finite(X)
+                rows = rows.take(kept := np.flatnonzero(weights))
+        names, penalty = getattr(given[0], "columns", range(width)), self.penalty.for_rows(m)
+        try:
+            data = (read_sparse if is_sparse(X) else read_dense)(X, kept, rows, intercept, names)
+            return task(self.kind(data, self.loss, penalty, self.is_convex))
+        except FloatingPointError as error:  # a NaN in X is the likeliest cause
+            require_finite(X)
+            raise ValueError(str(error)) from None
 
-    def at(self, theta: Any, X: Any, y: Any, weights: Any, offset: Any) -> tuple[Objective, Point]:
-        objective = self.read(X, y, weights, offset, None)
-        size = objective.data.size
-        point = objective.at(
-            np.zeros(size) if theta is None else checked_theta("theta", theta, size)
-        )
-        if not np.isfinite(point.loss.gradient).all():
-            require_finite(checked_table(X))
-        return objective, point
+    def at(self, theta: Any, given: Given, take: Callable[[Objective, Point], Any]) -> Any:
+        def task(objective: Objective) -> Any:
+            given_theta = np.zeros(objective.data.size) if theta is None else theta
+            point = objective.at(checked_theta("theta", given_theta, objective.data.size))
+            if not np.isfinite(point.loss.gradient).all():
+                require_finite(checked_table(given[0]))
+            return take(objective, point)
 
-    @np.errstate(all="ignore")
-    def objective(self, theta: Any, *data: Any) -> float:
-        return float(self.at(theta, *data)[1].value)
+        return self.run(task, given, None)
 
-    @np.errstate(all="ignore")
-    def gradient(self, theta: Any, *data: Any) -> Array:
-        objective, point = self.at(theta, *data)
-        return point.loss.gradient + objective.penalty.textbook_slopes(point.theta)
+    def objective(self, theta: Any, given: Given) -> float:
+        return self.at(np.asarray(theta), given, lambda _, point: float(point.value))
 
-    @np.errstate(all="ignore")
-    def hessian(self, theta: Any, *data: Any) -> Array:
-        objective, point = self.at(theta, *data)
-        return objective.hessian(point)
+    def gradient(self, theta: Any, given: Given) -> Array:
+        return self.at(np.asarray(theta), given, Objective.textbook_gradient)
 
-    @np.errstate(all="ignore")
+    def hessian(self, theta: Any, given: Given) -> Array:
+        return self.at(np.asarray(theta), given, Objective.hessian)
+
     def gradient_descent(self, X: Any, y: Any, alpha: float, iterations: int) -> DescentResult:
         rate = checked_number("alpha", alpha, 0, np.inf, "()")
-        return descend(
-            *self.at(None, X, y, None, None), rate, checked_count("iterations", iterations)
-        )
+        steps = checked_count("iterations", iterations)
+        return self.at(None, (X, y, None, None), lambda J, point: descend(J, point, rate, steps))
 
-    @np.errstate(all="ignore")
-    def fit(
-        self, data: tuple[Any, ...], intercept: bool, tol: float, max_iter: int, start: Any
-    ) -> Result:
-        limits = checked_limits(tol, max_iter)
-        with blaming_x(data[0]):
-            return fit_objective(self.read(*data, bool(intercept)), self.method, start, *limits)
+    def fit(self, given: Given, intercept: bool, tol: float, max_iter: int, start: Any) -> Any:
+        def task(objective: Objective) -> Any:
+            theta = None if start is None else checked_theta("start", start, objective.data.size)
+            return fit_objective(objective, self.method, theta, *checked_limits(tol, max_iter))
 
-    @np.errstate(all="ignore")
-    def path(
-        self,
-        data: tuple[Any, ...],
-        intercept: bool,
-        tol: float,
-        max_iter: int,
-        lams: Any,
-        count: int,
-    ) -> list[Result]:
-        limits, count = checked_limits(tol, max_iter), checked_count("count", count)
+        return self.run(task, given, bool(intercept))
+
+    def path(self, given: Given, intercept: bool, tol: float, max_iter: int, *grid: Any) -> Any:
+        lams, options = grid[0], (checked_count("count", grid[1]), *checked_limits(tol, max_iter))
         if lams is not None:
             lams = np.sort(finite_array("lams", lams), axis=None)[::-1]
             checked_number("lam", lams.min(initial=0), 0, np.inf, "[)")
-        with blaming_x(data[0]):
-            return fit_path(self.read(*data, bool(intercept)), self.method, lams, count, *limits)
+        return self.run(lambda J: fit_path(J, self.method, lams, *options), given, bool(intercept))
 
 
 def checked_limits(tol: float, max_iter: int) -> tuple[float, int]:
     return checked_number("tol", tol, 0, np.inf, "()"), checked_count("max_iter", max_iter)
-
-
-@contextmanager
-def blaming_x(X: Any) -> Iterator[None]:
-    try:
-        yield
-    except NotFinite as error:
-        require_finite(checked_table(X))
-        raise ValueError(str(error)) from None

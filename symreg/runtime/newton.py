@@ -1,5 +1,7 @@
 """The loop of every Newton method: test, propose a step, search along it, learn from it."""
 
+from typing import Protocol
+
 import numpy as np
 
 from symreg.runtime.arrays import EPSILON, Array
@@ -23,7 +25,7 @@ class Progress:
         self.least_violation = min(violation, self.least_violation)
         self.least_value = min(point.value, self.least_value)
         optimality = relative(violation, point.loss.slope)
-        if optimality > tol and self.has_stalled and self._may_be_rounding(point, violation):
+        if optimality > tol and self.stalls > 1 and self._may_be_rounding(point, violation):
             excess = (violations - objective.gradient_rounding(point)).max()
             return relative(excess, point.loss.slope)
         return optimality
@@ -33,27 +35,19 @@ class Progress:
         size = point.loss.slope + abs(point.loss.curvature) * self.objective.score_size(point.theta)
         return bool(violation < 1e3 * EPSILON * size or self.failures or self.stalls % 8 == 0)
 
-    @property
-    def has_stalled(self) -> bool:
-        return self.stalls >= 2
 
-    @property
-    def is_stuck(self) -> bool:
-        return self.failures > 5 or self.stalls > 200
-
-
-class Newton:
+class Newton(Protocol):
     """A subclass says how to propose a step. It may keep what it learns for the next λ."""
 
     hessian: Factored | None = None
 
-    def minimize(self, objective: Objective, point: Point, tol: float, max_iter: int) -> Outcome:
+    def minimize(self, objective: Objective, point: Point, tol: float, limit: int) -> Outcome:
         progress, iteration = Progress(objective), 0
         self.begin(objective, point, tol)
         while True:
             optimality = progress.measure(point, tol)
-            converged = optimality <= tol and (progress.has_stalled or self.is_settled(point))
-            if converged or progress.is_stuck or iteration == max_iter:
+            converged = optimality <= tol and (progress.stalls > 1 or self.is_settled(point))
+            if converged or progress.failures > 5 or progress.stalls > 200 or iteration == limit:
                 return Outcome(point, iteration, optimality, converged, self.hessian)
             step = self.propose(point, optimality)
             following, length = line_search(objective, point, step)
@@ -61,18 +55,10 @@ class Newton:
             progress.failures = 0 if length else progress.failures + 1
             point, iteration = following, iteration + 1
 
-    def begin(self, objective: Objective, point: Point, tol: float) -> None:
-        raise NotImplementedError
-
-    def is_settled(self, point: Point) -> bool:
-        """Whether small slopes show an optimum here."""
-        raise NotImplementedError
-
-    def propose(self, point: Point, optimality: float) -> Array:
-        raise NotImplementedError
-
-    def learn(self, point: Point, following: Point, length: float) -> None:
-        raise NotImplementedError
+    def begin(self, objective: Objective, point: Point, tol: float) -> None: ...
+    def is_settled(self, point: Point) -> bool: ...  # whether small slopes show an optimum here
+    def propose(self, point: Point, optimality: float) -> Array: ...
+    def learn(self, point: Point, following: Point, length: float) -> None: ...
 
 
 def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point, float]:

@@ -65,6 +65,9 @@ class Objective:
             rows.latest = theta, terms
         return terms
 
+    def row_terms(self, theta: Array, field: str) -> Array:
+        return self.data.by_row(lambda block: getattr(self.terms(block, theta), field))
+
     def at(self, theta: Array) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:
             _, total, slopes, curvatures = self.terms(block, theta)
@@ -85,17 +88,16 @@ class Objective:
         """From all the rows, in float64, with the curvatures that `weigh` gives."""
         return self.data.gram(weigh)
 
+    def textbook_gradient(self, point: Point) -> Array:
+        return point.loss.gradient + self.penalty.textbook_slopes(point.theta)
+
     def hessian(self, point: Point) -> Array:
         """Of J, with its negative curvatures as they are."""
 
-        def signed(block: Block) -> Array:
+        def signed(block: Block) -> Any:
             curvatures = self.terms(block, point.theta).curvatures
-            gram = block.gram(np.maximum(curvatures, 0), np.float64)
-            return (
-                gram - block.gram(np.maximum(-curvatures, 0), np.float64)
-                if curvatures.min() < 0
-                else gram
-            )
+            signs = (1, -1) if curvatures.min() < 0 else (1,)
+            return sum(s * block.gram(np.maximum(s * curvatures, 0), np.float64) for s in signs)
 
         return self.data.total(signed) / self.data.count + np.diag(point.penalty.curvatures)
 
@@ -114,17 +116,12 @@ class Objective:
         def bound(block: Block) -> Array:
             (z, _, slopes, curvatures), sizes = self.terms(block, point.theta), block.mapped(np.abs)
             scores = sizes.scores(np.abs(point.theta)) + np.abs(z) + self.least_score
-            return sizes.correlate(
-                np.abs(slopes) + np.nan_to_num(abs(curvatures) * scores, posinf=0)
-            )
+            moved = np.nan_to_num(np.abs(curvatures) * scores, posinf=0)
+            return sizes.correlate(np.abs(slopes) + moved)
 
         of_penalty = np.where(point.theta != 0, np.abs(point.penalty.slopes), 0)
-        return (
-            2
-            * EPSILON
-            * (self.data.total(bound) / self.data.count + of_penalty)
-            / self.layout.scale
-        )
+        sums = self.data.total(bound) / self.data.count + of_penalty
+        return 2 * EPSILON * sums / self.layout.scale
 
 
 class Factored(NamedTuple):
@@ -150,6 +147,4 @@ class Outcome(NamedTuple):
 
 
 class Solver(Protocol):
-    def minimize(
-        self, objective: Objective, point: Point, tol: float, limit: int, /
-    ) -> Outcome: ...
+    def minimize(self, objective: Objective, point: Point, tol: float, limit: int) -> Outcome: ...

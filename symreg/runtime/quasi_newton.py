@@ -18,14 +18,19 @@ WideInverse = Callable[[Data, Weigh, Array], Operator | None]
 class QuasiNewton(Newton):
     """For a quadratic with its exact Hessian, the first step is a direct solve."""
 
+    pairs: list[tuple[Array, Array, float]]  # recent moves, each with its change in the gradient
+    solve: Operator
+
     def __init__(self, fits: int = 1, invert_wide: WideInverse | None = None) -> None:
         self.fits, self.invert_wide, self.is_new = fits, invert_wide, True
+        self.matrix: Array | None = None  # the loss's Hessian, which a new λ keeps
 
     def begin(self, objective: Objective, point: Point, tol: float) -> None:
         if self.is_new:
-            self.curvature, self.matrix = Curvature(objective, tol, self.fits), None
-        if self.is_new or objective is not self.objective:  # a new λ keeps the loss's Hessian
-            self.objective, self.is_new, self.curvature.spent = objective, False, 0.0
+            self.curvature = Curvature(objective, tol, self.fits)
+        if self.is_new or objective is not self.objective:
+            self.objective: Objective = objective
+            self.is_new, self.curvature.spent = False, 0.0
             self._invert(point)
         self.tol = tol
 
@@ -43,81 +48,65 @@ class QuasiNewton(Newton):
     def learn(self, point: Point, following: Point, length: float) -> None:
         self.curvature.record(length)
         move, change = following.theta - point.theta, following.gradient - point.gradient
-        curvature = move @ change
-        self.pairs = [*self.pairs[-9:], (move, change, curvature)] if curvature > 0 else []
-        if self.pairs and not self.hessian and (self.curvature.levels[0].error > 0.7):
-            self.stretch = curvature / (change @ self.solve(change))  # its size is a mere guess
+        product = move @ change
+        self.pairs = [*self.pairs[-9:], (move, change, product)] if product > 0 else []
+        if self.pairs and not self.hessian and not self.curvature.is_rough_diagonal:
+            self.factor = product / (change @ self.solve(change))  # its size is a mere guess
 
     def _step(self, point: Point) -> Array:
         """L-BFGS's two loops: `solve`, corrected to agree with each recent step."""
-        vector, shares = -point.gradient, []
-        for move, change, curvature in reversed(self.pairs):
-            shares.append(move @ vector / curvature)
+        vector, shares, factor, mean = -point.gradient, [], self.factor, point.loss.curvature
+        if not (factor or self.curvature.last_damping) and 0 < mean < np.inf:
+            # Much of the Hessian's change since the estimate is a common factor on the curvatures.
+            factor = (self.curvature.mean + self.mean_ridge) / (mean + self.mean_ridge)
+        for move, change, product in reversed(self.pairs):
+            shares.append(move @ vector / product)
             vector -= shares[-1] * change
-        step = self.solve(vector) * (self.stretch or self._rescaling(point))
-        for move, change, curvature in self.pairs:
-            step += (shares.pop() - change @ step / curvature) * move
+        step = self.solve(vector) * (factor or 1.0)
+        for move, change, product in self.pairs:
+            step += (shares.pop() - change @ step / product) * move
         return step
 
-    def _rescaling(self, point: Point) -> float:
-        """Much of the Hessian's change since the estimate is a common factor on the curvatures."""
-        if self.curvature.last_damping or not 0 < point.loss.curvature < np.inf:
-            return 1.0
-        return (self.curvature.mean + self.firmness) / (point.loss.curvature + self.firmness)
-
     def _invert(self, point: Point) -> None:
-        ridge, curvature = point.penalty.curvatures, self.curvature
-        self.firmness = np.add.reduce(ridge / self.objective.layout.scale**2) / len(ridge)
-        if not self.objective.is_convex or not self.firmness < np.inf:
-            ridge, self.firmness = np.nan_to_num(np.maximum(ridge, 0), posinf=1e100), 1e100
-        self.pairs, self.stretch = list[tuple[Array, Array, float]](), 0.0
-        self.weigh = (
-            self.weigh if self.matrix is not None else curvature.renew(self.objective, point)
-        )
-        self.hessian = self._factor(point, ridge) if curvature.levels[0].rows else None
+        ridge, curvature, data = point.penalty.curvatures, self.curvature, self.objective.data
+        self.mean_ridge = np.add.reduce(ridge / data.layout.scale**2) / len(ridge)
+        if not (self.objective.is_convex and self.mean_ridge < np.inf):
+            ridge, self.mean_ridge = np.nan_to_num(np.maximum(ridge, 0), posinf=1e100), 1e100
+        if self.matrix is None:
+            self.weigh = curvature.renew(self.objective, point)
+        self.pairs, self.factor = [], 0.0
+        self.hessian = self._factored(point, ridge) if curvature.levels[0].rows else None
         self.solve = self.hessian.solve if self.hessian else self._diagonal(point, ridge)
 
     def _diagonal(self, point: Point, ridge: Array) -> Operator:
-        data, is_rough = (
-            self.objective.data,
-            self.objective.data.dispersion and not self.curvature.damping,
-        )
+        data, is_rough = self.objective.data, self.curvature.is_rough_diagonal
         diagonal = rough_diagonal(data, point) if is_rough else data.gram_diagonal(self.weigh)
         if data.size > data.count and (is_rough or not ridge.any()):
             diagonal[1:] = diagonal[1:].mean()  # so the steps stay within the span of the rows
         diagonal = np.where(diagonal + ridge > 0, diagonal + ridge, 1.0)
         return lambda vector: vector / diagonal
 
-    def _factor(self, point: Point, ridge: Array) -> Factored | None:
-        objective, curvature, data, weigh = (
-            self.objective,
-            self.curvature,
-            self.objective.data,
-            self.weigh,
-        )
-        is_wide = data.size > data.count
-        if is_wide and self.invert_wide and (solve := self.invert_wide(data, weigh, ridge)):
+    def _factored(self, point: Point, ridge: Array) -> Factored | None:
+        data, curvature, weigh = self.objective.data, self.curvature, self.weigh
+        is_wide, wide = data.size > data.count, self.invert_wide
+        if is_wide and wide and ridge[1:].all() and (solve := wide(data, weigh, ridge)):
             return Factored(solve, np.inf, weigh)
         if data.size > MOST_FACTORED and (ridge.any() or not data.costs.rough_row):
             return None
-        while not is_wide:
-            self.matrix = (
-                curvature.matrix(objective, point, weigh) if self.matrix is None else self.matrix
-            )
-            inverse, condition = invert(self.matrix, ridge, data.layout.live)
-            if condition < (1e5 if curvature.levels[0].error else 1e11):
+        while not is_wide or ridge.any():
+            if self.matrix is None:
+                self.matrix = curvature.matrix(self.objective, point, weigh)
+            inverse, condition = invert(self.matrix, ridge)
+            if not (self.matrix.diagonal() + ridge)[data.layout.live].all():
+                condition = np.inf
+            if condition < (1e5 if (error := curvature.levels[0].error) else 1e11):
                 return Factored(inverse.dot, condition, weigh)
-            is_exact, self.matrix, curvature.levels = (
-                len(curvature.levels) == 1,
-                None,
-                curvature.levels[-1:],
-            )
-            if is_exact:
+            self.matrix, curvature.levels = None, curvature.levels[-1:]
+            if not error:
                 break
         # Singular, or so nearly that the Gram matrix has lost the digits that matter.
-        objective.summary.clear()
-        root = data.gram_root(weigh)
-        root = np.vstack([root, np.diag(np.sqrt(ridge))]) if ridge.any() else root
+        self.objective.summary.clear()
+        root = np.vstack([data.gram_root(weigh), *([np.diag(ridge**0.5)] if ridge.any() else [])])
         lengths, values, vectors = decompose(data, root)
         factor = vectors / values[:, None] / lengths * data.layout.live
         return Factored(squared(factor), np.inf, weigh)

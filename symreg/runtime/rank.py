@@ -5,16 +5,14 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.data import Block, Data
 from symreg.runtime.layout import COEFFICIENTS
-from symreg.runtime.linear_algebra import decompose, factorize
-
-MOST_SPARSE_COLUMNS = 3_000  # whose rank is worked out
+from symreg.runtime.linear_algebra import row_space
 
 
 def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
     """The smallest coefficients that give the same scores, and a complaint if others do too."""
     layout, involved = data.layout, ~data.layout.live
     live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
-    if not data.costs.rough_row and data.size > MOST_SPARSE_COLUMNS:
+    if not data.costs.can_decompose:
         missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""
@@ -23,8 +21,8 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
         """A row of huge cells must not make its columns look alike."""
         return (block.mapped(np.abs).scores(1 / layout.scale) + data.size) ** -2
 
-    if data.count < len(live) or factorize(data.gram(evenly))[1] > 1e10:
-        lengths, _, vectors = decompose(data, data.gram_root(evenly))
+    if space := row_space(data, evenly):
+        lengths, _, vectors = space
         missing, theta = missing + len(live) - len(vectors), theta.copy()
         involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)
         theta[live] = shrink(theta[live], lengths[live], vectors[:, live], live > 0)

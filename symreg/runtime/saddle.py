@@ -9,12 +9,12 @@ class SaddleEscape:
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
 
-    def minimize(self, objective: Objective, point: Point, tol: float, max_iter: int) -> Outcome:
-        outcome = self.solver.minimize(objective, point, tol, max_iter)
+    def minimize(self, objective: Objective, point: Point, tol: float, limit: int) -> Outcome:
+        outcome = self.solver.minimize(objective, point, tol, limit)
         while outcome.converged and (lower := lower_point(objective, outcome.point)):
-            if (used := outcome.iterations + 1) > max_iter:
+            if (used := outcome.iterations + 1) > limit:
                 return outcome._replace(converged=False)
-            outcome = self.solver.minimize(objective, lower, tol, max_iter - used)
+            outcome = self.solver.minimize(objective, lower, tol, limit - used)
             outcome = outcome.after(used)
         return outcome
 
@@ -24,9 +24,8 @@ def lower_point(objective: Objective, point: Point) -> Point | None:
     scale, live = objective.layout.scale, objective.layout.live
     if len(scale) > 1_000 or objective.is_convex:
         return None
-    values, vectors = np.linalg.eigh(
-        np.nan_to_num(objective.hessian(point) / np.outer(scale, scale))
-    )
+    hessian = np.nan_to_num(objective.hessian(point) / np.outer(scale, scale))
+    values, vectors = np.linalg.eigh(hessian)
     if values[0] >= -1e-8 * np.abs(values).max():
         return None
     direction = vectors[:, 0] / scale * live * (point.loss.slope / -values[0] or 1.0)

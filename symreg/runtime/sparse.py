@@ -1,6 +1,6 @@
 """A SciPy sparse matrix, which is used through its own methods and never made dense."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,7 @@ class SparseBlock(ShiftedBlock):
     def mapped(self, function: np.ufunc) -> Block:
         X, shifts = self.X, self.shift[1:]
         if function not in self.maps:
-            shifts = (
-                shifts.take(X.indices) if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
-            )
+            shifts = shifts[X.indices] if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
             X = with_entries(X, function(X.data + shifts) - function(shifts))
             self.maps[function] = SparseBlock(X, self.rows, function(self.shift), self.live)
         return self.maps[function]
@@ -72,9 +70,7 @@ class SparseData(Data):
         return (X.multiply(weights) @ X.T).toarray() + cross + cross[:, None]
 
 
-def read_sparse(
-    X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Sequence[Any]
-) -> Data:
+def read_sparse(X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Any) -> Data:
     X = X if X.format in ("csr", "csc") else X.tocsr()
     real_array("X", X.data)
     X = (X if kept is None else X[kept]).astype(float, copy=not X.has_canonical_format)

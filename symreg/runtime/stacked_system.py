@@ -8,10 +8,9 @@ from symreg.runtime.arrays import Array
 from symreg.runtime.costs import MOST_FACTORED
 from symreg.runtime.data import Block, Weigh
 from symreg.runtime.linear_algebra import (
-    decompose,
-    factorize,
     factorize_lifted,
     gram_inverse,
+    row_space,
     squared,
 )
 from symreg.runtime.objective import Objective
@@ -29,10 +28,10 @@ class StackedSystem:
         def evenly(block: Block) -> Array:
             return np.ones(len(block.rows.y))
 
-        is_free = not objective.penalty.is_active and data.size <= 3_000
-        if is_free and factorize(data.gram(evenly))[1] > 1e8:
+        is_free = not objective.penalty.is_active and data.costs.can_decompose
+        if is_free and (space := row_space(data, evenly)):
             # Nothing holds a step that leaves the scores alone, so rounding would drive it.
-            lengths, values, vectors = decompose(data, data.gram_root(evenly))
+            lengths, values, vectors = space
             self.basis = vectors / values[:, None] / lengths * data.layout.live
 
     def _gram_in_basis(self, basis: Array, weigh: Weigh) -> Array:
@@ -59,16 +58,15 @@ class StackedSystem:
         invert = gram_inverse(data, weigh, ridge, guess)
 
         def solve(forces: Array) -> tuple[Array, Array, Array]:
-            move = invert(
-                (data.correlate(forces[:count]) + forces[count:]) * data.layout.live / count
-            )
+            total = data.correlate(forces[:count]) + forces[count:]
+            move = invert(total * data.layout.live / count)
             change = np.append(data.scores(move), move)
             return move, change, change
 
         return solve
 
     def _by_rows(self, weights: Array, is_careful: bool) -> Solve:
-        """The unknowns are the net forces on the rows, and any coefficients too loose to divide by."""
+        """The unknowns are the rows' net forces, and any coefficients too loose to divide by."""
         data, count, layout = self.data, self.data.count, self.data.layout
         of_rows, ridge = np.maximum(weights[:count], 1e-30 * weights[:count].max()), weights[count:]
         looseness = layout.scale**2 / ridge * layout.live
@@ -77,9 +75,8 @@ class StackedSystem:
         give[loose] = 0
         columns = data.select(loose).scores(np.eye(len(loose)))
         corner = np.diag(np.where(layout.live[loose], -ridge[loose], 1.0))
-        matrix = np.block(
-            [[data.outer(give, np.float64) + np.diag(1 / of_rows), columns.T], [columns, corner]]
-        )
+        among_rows = data.outer(give, np.float64) + np.diag(1 / of_rows)
+        matrix = np.block([[among_rows, columns.T], [columns, corner]])
         unit = matrix.diagonal()[:count] ** -0.5
         unit = np.append(unit, (columns**2 @ unit**2 + np.abs(corner.diagonal())) ** -0.5)
         matrix *= unit * unit[:, None]

@@ -8,44 +8,53 @@ from symreg.runtime.arrays import Array
 from symreg.runtime.curvature import levels_for, sample_size
 from symreg.runtime.objective import Objective, Point, Solver
 
+StartInside = Callable[[Objective, Array], Point]  # the loss's domain
+
 
 def constant_start(objective: Objective) -> Array:
     """Roughly the best intercept."""
     loss, rows = objective.loss, objective.data.rows
-    shift = 0.0 if rows.offset is None else rows.offset.mean()
+    total, score = rows.y.sum() if rows.weights is None else rows.y @ rows.weights, np.nan
     if loss.inverse_link:
-        total = rows.y.sum() if rows.weights is None else rows.y @ rows.weights
         score = loss.inverse_link(np.array([total / len(rows.y)]), *loss.parameters)[0]
-        if np.isfinite(score):
-            return objective.layout.constant(score - shift)
-    y = np.sort(rows.y[:: len(rows.y) // 256 + 1])
-    guesses = np.array([y[len(y) // 2], y.mean(), np.log(np.abs(y).mean()), 0, 1, -1])
-    losses = loss.value(*np.broadcast_arrays(guesses[:, None], y), *loss.parameters).sum(axis=1)
-    # A huge label can swamp the sums, and then the median, which comes first, wins the tie.
-    losses = np.where(np.isfinite(losses) & np.isfinite(guesses), losses, np.inf)
-    best = np.argmax(losses <= losses.min() + 1e-12 * abs(losses.min()))
-    return objective.layout.constant(guesses[best] - shift)
+    if not abs(score) < np.inf:
+        y = np.sort(rows.y[:: len(rows.y) // 256 + 1])
+        guesses = np.array([y[len(y) // 2], y.mean(), np.log(np.abs(y).mean()), 0, 1, -1])
+        losses = loss.value(*np.broadcast_arrays(guesses[:, None], y), *loss.parameters).sum(1)
+        losses[~np.isfinite(losses + guesses)] = np.inf
+        # A huge label can swamp the sums, and then the median, which comes first, wins the tie.
+        score = guesses[np.argmax(losses <= losses.min() + 1e-12 * abs(losses.min()))]
+    return objective.layout.constant(score - (0 if rows.offset is None else rows.offset.mean()))
+
+
+def first_point(objective: Objective, theta: Array, start_inside: StartInside | None) -> Point:
+    point, layout, loss = objective.at(theta), objective.layout, objective.loss
+    if abs(point.value) < np.inf and not point.is_finite:  # a row sits where its slope is infinite
+        point = objective.at(theta + 1e-3 * (1 + abs(theta[0])) * layout.live / layout.scale)
+    if not point.is_finite and start_inside:
+        point = start_inside(objective, theta)
+    if point.is_finite and np.isfinite(point.loss.gradient).all():
+        return point
+    z, y = objective.row_terms(theta, "z"), objective.data.rows.y
+    for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[: bool(loss.domain)]:
+        where = f"y = {y[row]:g} and z = {z[row]:g}, where the fit begins"
+        raise FloatingPointError(f"the loss is not finite at {where}. Its domain is {loss.domain}")
+    raise FloatingPointError("J is not finite where the fit begins; rescale y, or pass a `start`")
 
 
 def sample_start(
     objective: Objective, theta: Array, solver: Callable[[int], Solver], tol: float
 ) -> Point | None:
     """The optimum for a sample of the rows, if there are many and it suits them all."""
-    data = objective.data
-    if (
-        not data.costs.rough_row
-        or data.costs.step < 1e6
-        or (count := sample_size(data)) < 30 * data.size
-    ):
+    data, count = objective.data, sample_size(objective.data)
+    if not data.costs.rough_row or data.costs.step < 1e6 or count < 30 * data.size:
         return None
-    if objective.loss.is_quadratic and not levels_for(objective, tol, 1)[0].error > 1e-6:
+    if objective.loss.is_quadratic and levels_for(objective, tol, 1)[0].error < 1e-6:
         return None  # one step solves it anyway
-    sample = objective.on(data.sample(count))
-    first = sample.at(theta)
-    if not (first.is_finite and np.isfinite(first.gradient).all()):
+    first = (sample := objective.on(data.sample(count))).at(theta)
+    if not np.isfinite(first.gradient).all():
         return None
-    outcome = solver(1).minimize(sample, first, 0.01, 6)
-    if not outcome.optimality <= 0.02 or outcome.trouble:
+    if (outcome := solver(1).minimize(sample, first, 0.01, 6)).trouble or outcome.optimality > 0.02:
         return None
     point = objective.at(outcome.point.theta)
     # The sample may have missed something, and then the other rows tell a different story.

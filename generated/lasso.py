@@ -243,25 +243,15 @@ def path(X: Any, y: ArrayLike, lams: ArrayLike | None = None, *, count: int = 10
 
 
 def _loss(**values: float) -> "Loss":
-    return Loss(
-        _row_loss,
-        _row_terms,
-        _hypothesis,
-        _check_labels,
-        inverse_link=_inverse_link,
-        is_quadratic=True,
-        is_residual=True,
-    )
+    parameters: tuple[float, ...] = ()
+    return Loss(_row_loss, _row_terms, _hypothesis, _check_labels, parameters,
+                inverse_link=_inverse_link, is_quadratic=True, is_residual=True)
 
 
 def _penalty(**values: float) -> "KinkedPenalty":
-    kernels = PenaltyKernels(
-        _penalty_terms,
-        _prox,
-        places=_penalty_kinks,
-        is_convex=True,
-        is_coercive=True,
-    )
+    parameters: tuple[float, ...] = ()
+    kernels = PenaltyKernels(_penalty_terms, _prox, parameters, places=_penalty_kinks,
+                             is_convex=True, is_coercive=True)
     return KinkedPenalty(kernels, checked_number("lam", values["lam"], 0, np.inf, "[)"))
 
 
@@ -684,7 +674,6 @@ class Objective:
     def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
         self.data, self.loss, self.penalty, self.is_convex = data, loss, penalty, is_convex
         self.layout, self.summary = data.layout, dict[str, Any]()  # what holds for every λ
-        # A loss of z - y has no unit of its own. Any other rounds as if z were at least 1.
         self.least_score = float(not (loss.is_residual or loss.is_quadratic))
     def on(self, data: Data) -> Self:
         return type(self)(data, self.loss, self.penalty, self.is_convex)
@@ -789,7 +778,6 @@ def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
         levels.insert(0, diagonal)
     def total_cost(level: Level) -> float:
         error = level.error + drift * (1 if level.rows else 10)
-        # With no error at all, every later step is free.
         steps = error and max(1.0, 2 * math.log(min(10 * tol, 0.1)) / math.log(error))
         return level.cost * (fits**0.5 if drift else 1) + fits * steps * step
     first = min(levels, key=total_cost)
@@ -827,7 +815,6 @@ class Curvature:
         self.levels = self.levels[1:] if self.is_outgrown() else self.levels
         if not 0 < point.loss.curvature < np.inf:
             self.damping = max(self.damping, 1e-3)
-        # The diagonal is so cheap to renew that its steps go on counting toward a matrix.
         self.spent *= not self.levels[0].rows and len(self.levels) > 1
         self.mean, self.last_damping = point.loss.curvature, self.damping
         return safe_curvatures(objective, point, self.damping)
@@ -853,7 +840,6 @@ def safe_curvatures(objective: Objective, point: Point, damping: float) -> Weigh
             return np.maximum(curvatures, 0)
         weights, rows = np.nan_to_num(np.maximum(curvatures, 0), posinf=0), block.rows
         if objective.loss.is_residual:
-            # The parabola through each row's own minimum, as in reweighted least squares.
             distances = np.abs(z - rows.y)
             cautious = np.nan_to_num(np.abs(slopes) / (distances + 1e-6 * typical(distances)))
         else:
@@ -905,9 +891,7 @@ def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     _, values, vectors = np.linalg.svd(root / lengths, full_matrices=False)
-    # Where values repeat, as in indicators, the errors of a block's sums all lean one way.
     summing = 8 + min(data.count, 100_000) / 20
-    # A column far from zero was rounded at its own size, not at the size of its spread.
     distance = np.abs(data.layout.shift) / data.layout.scale
     rounding = np.linalg.norm(vectors * (summing + distance), axis=1)
     real = values > EPSILON * rounding * max(1.0, values.max(initial=0)) * data.size**0.5
@@ -975,7 +959,6 @@ def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arra
         pivot = int(np.argmax(projector.diagonal()))
         column = projector[pivot] / projector[pivot, pivot] ** 0.5
         projector -= np.outer(column, column)
-        # Exact zeros stop unrelated columns, perhaps in very different units, from mixing.
         direction[:] = np.where(np.abs(column) > 1e-11, column, 0) / lengths
         direction /= np.linalg.norm(direction[counted])
     seen = null[:, counted]
@@ -997,7 +980,6 @@ def constant_start(objective: Objective) -> Array:
         guesses = np.array([y[len(y) // 2], y.mean(), np.log(np.abs(y).mean()), 0, 1, -1])
         losses = loss.value(*np.broadcast_arrays(guesses[:, None], y), *loss.parameters).sum(1)
         losses[~np.isfinite(losses + guesses)] = np.inf
-        # A huge label can swamp the sums, and then the median, which comes first, wins the tie.
         score = guesses[np.argmax(losses <= losses.min() + 1e-12 * abs(losses.min()))]
     return objective.layout.constant(score - (0 if rows.offset is None else rows.offset.mean()))
 
@@ -1029,7 +1011,6 @@ def sample_start(
     if (outcome := solver(1).minimize(sample, first, 0.01, 6)).trouble or outcome.optimality > 0.02:
         return None
     point = objective.at(outcome.point.theta)
-    # The sample may have missed something, and then the other rows tell a different story.
     agrees = point.loss.slope < 1.5 * outcome.point.loss.slope and point.value < first.value
     return point if agrees and np.isfinite(point.gradient).all() else None
 
@@ -1054,7 +1035,6 @@ def fit_objective(
         point = method.quick_start(objective, theta, method.solver, tol)
     if point is None:
         point = first_point(objective, theta, method.start_inside)
-        # Beside one huge label every other slope looks small, so the fit must gain on its start.
         goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
     return report(objective, method, outcome, tol, limit)
@@ -1085,15 +1065,15 @@ def report(
     return Result(theta, objective.penalty.strength, float(point.value), *facts)
 
 # Many λs of a path at once, as a stack of thetas. What this leaves unsolved, a solver finishes.
+Found = Result | Point
+
 class Batch:
     def __init__(self) -> None:
-        self.waiting: list[Result | Point | None] = []
+        self.waiting: list[Found | None] = []
         self.trail: list[tuple[float, Point]] = []  # the last two λs, each with its theta
     def solve(self, objective: Objective, lams: Array, tol: float) -> Point | None:
         raise NotImplementedError
-    def __call__(
-        self, objective: Objective, last: Point, lams: Array, tol: float
-    ) -> Result | Point:
+    def __call__(self, objective: Objective, last: Point, lams: Array, tol: float) -> Found:
         if not self.waiting:
             self.trail = self.trail or [(np.inf, last)]
             stack = self.solve(objective, lams[lams > 0], tol)
@@ -1171,7 +1151,6 @@ class DenseData(Data):
         self.blocks: list[Any] = [] if matrix is None else [DenseBlock(matrix, rows)]
         self.is_near, self.in_place, self.sampled = False, True, self
         if matrix is None:
-            # A product in place loses as many digits as the centre is far off, in units of spread.
             distance = (np.abs(self.shift) / layout.scale * layout.live).max()
             is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
             self.is_near, self.in_place = distance < 8, is_plain and distance < 1e4
@@ -1224,8 +1203,6 @@ def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Arra
     shift[0], shift[1:] = intercept is not False, np.full(count, -1 / count) @ X if intercept else 0
     matrix = shifted_copy(X, shift)
     spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / count)
-    # Beside huge cells, the middle half of a column is narrow. So is that of a constant or of a
-    # rare indicator. All these are measured by medians.
     ordered = np.sort(matrix[:: count // 16 + 1, 1:], axis=0)
     low, high = ordered[len(ordered) // 4], ordered[(3 * len(ordered) - 2) // 4]
     middle = high - low if intercept else np.maximum(high, -low)
@@ -1243,7 +1220,6 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
     if X.size <= COPIED_ENTRIES:
         matrix, shift, spread = centre_columns(X if kept is None else X[kept], intercept)
         return DenseData(X, kept, rows, Layout.of(shift, spread, names), matrix)
-    # Any centre near the mean will do, and scales only set units, so a sample gives both.
     count, size = len(rows.y), X.shape[1] + 1
     parts = runs(count, min(count, max(32, min(count // 16, 1024, 2**19 // size))))
     sample = np.concatenate([X[part if kept is None else kept[part]] for part in parts])
@@ -1255,7 +1231,6 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
         least = np.minimum(least, sizes.min(axis=0, where=sizes != 0, initial=np.inf))
         filled += np.count_nonzero(sizes, axis=0)
     spread[rare] = np.where(filled > 0, least * np.sqrt(filled / count), 0)
-    # Wide data is not rescaled, since that would spread the ridge's eigenvalues.
     units = np.where(spread > 0, spread, 1) if size < count else 1
     dispersion = dispersion_of(sample[:: len(sample) // 96 + 1] / units, count)
     if intercept and dispersion < 0.7 and 8 * size > len(sample) and X.dtype == np.float64:
@@ -1276,7 +1251,6 @@ def descend(objective: Objective, point: Point, rate: float, iterations: int) ->
     penalty, history, message = objective.penalty, [point.value], "All steps were taken."
     for _ in range(iterations):
         following = objective.at(penalty.descend(point.theta, point.loss.gradient, rate))
-        # Steps may overshoot and recover, so only a J far above its start is given up on.
         if not following.value - history[0] <= 1e3 * abs(history[0]) + 1e3 * abs(min(history[:2])):
             break
         history.append((point := following).value)
@@ -1371,7 +1345,6 @@ class SparseData(Data):
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
         noise = 64 * EPSILON * values[-1]
-        # Long sums may have erred by more than that, so doubtful values are measured on X itself.
         for k in np.flatnonzero((values > noise) & (values < noise * self.count / 64)):
             values[k] = weights @ self.block.scores(vectors[:, k] / lengths) ** 2
         kept = values > noise
@@ -1519,11 +1492,9 @@ class Subproblem:
         self.penalty, self.gain, self.allowed, size = penalty, gain, allowed, self.data.size
         if now[0].ndim > 1:
             return self._minimize_stack(now)
-        # Far from the answer, first-order steps that cost as much as one solve save several.
         is_near = now[0][1:].any() and (self.is_hard or size < 100)
         count = 1 if is_near else 3 if self.matrix is None else min(30, 6 + size // 12)
         for attempt in range(60):
-            # Splitting need not go downhill at each step, so a slow run goes on without it.
             now = self._first_order_steps(now, count, can_split=count > 1 and attempt < 4)
             if count > 1 and self._is_solved(now).all():
                 break
@@ -1592,7 +1563,6 @@ class Subproblem:
             return rise + self.penalty.terms(trial).values.sum() <= (1 + 8 * EPSILON) * values.sum()
         values, slopes, extra = self.penalty.terms(theta)
         low, high = self.penalty.stretch(theta)
-        # The slight ridge lets dependent columns through; their long step ends at a kink.
         extra = extra + (self.damping + 1e-13) * self.diagonal
         free, now, steps = (low < high) & self.data.layout.live, (theta, gradient), []
         for _ in range(8):
@@ -1604,9 +1574,7 @@ class Subproblem:
         if has_fallen(*now):
             self.damping = self.damping / 5 if self.damping > 1e-14 else 0.0
             return now
-        # Too many crossed at once, as dependent columns make them. Damping shortens such steps.
         self.damping = min(max(30 * self.damping, 1e-9), 1.0)
-        # As far as the first kink, the first step is sure to go down if it is short enough.
         room = np.where(steps[0] > 0, high, low)
         lengths = np.where(steps[0] != 0, (room - theta) / steps[0], np.inf)
         shorter = lengths.min(initial=1) * 0.3 ** np.arange(4)
@@ -1691,7 +1659,6 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
             rise = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
             if rise < 0.25 * min(expected, 0):
                 return trial, length
-        # The low point of a parabola through what is known, kept from moving too far or little.
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1
     return point, 0.0
@@ -1722,7 +1689,6 @@ class ProximalNewton(Newton):
         self.curvature.record(length)
         self.must_step = False
         if length < 0.3 and not self.objective.penalty.is_convex:
-            # The model may have jumped to another valley, so the next one keeps closer.
             self.model, self.caution = None, 4 * self.caution
         elif self.caution > 1 or (self.model.matrix is None and not self.is_constant):
             self.model, self.caution = None, max(1.0, self.caution / 2)
@@ -1781,12 +1747,10 @@ class WorkingSet:
         return needed <= count
     def _next_count(self, objective: Objective, needed: int, active: int) -> int:
         data, old = objective.data, len(self.entries)
-        # Each round reads all of X, so the set grows faster where that costs relatively more.
         room = max(64, data.count // 8) if data.size > data.count else 64
         room = max(active, room if data.costs.rough_row else 1_000)
         count = min(int(1.3 * needed) + 16, max(active + room, int(1.2 * old)))
         count = max(count, old + 1, active)
-        # A copy of many columns of tall data would cost more memory and time than it saves.
         is_tall = data.costs.rough_row and 2 * data.size < data.count and data.size <= 2_000
         is_many = count > data.size / 6 or needed > data.size / 2 or self.fits > 4
         return data.size if count > 0.7 * data.size or (is_tall and is_many) else count
@@ -1852,7 +1816,6 @@ def solve_stack(
         optimality, previous = points.violations.max(axis=1) / points.loss.slope, optimality
         if not (is_open := (optimality > tol) & (optimality < 3 * previous + 0.01)).any():
             break
-        # Each λ scales the Hessian to agree with its last step, or at first with its curvatures.
         move, ratios = points.theta - now[0], points.loss.curvature / anchor.loss.curvature
         if attempt:
             change = points.loss.gradient - now[1]

@@ -206,15 +206,9 @@ def fit(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None,
 
 
 def _loss(**values: float) -> "Loss":
-    return Loss(
-        _row_loss,
-        _row_terms,
-        _hypothesis,
-        _check_labels,
-        inverse_link=_inverse_link,
-        is_quadratic=True,
-        is_residual=True,
-    )
+    parameters: tuple[float, ...] = ()
+    return Loss(_row_loss, _row_terms, _hypothesis, _check_labels, parameters,
+                inverse_link=_inverse_link, is_quadratic=True, is_residual=True)
 
 
 def _solver(fits: int) -> "Solver":
@@ -560,7 +554,6 @@ class Objective:
     def __init__(self, data: Data, loss: Loss, penalty: Penalty, is_convex: bool) -> None:
         self.data, self.loss, self.penalty, self.is_convex = data, loss, penalty, is_convex
         self.layout, self.summary = data.layout, dict[str, Any]()  # what holds for every λ
-        # A loss of z - y has no unit of its own. Any other rounds as if z were at least 1.
         self.least_score = float(not (loss.is_residual or loss.is_quadratic))
     def on(self, data: Data) -> Self:
         return type(self)(data, self.loss, self.penalty, self.is_convex)
@@ -659,7 +652,6 @@ def levels_for(objective: Objective, tol: float, fits: int) -> list[Level]:
         levels.insert(0, diagonal)
     def total_cost(level: Level) -> float:
         error = level.error + drift * (1 if level.rows else 10)
-        # With no error at all, every later step is free.
         steps = error and max(1.0, 2 * math.log(min(10 * tol, 0.1)) / math.log(error))
         return level.cost * (fits**0.5 if drift else 1) + fits * steps * step
     first = min(levels, key=total_cost)
@@ -697,7 +689,6 @@ class Curvature:
         self.levels = self.levels[1:] if self.is_outgrown() else self.levels
         if not 0 < point.loss.curvature < np.inf:
             self.damping = max(self.damping, 1e-3)
-        # The diagonal is so cheap to renew that its steps go on counting toward a matrix.
         self.spent *= not self.levels[0].rows and len(self.levels) > 1
         self.mean, self.last_damping = point.loss.curvature, self.damping
         return safe_curvatures(objective, point, self.damping)
@@ -723,7 +714,6 @@ def safe_curvatures(objective: Objective, point: Point, damping: float) -> Weigh
             return np.maximum(curvatures, 0)
         weights, rows = np.nan_to_num(np.maximum(curvatures, 0), posinf=0), block.rows
         if objective.loss.is_residual:
-            # The parabola through each row's own minimum, as in reweighted least squares.
             distances = np.abs(z - rows.y)
             cautious = np.nan_to_num(np.abs(slopes) / (distances + 1e-6 * typical(distances)))
         else:
@@ -769,9 +759,7 @@ def decompose(data: Data, root: Array) -> tuple[Array, Array, Array]:
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     _, values, vectors = np.linalg.svd(root / lengths, full_matrices=False)
-    # Where values repeat, as in indicators, the errors of a block's sums all lean one way.
     summing = 8 + min(data.count, 100_000) / 20
-    # A column far from zero was rounded at its own size, not at the size of its spread.
     distance = np.abs(data.layout.shift) / data.layout.scale
     rounding = np.linalg.norm(vectors * (summing + distance), axis=1)
     real = values > EPSILON * rounding * max(1.0, values.max(initial=0)) * data.size**0.5
@@ -824,7 +812,6 @@ def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arra
         pivot = int(np.argmax(projector.diagonal()))
         column = projector[pivot] / projector[pivot, pivot] ** 0.5
         projector -= np.outer(column, column)
-        # Exact zeros stop unrelated columns, perhaps in very different units, from mixing.
         direction[:] = np.where(np.abs(column) > 1e-11, column, 0) / lengths
         direction /= np.linalg.norm(direction[counted])
     seen = null[:, counted]
@@ -846,7 +833,6 @@ def constant_start(objective: Objective) -> Array:
         guesses = np.array([y[len(y) // 2], y.mean(), np.log(np.abs(y).mean()), 0, 1, -1])
         losses = loss.value(*np.broadcast_arrays(guesses[:, None], y), *loss.parameters).sum(1)
         losses[~np.isfinite(losses + guesses)] = np.inf
-        # A huge label can swamp the sums, and then the median, which comes first, wins the tie.
         score = guesses[np.argmax(losses <= losses.min() + 1e-12 * abs(losses.min()))]
     return objective.layout.constant(score - (0 if rows.offset is None else rows.offset.mean()))
 
@@ -878,7 +864,6 @@ def sample_start(
     if (outcome := solver(1).minimize(sample, first, 0.01, 6)).trouble or outcome.optimality > 0.02:
         return None
     point = objective.at(outcome.point.theta)
-    # The sample may have missed something, and then the other rows tell a different story.
     agrees = point.loss.slope < 1.5 * outcome.point.loss.slope and point.value < first.value
     return point if agrees and np.isfinite(point.gradient).all() else None
 
@@ -903,7 +888,6 @@ def fit_objective(
         point = method.quick_start(objective, theta, method.solver, tol)
     if point is None:
         point = first_point(objective, theta, method.start_inside)
-        # Beside one huge label every other slope looks small, so the fit must gain on its start.
         goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
     return report(objective, method, outcome, tol, limit)
@@ -990,7 +974,6 @@ class DenseData(Data):
         self.blocks: list[Any] = [] if matrix is None else [DenseBlock(matrix, rows)]
         self.is_near, self.in_place, self.sampled = False, True, self
         if matrix is None:
-            # A product in place loses as many digits as the centre is far off, in units of spread.
             distance = (np.abs(self.shift) / layout.scale * layout.live).max()
             is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
             self.is_near, self.in_place = distance < 8, is_plain and distance < 1e4
@@ -1034,8 +1017,6 @@ def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Arra
     shift[0], shift[1:] = intercept is not False, np.full(count, -1 / count) @ X if intercept else 0
     matrix = shifted_copy(X, shift)
     spread = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / count)
-    # Beside huge cells, the middle half of a column is narrow. So is that of a constant or of a
-    # rare indicator. All these are measured by medians.
     ordered = np.sort(matrix[:: count // 16 + 1, 1:], axis=0)
     low, high = ordered[len(ordered) // 4], ordered[(3 * len(ordered) - 2) // 4]
     middle = high - low if intercept else np.maximum(high, -low)
@@ -1053,7 +1034,6 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
     if X.size <= COPIED_ENTRIES:
         matrix, shift, spread = centre_columns(X if kept is None else X[kept], intercept)
         return DenseData(X, kept, rows, Layout.of(shift, spread, names), matrix)
-    # Any centre near the mean will do, and scales only set units, so a sample gives both.
     count, size = len(rows.y), X.shape[1] + 1
     parts = runs(count, min(count, max(32, min(count // 16, 1024, 2**19 // size))))
     sample = np.concatenate([X[part if kept is None else kept[part]] for part in parts])
@@ -1065,7 +1045,6 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
         least = np.minimum(least, sizes.min(axis=0, where=sizes != 0, initial=np.inf))
         filled += np.count_nonzero(sizes, axis=0)
     spread[rare] = np.where(filled > 0, least * np.sqrt(filled / count), 0)
-    # Wide data is not rescaled, since that would spread the ridge's eigenvalues.
     units = np.where(spread > 0, spread, 1) if size < count else 1
     dispersion = dispersion_of(sample[:: len(sample) // 96 + 1] / units, count)
     if intercept and dispersion < 0.7 and 8 * size > len(sample) and X.dtype == np.float64:
@@ -1086,7 +1065,6 @@ def descend(objective: Objective, point: Point, rate: float, iterations: int) ->
     penalty, history, message = objective.penalty, [point.value], "All steps were taken."
     for _ in range(iterations):
         following = objective.at(penalty.descend(point.theta, point.loss.gradient, rate))
-        # Steps may overshoot and recover, so only a J far above its start is given up on.
         if not following.value - history[0] <= 1e3 * abs(history[0]) + 1e3 * abs(min(history[:2])):
             break
         history.append((point := following).value)
@@ -1135,7 +1113,6 @@ class SparseData(Data):
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
         noise = 64 * EPSILON * values[-1]
-        # Long sums may have erred by more than that, so doubtful values are measured on X itself.
         for k in np.flatnonzero((values > noise) & (values < noise * self.count / 64)):
             values[k] = weights @ self.block.scores(vectors[:, k] / lengths) ** 2
         kept = values > noise
@@ -1287,7 +1264,6 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
             rise = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
             if rise < 0.25 * min(expected, 0):
                 return trial, length
-        # The low point of a parabola through what is known, kept from moving too far or little.
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1
     return point, 0.0
@@ -1351,7 +1327,6 @@ class QuasiNewton(Newton):
     def _step(self, point: Point) -> Array:
         vector, shares, factor, mean = -point.gradient, [], self.factor, point.loss.curvature
         if not (factor or self.curvature.last_damping) and 0 < mean < np.inf:
-            # Much of the Hessian's change since the estimate is a common factor on the curvatures.
             factor = (self.curvature.mean + self.mean_ridge) / (mean + self.mean_ridge)
         for move, change, product in reversed(self.pairs):
             shares.append(move @ vector / product)
@@ -1395,7 +1370,6 @@ class QuasiNewton(Newton):
             self.matrix, curvature.levels = None, curvature.levels[-1:]
             if not error:
                 break
-        # Singular, or so nearly that the Gram matrix has lost the digits that matter.
         self.objective.summary.clear()
         root = np.vstack([data.gram_root(weigh), *([np.diag(ridge**0.5)] if ridge.any() else [])])
         lengths, values, vectors = decompose(data, root)

@@ -72,41 +72,28 @@ def machine():
 def solver_summary():
     cases, rows = _results("solvers")["rows"], []
     for group in dict.fromkeys(case["group"] for case in cases):
-        ratios = [_ratio(case) for case in cases if case["group"] == group]
-        slower = sum(ratio < 1 for ratio in ratios)
-        rows.append(
-            [
-                group,
-                str(len(ratios)),
-                f"{geometric_mean(ratios):.1f}×",
-                f"{min(ratios):.2f}×",
-                str(slower),
-            ]
-        )
-    return table(["Problems", "Cases", "Geometric mean", "Worst", "Cases slower"], rows)
+        for is_well_scaled in (True, False):
+            key = group, is_well_scaled
+            if ratios := [_ratio(c) for c in cases if (c["group"], c["well_scaled"]) == key]:
+                figures = f"{geometric_mean(ratios):.1f}×", f"{min(ratios):.2f}×"
+                scaling = "well scaled" if is_well_scaled else "badly scaled"
+                slower = sum(ratio < 1 for ratio in ratios)
+                rows.append([group, scaling, str(len(ratios)), *figures, str(slower)])
+    return table(["Problems", "Columns", "Cases", "Geometric mean", "Worst", "Cases slower"], rows)
 
 
 def solver_cases():
-    rows = []
-    for case in _results("solvers")["rows"]:
-        ratio = (
-            f"{'' if case['peer'] else 'over '}{_ratio(case):.{2 if _ratio(case) < 1.1 else 1}f}×"
-        )
-        times = [
-            f"{1e3 * case[key]:,.{2 if case[key] < 0.01 else 0}f}"
-            for key in ("seconds", "peer_seconds")
-        ]
-        peer = case["peer"] or "none in time"
-        rows.append(
-            [
-                case["problem"],
-                case["data"],
-                *times,
-                peer,
-                ratio if _ratio(case) >= 1 else f"**{ratio}**",
-            ]
-        )
-    return table(["Problem", "Data", "symreg, ms", "Peer, ms", "Fastest peer", "Speed-up"], rows)
+    def cells(case):
+        ratio, seconds = _ratio(case), (case["seconds"], case["peer_seconds"])
+        text = f"{'' if case['peer'] else 'over '}{ratio:.{2 if ratio < 1.1 else 1}f}×"
+        own, peer = (f"{1e3 * each:,.{2 if each < 0.01 else 0}f}" for each in seconds)
+        passes = f"{case['seconds'] / case['pass_seconds']:,.0f}" if case["pass_seconds"] else ""
+        name = case["peer"] or "none in time"
+        text = text if ratio >= 1 else f"**{text}**"
+        return [case["problem"], case["data"], own, passes, peer, name, text]
+
+    heads = ["Problem", "Data", "symreg, ms", "In passes", "Peer, ms", "Fastest peer", "Speed-up"]
+    return table(heads, list(map(cells, _results("solvers")["rows"])))
 
 
 def ratios(name):

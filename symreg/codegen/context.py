@@ -9,6 +9,7 @@ from sympy import Expr
 
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.penalty import PenaltyCalculus, Piece, step, target
+from symreg.codegen import layout
 from symreg.codegen.docstrings import kernel_summary
 from symreg.codegen.parameters import holes
 from symreg.codegen.plan import holding_kinks
@@ -143,11 +144,9 @@ class Writer:
 
     def _prox(self, pieces: list[Piece] | None, method: str) -> Statements:
         arrays = {target: "_target", step: "_step"}
-        names = ", ".join(
-            ["_target, _step, lam, m", *(p.name for p in self.model.penalty_parameters)]
-        )
+        names = ["_target", "_step", "lam", "m", *(p.name for p in self.model.penalty_parameters)]
         if pieces is None:
-            return (f"return _search_prox({names})",)
+            return (layout.call("return _search_prox", names),)
         within = [_clipped(piece) for piece in pieces]
         joints = [piece.high for piece in pieces[:-1]]
         if method == "closed":  # every branch but one stops at an end, and those ends cancel
@@ -161,7 +160,7 @@ class Writer:
             "_candidates = (",
             *listed,
             ")",
-            f"return _best_candidate(np.array(_candidates), {names})",
+            layout.call("return _best_candidate", ["np.array(_candidates)", *names]),
         )
 
     def _signature(self, parameters: tuple[Parameter, ...], formula: Expr) -> Signature:

@@ -1,7 +1,7 @@
 """Makes a module standalone: what it uses of `symreg.runtime` takes the place of its imports.
 
-The copy is set close, with no docstrings and no blank lines inside a definition. The runtime's own
-files are the ones to read.
+The copy is set close, with no docstrings, comment lines or blank lines inside a definition. The
+runtime's own files are the ones to read.
 """
 
 import ast
@@ -27,7 +27,7 @@ class Definition:
     """A statement at the top of a module, or a method."""
 
     names: frozenset[str]  # a method's has a dot before it
-    lines: range  # with the comments above it
+    lines: range
     uses: frozenset[str]
     methods: tuple["Definition", ...] = ()
 
@@ -49,8 +49,10 @@ def standalone(source: str) -> str:
     for statement, imported in imports.items():
         for name in _with_dependencies(imported):
             places.setdefault(name, statement)
-    kept = _reachable([_module(name) for name in places], uses)
     everything = [each for some in imports.values() for each in some]
+    aliases = {each.alias for each in everything}  # such a name is the module's own
+    offered = [each for name in places for each in _module(name).definitions]
+    kept = _reachable([each for each in offered if each.names.isdisjoint(aliases)], uses)
     everything += [each for name in places for each in _module(name).imports]
     for statement in reversed(imports):
         sections = (_section(name, kept) for name in places if places[name] is statement)
@@ -93,9 +95,9 @@ def _module(name: str) -> Module:
     imports, prose = _imports(tree), set(_docstring_lines(tree.body))
     return Module(
         (ast.get_docstring(tree) or "").splitlines()[0],
-        {number: line for number, line in enumerate(lines) if line and number not in prose},
+        {n: line for n, line in enumerate(lines) if n not in prose and line.strip()[:1] not in "#"},
         [each for some in imports.values() for each in some],
-        [_definition(node, lines) for node in tree.body[1:] if node not in imports],
+        [_definition(node) for node in tree.body[1:] if node not in imports],
     )
 
 
@@ -107,16 +109,14 @@ def _docstring_lines(body: list[ast.stmt]) -> Iterator[int]:
             yield from _docstring_lines(node.body)
 
 
-def _definition(node: ast.stmt, lines: list[str]) -> Definition:
+def _definition(node: ast.stmt) -> Definition:
     start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
-    while lines[start - 1].lstrip().startswith("#"):
-        start -= 1
     span = range(start, node.end_lineno or start)
     if isinstance(node, ast.ClassDef):
         body = () if node.decorator_list else node.body  # callers get a dataclass, so it is whole
         optional = [n for n in body if isinstance(n, ast.FunctionDef) and n.name[:2] != "__"]
         rest = [n for n in ast.iter_child_nodes(node) if n not in optional]
-        methods = tuple(_definition(method, lines) for method in optional)
+        methods = tuple(_definition(method) for method in optional)
         return Definition(frozenset([node.name]), span, frozenset(_uses(rest)), methods)
     if isinstance(node, ast.FunctionDef):
         name = "." * bool(node.col_offset) + node.name
@@ -128,7 +128,7 @@ def _definition(node: ast.stmt, lines: list[str]) -> Definition:
 def _uses(nodes: Iterable[ast.AST]) -> Iterator[str]:
     """The global names that they read, and the attributes of anything but NumPy."""
     for root in nodes:
-        read, own = set(), set()
+        read, own = set[str](), set[str]()
         for part in ast.walk(root):
             if isinstance(part, ast.Name):
                 (own if isinstance(part.ctx, ast.Store) else read).add(part.id)
@@ -147,10 +147,9 @@ def _is_numpy(node: ast.expr) -> bool:
     )
 
 
-def _reachable(modules: list[Module], uses: set[str]) -> set[Definition]:
+def _reachable(waiting: list[Definition], uses: set[str]) -> set[Definition]:
     """It adds what they use to `uses`. A method stays if any code names such an attribute."""
     kept: set[Definition] = set()
-    waiting = [definition for module in modules for definition in module.definitions]
     while found := [each for each in waiting if not each.names.isdisjoint(uses)]:
         kept.update(found)
         waiting = [each for each in waiting if each not in kept]

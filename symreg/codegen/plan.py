@@ -1,7 +1,7 @@
 """Chooses a solver's algorithms from derived facts. No model's name is consulted."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import sympy as sp
 from sympy import Expr
@@ -9,11 +9,15 @@ from sympy import Expr
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.joints import Kind
 from symreg.calculus.penalty import PenaltyCalculus
+from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
 from symreg.calculus.tidy import in_residual
 from symreg.model.symbols import constant, theta
 from symreg.numerics.edges import edge_places
+from symreg.prover import branches
+from symreg.prover.fuel import attempt
 from symreg.prover.intervals import value_at
+from symreg.prover.region import Region
 from symreg.prover.scope import SCORES
 
 
@@ -38,7 +42,7 @@ class Plan:
         if self._has_edges:
             solvers.append(f"WithinDomain({'solver' if solvers else None})")
         stint = ", stint=200" * (self._loss_has_kinks or self._has_edges)
-        return solvers + [f"RunawayGuard(solver{stint})"] * self.may_run_away
+        return solvers + [f"RunawayGuard(solver{stint})"] * self._needs_guard
 
     @property
     def extras(self) -> list[str]:
@@ -71,6 +75,12 @@ class Plan:
     @property
     def may_run_away(self) -> bool:
         return not (self.calculus.row.is_quadratic or all(self._lowest_at_zero))
+
+    @property
+    def _needs_guard(self) -> bool:
+        is_held = self._is_convex and (self.calculus.penalty is None or self.is_coercive)
+        reaches_floor = partial(_reaches_its_floor, self.calculus.row)
+        return self.may_run_away and not (is_held and attempt(reaches_floor, False))
 
     @property
     def is_coercive(self) -> bool:
@@ -128,6 +138,16 @@ def _is_lowest_at_zero_residual(calculus: Calculus) -> list[bool]:
     defaults = {name: samples[name][0] for name in names}
     moved = ({**defaults, name: value} for name in names for value in samples[name][1:])
     return [is_lowest(setting) for setting in (defaults, *moved)]
+
+
+def _reaches_its_floor(row: RowCalculus) -> bool:
+    """A convex sum of quadratic pieces that are never negative has a lowest point."""
+    for clause, piece in branches.pieces(branches.lift(row.model.row_loss, row.scope)):
+        region = Region(row.scope).assuming(*clause)
+        is_quadratic = piece.is_polynomial(row.symbols.z) and sp.degree(piece, row.symbols.z) <= 2
+        if region and not (is_quadratic and -1 not in region.signs(piece)):
+            return False
+    return True
 
 
 def _is_lasso_like(penalty: PenaltyCalculus) -> bool:

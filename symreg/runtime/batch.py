@@ -11,21 +11,21 @@ from symreg.runtime.layout import COEFFICIENTS, INTERCEPTS
 from symreg.runtime.objective import LossAt, Objective, Point
 from symreg.runtime.result import Result
 
+Found = Result | Point
+
 
 class Batch:
     """It hands out what it has found, one λ at a time. A subclass finds it."""
 
     def __init__(self) -> None:
-        self.waiting: list[Result | Point | None] = []
+        self.waiting: list[Found | None] = []
         self.trail: list[tuple[float, Point]] = []  # the last two λs, each with its theta
 
     def solve(self, objective: Objective, lams: Array, tol: float) -> Point | None:
         """Thetas for some of the first λs."""
         raise NotImplementedError
 
-    def __call__(
-        self, objective: Objective, last: Point, lams: Array, tol: float
-    ) -> Result | Point:
+    def __call__(self, objective: Objective, last: Point, lams: Array, tol: float) -> Found:
         """The Result at the first λ, or else a point to start from."""
         if not self.waiting:
             self.trail = self.trail or [(np.inf, last)]

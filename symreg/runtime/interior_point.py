@@ -19,9 +19,9 @@ class InteriorPoint:
         outcome, kinks = Outcome(point, 0, np.inf, False), find_kinks(objective, stacked)
         damping, idle, gap = 0.0, 0, tol**1.3
         while outcome.iterations < limit and not outcome.converged and idle < 12:
-            bounds = self.find_bounds and self.find_bounds(objective, stacked)
-            limits = kinks.joined(bounds) if bounds else kinks
-            step, duals, used = method.solve(stacked, limits, damping, gap, limit - outcome[1])
+            bounds, left = self.find_bounds, limit - outcome.iterations
+            limits = kinks.joined(bounds(objective, stacked)) if bounds else kinks
+            step, duals, used = method.solve(stacked, limits, damping, gap, left)
             previous, (point, length) = point, backtrack(objective, point, step)
             stacked = stacked_vector(objective, point.theta)
             optimality, slopes = certify(objective, point, stacked, limits, duals)
@@ -54,6 +54,8 @@ def certify(
     The slopes must balance, and a kink may give part of its jump only where it is met.
     """
     data, count, y = objective.data, objective.data.count, objective.data.rows.y
+    if not (point.loss.slope or objective.penalty.is_active):
+        return 0.0, 0 * y  # each row is at its own lowest
     smooth, curvatures = smooth_part(objective, stacked, kinks)
     slopes = smooth + kinks.gather(kinks.multipliers(duals), len(stacked))
     usual, distances = kinks.usual_slope(smooth, count), stacked[kinks.entry] - kinks.place
@@ -61,8 +63,6 @@ def certify(
     size = min(objective.score_size(point.theta), 1e6 * (typical(y) + typical(kinks.place) or 1))
     rounding = 4 * EPSILON * np.append(np.abs(stacked[:count]) + size, 0 * point.theta)
     slope = (slopes[:count] @ slopes[:count] / count) ** 0.5 + 1e-7 * usual
-    if not (point.loss.slope or objective.penalty.is_active):
-        return 0.0, 0 * y  # each row is at its own lowest
     noise = 8 * EPSILON * slope + curvatures[:count] @ rounding[:count] / count
     imbalances = np.abs(data.correlate(slopes[:count]) + slopes[count:]) * data.layout.live / count
     units = min(slope, 10 * usual) * data.layout.scale + np.abs(smooth[count:]) / count
@@ -73,4 +73,4 @@ def certify(
     spread = typical(distances[kinks.entry < count]) + 1e-4 * typical(y - np.median(y))
     natural = usual * (spread or typical(y) or 1.0)
     measure = np.clip(abs(point.value), 1e-7 * natural, 100 * natural)
-    return max(relative(imbalance, 1), relative(gap, measure)), slopes[:count]
+    return relative(np.maximum(imbalance, gap / measure), 1), slopes[:count]

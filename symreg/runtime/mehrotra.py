@@ -4,6 +4,8 @@ A kink's distance from its place is split in two slacks, above - below. Each has
 kink's two duals add up to its jump. The method drives each slack's product with its dual to zero.
 """
 
+from typing import Any
+
 import numpy as np
 
 from symreg.runtime.arrays import Array, typical
@@ -23,51 +25,61 @@ class Mehrotra:
         self, stacked: Array, kinks: Kinks, damping: float, gap: float, limit: int
     ) -> tuple[Array, Array, int]:
         """The step in theta to the model's optimum, the duals there, and the iterations taken."""
-        data, entry, sides = self.objective.data, kinks.entry, 1.0 * kinks.sides
+        data, entry, self.kinks = self.objective.data, kinks.entry, kinks
         slopes, curvatures = smooth_part(self.objective, stacked, kinks)
         distance, usual = stacked[entry] - kinks.place, kinks.usual_slope(slopes, data.count)
         jump = np.where(kinks.jump < np.inf, kinks.jump, 2 * usual)
         reach = self._reach(entry, distance, jump / (data.count * usual))
-        slacks, duals = first_iterate(kinks, distance, reach, jump, -slopes[entry])
-        # A floor under the rows' weights keeps theta from drifting off where the optimum is flat.
-        floor = np.zeros(len(stacked))
-        floor[: data.count] = usual / (typical(reach[entry < data.count]) or 1.0)
-        curvatures, floor = curvatures + damping * floor, 1e-13 * floor
-        step, is_linear, absent = np.zeros(data.size), not curvatures.any(), 1 - sides
+        self.slacks, self.duals = first_iterate(kinks, distance, reach, jump, -slopes[entry])
+        self.unit = usual / (typical(reach[entry < data.count]) or 1.0)  # of a row's curvature
+        curvatures[: data.count] += damping * self.unit
         # Where rows tie, unlimited stiffness would magnify rounding.
-        softness = (0, 0, 1e-6, 1e-10, 1e-8)[self.retries % 5] * reach / jump
-        current, first, iteration = (product := np.vdot(slacks, duals)), product, 0
-        while (iteration := iteration + 1) <= min(limit, 120):
-            acting = slopes + kinks.gather(kinks.multipliers(duals), len(stacked))
-            drift, ratios = slacks[0] - slacks[1] - distance, slacks / duals
-            stiffness, targets = 1 / (ratios[0] + ratios[1] + softness), -slacks
-            weights = curvatures + floor + kinks.gather(stiffness, len(stacked))
-            solve = self.system.inverse(weights, self.retries > 0 or data.count < 100)
-            for is_correcting in (False, True):
-                shift = targets[0] - targets[1] + drift
-                forces = kinks.gather(stiffness * shift, len(stacked)) - acting
-                move, change, planned = solve(forces)
-                d_duals = OPPOSITE * (stiffness * (planned[entry] - shift)) * sides
-                d_slacks = targets - ratios * d_duals
-                primal, dual = longest(d_slacks / (slacks + absent)), longest(d_duals / duals)
-                primal, dual = (primal, dual) if is_linear else (min(primal, dual),) * 2
-                if not is_correcting:
-                    reached = np.vdot(slacks + primal * d_slacks, duals + dual * d_duals)
-                    centre = (reached / (current or 1.0)) ** 3 * current / max(sides.sum(), 1)
-                    targets = (centre * sides - d_slacks * d_duals) / duals - slacks
-            if not np.isfinite(move).all() or np.abs(step).max() > 1e100:
-                break
-            step, distance = step + primal * move, distance + primal * change[entry]
-            slopes += primal * curvatures * change
-            slacks, duals = slacks + primal * d_slacks, duals + dual * d_duals
-            current = np.vdot(slacks, duals)
+        softness = (0, 0, 1e-6, 1e-10, 1e-8)[self.retries % 5]
+        self.softness = softness and softness * reach / jump
+        step, least, iteration = np.zeros(data.size), 1e-26 * np.vdot(self.slacks, self.duals), 0
+        while iteration < min(limit, 120) and np.abs(step).max() < 1e100:
+            acting = slopes + kinks.gather(kinks.multipliers(self.duals), len(stacked))
+            move, change, length = self._advance(acting, curvatures, distance)
+            step, distance, iteration = step + move, distance + change[entry], iteration + 1
+            slopes += curvatures * change
             size = np.minimum(np.abs(distance), reach) @ (np.abs(acting[entry]) + 1e-4 * jump)
-            if current <= max(gap * size, 1e-26 * first) and min(primal, dual) > 0.5:
+            if not length or (
+                np.vdot(self.slacks, self.duals) <= max(gap * size, least) and length > 0.5
+            ):
                 break
         # A coefficient whose duals both stayed clear of zero belongs exactly at its kink.
-        is_held = (entry >= data.count) & (np.abs(distance) < 1e-3 * duals.min(0) / jump * reach)
+        is_held = np.abs(distance) < 1e-3 * self.duals.min(axis=0) / jump * reach
+        is_held &= entry >= data.count
         step[entry[is_held] - data.count] = (kinks.place - stacked[entry])[is_held]
-        return step, duals * sides, min(iteration, limit)
+        return step, self.duals * kinks.sides, iteration
+
+    def _advance(
+        self, acting: Array, curvatures: Array, distance: Array
+    ) -> tuple[Array, Array, float]:
+        """Predict, correct and step. It gives the moves in theta and the stack, and a length."""
+        kinks, slacks, duals, count = self.kinks, self.slacks, self.duals, self.objective.data.count
+        sides: Any = 1.0 if kinks.sides.all() else 1.0 * kinks.sides
+        stiffness = 1 / ((slacks / duals).sum(axis=0) + self.softness)
+        weights = curvatures + kinks.gather(stiffness, len(acting))
+        weights[:count] += 1e-13 * self.unit  # or theta would drift off where the optimum is flat
+        solve = self.system.inverse(weights, is_careful=self.retries > 0 or count < 100)
+        drift, targets, current = slacks[0] - slacks[1] - distance, -slacks, np.vdot(slacks, duals)
+        for is_correcting in (False, True):
+            shift = targets[0] - targets[1] + drift
+            move, change, planned = solve(kinks.gather(stiffness * shift, len(acting)) - acting)
+            rates = OPPOSITE * sides * (stiffness * (planned[kinks.entry] - shift)) / duals
+            targets -= slacks * rates  # they are now the slacks' steps
+            primal, dual = longest(targets / (slacks + 1e-300)), longest(rates)
+            primal, dual = (min(primal, dual),) * 2 if curvatures.any() else (primal, dual)
+            if not is_correcting:
+                reached = np.vdot(slacks + primal * targets, duals * (1 + dual * rates))
+                centre = (reached / (current or 1.0)) ** 3 * current / max(kinks.sides.sum(), 1)
+                targets = centre * sides / duals - targets * rates - slacks
+        if not np.isfinite(move).all():
+            return np.zeros(len(move)), 0 * acting, 0.0
+        slacks += primal * targets
+        duals *= 1 + dual * rates
+        return primal * move, primal * change, min(primal, dual)
 
     def _reach(self, entry: Array, distance: Array, penalty_units: Array) -> Array:
         """How far each entry is expected to move. Every other retry lets huge distances count."""

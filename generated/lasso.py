@@ -596,7 +596,7 @@ class PenaltyKernels(NamedTuple):
     parameters: tuple[float, ...] = ()
     places: Kernel = lambda *_: ()  # where the slope may jump
     is_convex: bool = False
-    is_coercive: bool = False  # it grows without bound, and the loss cannot fall faster
+    is_coercive: bool = False  # it grows without bound, and J is convex
 
 class SmoothPenalty(Penalty):
     def __init__(self, kernels: PenaltyKernels, lam: Any, m: float = 1.0) -> None:
@@ -802,9 +802,11 @@ class Curvature:
         return bool(self.data.dispersion) and not (self.levels[0].rows or self.last_damping)
     def is_outgrown(self) -> bool:
         return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
-    def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
-        cost = self.levels[0].cost
-        is_kept = self.is_constant or self.is_rough_diagonal or is_nearly_done
+    def is_stale(self, point: Point, optimality: float, tol: float) -> bool:
+        cost, is_nearly_done = self.levels[0].cost, tol < optimality < min(30 * tol, 1e-3)
+        is_kept = (
+            self.is_constant or self.is_rough_diagonal or (is_nearly_done and not self.damping)
+        )
         if is_kept or self.spent < self.patience * cost:
             return self.is_outgrown()
         has_drifted = not abs(point.loss.curvature - self.mean) <= 0.15 * abs(self.mean)
@@ -920,6 +922,18 @@ def conjugate_gradients(
     return solution, bool(0 <= energy <= goal)
 
 # Dependent columns: they are named, and the smallest of the solutions is chosen.
+def evenly(data: Data) -> Weigh:
+    return lambda block: (block.mapped(np.abs).scores(1 / data.layout.scale) + data.size) ** -2
+
+def refuse_swamped_columns(objective: Objective, point: Point) -> None:
+    is_huge = np.abs(point.loss.gradient) > 1e6 * point.loss.slope * objective.layout.scale
+    part = objective.data.select(np.union1d(0, np.flatnonzero(is_huge)))
+    weighs = evenly(part), lambda block: np.ones(len(block.rows.y))
+    true, seen = ((decompose(part, part.gram_root(weigh))[1] > 1e-12).sum() for weigh in weighs)
+    if seen < true:
+        cause = f"huge cells in the same rows of {objective.layout.describe(is_huge)}"
+        raise FloatingPointError(f"{cause} swamp all the others. Are they codes for gaps?")
+
 def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
     layout, involved = data.layout, ~data.layout.live
     live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
@@ -927,9 +941,7 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
         missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""
-    def evenly(block: Block) -> Array:
-        return (block.mapped(np.abs).scores(1 / layout.scale) + data.size) ** -2
-    if space := row_space(data, evenly):
+    if space := row_space(data, evenly(data)):
         lengths, _, vectors = space
         missing, theta = missing + len(live) - len(vectors), theta.copy()
         involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)
@@ -989,7 +1001,9 @@ def first_point(objective: Objective, theta: Array, start_inside: StartInside | 
         point = objective.at(theta + 1e-3 * (1 + abs(theta[0])) * layout.live / layout.scale)
     if not point.is_finite and start_inside:
         point = start_inside(objective, theta)
-    if point.is_finite and np.isfinite(point.loss.gradient).all():
+    if point.is_finite and (largest := point.violations.max()) < np.inf:
+        if largest > 1e6 * point.loss.slope:
+            refuse_swamped_columns(objective, point)
         return point
     z, y = objective.row_terms(theta, "z"), objective.data.rows.y
     for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[: bool(loss.domain)]:
@@ -1037,6 +1051,8 @@ def fit_objective(
         point = first_point(objective, theta, method.start_inside)
         goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
+    if outcome.optimality <= min(tol, 1e-14) and goal < tol and not outcome.trouble:
+        outcome = outcome._replace(converged=True)  # as near that goal as float64 comes
     return report(objective, method, outcome, tol, limit)
 
 def report(
@@ -1268,12 +1284,14 @@ def fit_path(
     objective: Objective, method: Method, lams: Array | None, count: int, tol: float, limit: int
 ) -> list[Result]:
     point = first_point(objective, constant_start(objective), method.start_inside)
+    is_default = lams is None
     if lams is None:
         lams = default_lams(objective, point := best_constant(objective, method, point), count)
     solver, results = method.solver(len(lams)), list[Result]()
     batch = method.batch() if method.batch and len(lams) > 4 else None
     for k, lam in enumerate(lams):
-        found = batch(objective, point, lams[k:], tol) if batch and lam > 0 else point
+        is_known = is_default and not k  # the first λ of a default path keeps the exact zeros
+        found = batch(objective, point, lams[k:], tol) if batch and lam and not is_known else point
         if isinstance(found, Result):
             results.append(found)
             continue
@@ -1677,7 +1695,7 @@ class ProximalNewton(Newton):
     def propose(self, point: Point, optimality: float) -> Array:
         objective, curvature = self.objective, self.curvature
         _, gradient, slope, mean = point.loss
-        if self.model is None or curvature.is_stale(point, optimality < 30 * self.tol):
+        if self.model is None or curvature.is_stale(point, optimality, self.tol):
             self.model = Subproblem(objective, curvature, point, self.caution)
         is_final = self.is_constant and curvature.levels[0].error < 1e-6
         accuracy = max(0.3 * self.tol, EPSILON, 0 if is_final else 0.03 * min(1.0, optimality))

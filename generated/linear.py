@@ -277,6 +277,8 @@ class Layout(NamedTuple):
         return result
     def size_of(self, theta: Array) -> Any:
         return np.abs(theta) @ self.scale
+    def select(self, entries: Array) -> "Layout":
+        return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
     def describe(self, chosen: Array) -> str:
         names = [repr(self.names[int(column)]) for column in np.flatnonzero(chosen[COEFFICIENTS])]
         if len(names) < 2:
@@ -312,6 +314,7 @@ class Data(Protocol):
     dispersion: float | None = None  # of the Gram matrix's eigenvalues, if a sample shows it
     def each(self, function: Callable[[Block], Any]) -> Iterator[Any]: ...
     def gram_root(self, weigh: Weigh) -> Array: ...  # an R with RᵀR = gram, which keeps its digits
+    def select(self, entries: Array) -> "Data": ...  # the intercepts and some of the columns
     def sample(self, count: int) -> "Data":
         return self
     def total(self, function: Callable[[Block], Any]) -> Any:
@@ -676,9 +679,11 @@ class Curvature:
         return bool(self.data.dispersion) and not (self.levels[0].rows or self.last_damping)
     def is_outgrown(self) -> bool:
         return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
-    def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
-        cost = self.levels[0].cost
-        is_kept = self.is_constant or self.is_rough_diagonal or is_nearly_done
+    def is_stale(self, point: Point, optimality: float, tol: float) -> bool:
+        cost, is_nearly_done = self.levels[0].cost, tol < optimality < min(30 * tol, 1e-3)
+        is_kept = (
+            self.is_constant or self.is_rough_diagonal or (is_nearly_done and not self.damping)
+        )
         if is_kept or self.spent < self.patience * cost:
             return self.is_outgrown()
         has_drifted = not abs(point.loss.curvature - self.mean) <= 0.15 * abs(self.mean)
@@ -773,6 +778,18 @@ def row_space(data: Data, weigh: Weigh) -> tuple[Array, Array, Array] | None:
     return decompose(data, data.gram_root(weigh))
 
 # Dependent columns: they are named, and the smallest of the solutions is chosen.
+def evenly(data: Data) -> Weigh:
+    return lambda block: (block.mapped(np.abs).scores(1 / data.layout.scale) + data.size) ** -2
+
+def refuse_swamped_columns(objective: Objective, point: Point) -> None:
+    is_huge = np.abs(point.loss.gradient) > 1e6 * point.loss.slope * objective.layout.scale
+    part = objective.data.select(np.union1d(0, np.flatnonzero(is_huge)))
+    weighs = evenly(part), lambda block: np.ones(len(block.rows.y))
+    true, seen = ((decompose(part, part.gram_root(weigh))[1] > 1e-12).sum() for weigh in weighs)
+    if seen < true:
+        cause = f"huge cells in the same rows of {objective.layout.describe(is_huge)}"
+        raise FloatingPointError(f"{cause} swamp all the others. Are they codes for gaps?")
+
 def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
     layout, involved = data.layout, ~data.layout.live
     live, missing = np.flatnonzero(layout.live), int(involved[COEFFICIENTS].sum())
@@ -780,9 +797,7 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
         missing = max(missing, data.size - 1 + layout.has_intercept - data.count)
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""
-    def evenly(block: Block) -> Array:
-        return (block.mapped(np.abs).scores(1 / layout.scale) + data.size) ** -2
-    if space := row_space(data, evenly):
+    if space := row_space(data, evenly(data)):
         lengths, _, vectors = space
         missing, theta = missing + len(live) - len(vectors), theta.copy()
         involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)
@@ -842,7 +857,9 @@ def first_point(objective: Objective, theta: Array, start_inside: StartInside | 
         point = objective.at(theta + 1e-3 * (1 + abs(theta[0])) * layout.live / layout.scale)
     if not point.is_finite and start_inside:
         point = start_inside(objective, theta)
-    if point.is_finite and np.isfinite(point.loss.gradient).all():
+    if point.is_finite and (largest := point.violations.max()) < np.inf:
+        if largest > 1e6 * point.loss.slope:
+            refuse_swamped_columns(objective, point)
         return point
     z, y = objective.row_terms(theta, "z"), objective.data.rows.y
     for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[: bool(loss.domain)]:
@@ -890,6 +907,8 @@ def fit_objective(
         point = first_point(objective, theta, method.start_inside)
         goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
+    if outcome.optimality <= min(tol, 1e-14) and goal < tol and not outcome.trouble:
+        outcome = outcome._replace(converged=True)  # as near that goal as float64 comes
     return report(objective, method, outcome, tol, limit)
 
 def report(
@@ -1010,6 +1029,15 @@ class DenseData(Data):
             self.sampled = self.holding(np.vstack(copies), rows.take(np.r_[*parts]), self.layout)
             self.sampled.dispersion = self.dispersion and self.dispersion + self.size / count
         return self.sampled
+    def select(self, entries: Array) -> Data:
+        matrix, columns = np.zeros((self.count, len(entries)), order="F"), entries[1:] - 1
+        if self.X.flags.f_contiguous and self.kept is None and self.X.dtype == matrix.dtype:
+            self.X.T.take(columns, axis=0, out=matrix.T[1:], mode="clip")  # quicker than indexing
+        else:
+            for rows in slices(self.count, self._few_rows):
+                matrix[rows, 1:] = self.uncentred(rows).take(columns, axis=1)
+        matrix += self.shift[entries]
+        return self.holding(matrix, self.rows.take(slice(None)), self.layout.select(entries))
 
 # Each column's centre and typical size, which a few huge cells must not set.
 def centre_columns(X: Array, intercept: bool | None) -> tuple[Array, Array, Array]:
@@ -1117,6 +1145,9 @@ class SparseData(Data):
             values[k] = weights @ self.block.scores(vectors[:, k] / lengths) ** 2
         kept = values > noise
         return np.sqrt(values[kept])[:, None] * vectors.T[kept] * (lengths * self.layout.live)
+    def select(self, entries: Array) -> Data:
+        X, shift = self.block.X[:, entries[1:] - 1], self.block.shift[entries]
+        return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries))
 
 def read_sparse(X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Any) -> Data:
     X = X if X.format in ("csr", "csc") else X.tocsr()
@@ -1313,7 +1344,7 @@ class QuasiNewton(Newton):
         gain = -(point.gradient @ self._step(point))
         return gain * abs(point.loss.curvature) <= (self.tol * point.loss.slope) ** 2
     def propose(self, point: Point, optimality: float) -> Array:
-        if self.curvature.is_stale(point, self.tol < optimality < 30 * self.tol):
+        if self.curvature.is_stale(point, optimality, self.tol):
             self.matrix = None
             self._invert(point)
         return self._step(point)

@@ -160,7 +160,11 @@ def boundary(seed):
     X, y = X * pick(rng, 1, 1, 1e3) + pick(rng, 0, 0, 50), 1.0 * y
     options = {"lam": 0.01} if penalty else {}
     options |= pick(
-        rng, {}, {}, {"offset": 0.05 * rng.random(m)}, {"sample_weight": 1 + rng.random(m)}
+        rng,
+        {},
+        {},
+        {"offset": 0.05 * rng.random(m)},
+        {"sample_weight": 10 ** rng.uniform(-2, 2, m)},
     )
     if y.min() == y.max():
         return
@@ -190,19 +194,20 @@ def boundary(seed):
 def separation(seed):
     """A linear program says whether some direction moves rows only toward their labels."""
     rng = np.random.default_rng(seed)
-    model = pick(rng, "logistic", "logistic", "probit", "cloglog", "poisson")
-    m, n = pick(rng, (8, 2), (15, 3), (40, 5), (300, 6))
+    model = pick(rng, "logistic", "logistic", "probit", "cloglog", "poisson", "tweedie")
+    is_count = model in ("poisson", "tweedie")
+    m, n = pick(rng, (8, 2), (12, 4), (15, 3), (40, 5), (300, 6))
     X = np.where(
         rng.random(n) < 0.5, rng.normal(size=(m, n)), rng.random((m, n)) < pick(rng, 0.05, 0.3)
     )
     z = X @ rng.normal(size=n) * pick(rng, 1, 5) / n**0.5
     y = (
         rng.poisson(np.exp(np.minimum(z, 3) - 1))
-        if model == "poisson"
+        if is_count
         else 1 * (rng.random(m) < special.expit(z))
     )
     A = np.insert(X, 0, 1, axis=1)
-    toward, is_free = A * np.where(y > 0, 1, -1)[:, None], (y == 0) | (model != "poisson")
+    toward, is_free = A * np.where(y > 0, 1, -1)[:, None], (y == 0) | (not is_count)
     bounds = optimize.LinearConstraint(toward, 0, is_free.astype(float))
     is_separated = (
         optimize.milp(-toward.sum(axis=0), constraints=bounds, bounds=(-np.inf, np.inf)).fun < -0.5

@@ -95,6 +95,41 @@ def test_a_boundary_gives_no_standard_errors():
         symreg.infer(None, DOSES, CASES, **LOG_BINOMIAL)
 
 
+def test_a_boundary_is_reached_though_most_rows_have_no_slope():
+    x, y = np.array([8.0, 9000, 8000, 6000, 1800, 7100, 2500]), [1, 0, 0, 0, 1, 0, 0]
+    result = symreg.solver(**LOG_BINOMIAL).fit(x, y, offset=np.full(7, 0.2), fit_intercept=False)
+    assert result.on_boundary and result.coef[0] == pytest.approx(-0.2 / 8)
+
+
+@pytest.mark.parametrize("model", ["poisson", "negative_binomial", "tweedie"])
+def test_separation_is_found_where_the_other_rows_fit_exactly(model):
+    module, X = symreg.solver(model), [[2, 2], [1, 1], [2, 1], [1, 1], [0, 2], [0, 0]]
+    with pytest.warns(module.FitWarning, match="partial"):
+        assert not module.fit(X, [0, 0, 0, 0, 0, 2]).converged
+
+
+@pytest.mark.parametrize("model", ["linear", "huber", "quantile"])
+def test_huge_cells_that_swamp_two_columns_at_once_are_refused(model):
+    X = frame()
+    X.loc[:2, ["age", "sex"]] = 1e18
+    with pytest.raises(ValueError, match="same rows of columns 'age' and 'sex'"):
+        symreg.solver(model).fit(X, X.dose + X.site**2)
+
+
+def test_a_score_far_beyond_overflow_does_not_stop_a_fit():
+    X, module = frame().to_numpy(copy=True), symreg.solver("cloglog")
+    y = X[:, 0] + X[:, 1] > 0
+    X[0, 0], y[0] = 9999, True
+    expected = module.fit(X[1:, 0], y[1:]).theta
+    np.testing.assert_allclose(module.fit(X[:, 0], y).theta, expected, rtol=1e-7)
+
+
+def test_a_loss_can_outrun_a_convex_penalty():
+    module = symreg.solver(loss="-y*z", penalty="l1")
+    with pytest.warns(module.FitWarning, match="unbounded"):
+        module.fit([-1, 0, 1], [-1, 0, 1], lam=0.1, fit_intercept=False)
+
+
 def frame():
     rng = np.random.default_rng(0)
     return pd.DataFrame(rng.normal(size=(200, 4)), columns=["age", "dose", "sex", "site"])

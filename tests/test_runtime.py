@@ -217,6 +217,11 @@ def test_no_two_modules_define_one_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+@pytest.mark.parametrize(("name", "limit"), [("logistic", 1_560), ("lasso", 1_950)])
+def test_a_generated_module_stays_short(name, limit):
+    assert len(symreg.generate(name).splitlines()) <= limit
+
+
 def test_a_module_holds_only_the_methods_that_its_model_needs():
     held = {
         "linear": {"QuasiNewton"},

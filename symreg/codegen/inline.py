@@ -172,14 +172,14 @@ def _section(name: str, kept: set[Definition]) -> list[str]:
 
 def _import_lines(imports: list[Import], uses: set[str]) -> list[str]:
     """Those from outside the runtime that are used, in isort's order."""
-    names: dict[tuple[bool, bool, str], set[str]] = defaultdict(set)
+    names: dict[tuple[bool, bool, str, str], set[str]] = defaultdict(set)
     for module, name, alias in imports:
         if not module.startswith(PACKAGE) and (alias or name or module) in uses:
             is_foreign = module.partition(".")[0] not in sys.stdlib_module_names
             spelled = (name or module) + f" as {alias}" * bool(alias)
-            names[is_foreign, bool(name), module].add(spelled)
+            names[is_foreign, bool(name), module, alias or ""].add(spelled)
     groups: tuple[list[str], list[str]] = [], []
-    for (is_foreign, is_from, module), some in sorted(names.items()):
+    for (is_foreign, is_from, module, _), some in sorted(names.items()):
         listed = ", ".join(sorted(some, key=lambda name: (name[0].islower(), name.lower())))
         groups[is_foreign].append(f"from {module} " * is_from + f"import {listed}")
     return [*groups[0], *[""] * bool(groups[0]), *groups[1]]

@@ -34,7 +34,7 @@ class Plan:
             solvers = ["InteriorPoint()"] * (not self._has_edges)
         elif self._penalty_has_kinks:
             solvers = ["WorkingSet(fits)"]
-        elif self._is_convex and self._is_ridge:
+        elif self._is_convex and self._is_ridge and self._keeps_curvature:
             solvers = ["QuasiNewton(fits, spectral_inverse)", "FewRows(solver)"]
         else:
             solvers = [f"QuasiNewton(fits{', Woodbury()' * bool(self.calculus.penalty)})"]
@@ -96,6 +96,13 @@ class Plan:
         """For all values of the parameters."""
         parts = (self.calculus.row, self.calculus.penalty)
         return all(part.shape.convexity.always for part in parts if part)
+
+    @property
+    def _keeps_curvature(self) -> bool:
+        """A robust loss, or one with cases, may have next to none on most rows."""
+        row = self.calculus.row
+        is_branched = branches.is_branched(row.model.row_loss, row.symbols.z)
+        return row.is_quadratic or not (is_branched or self.is_residual)
 
     @property
     def _is_ridge(self) -> bool:

@@ -203,8 +203,9 @@ class _Graph:
         if below:
             bottom = reduce(times, (self.lower(f.base**-f.exp) for f in below))
             result = self.binary("/", result, bottom)
-        for factor in halved:
-            half = self.call("np.exp", self.lower(factor.args[0] / 2), name="half_exp")
+        for factor in halved:  # the cap keeps a factor of zero from meeting an infinity
+            capped = self.call("np.minimum", self.lower(factor.args[0] / 2), self.text("709.0"))
+            half = self.call("np.exp", capped, name="half_exp")
             result = times(times(result, half), half)
         return result
 

@@ -80,9 +80,11 @@ class Curvature:
     def is_outgrown(self) -> bool:
         return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
 
-    def is_stale(self, point: Point, is_nearly_done: bool) -> bool:
-        cost = self.levels[0].cost
-        is_kept = self.is_constant or self.is_rough_diagonal or is_nearly_done
+    def is_stale(self, point: Point, optimality: float, tol: float) -> bool:
+        cost, is_nearly_done = self.levels[0].cost, tol < optimality < min(30 * tol, 1e-3)
+        is_kept = (
+            self.is_constant or self.is_rough_diagonal or (is_nearly_done and not self.damping)
+        )
         if is_kept or self.spent < self.patience * cost:
             return self.is_outgrown()
         has_drifted = not abs(point.loss.curvature - self.mean) <= 0.15 * abs(self.mean)

@@ -37,6 +37,8 @@ def fit_objective(
         # Beside one huge label every other slope looks small, so the fit must gain on its start.
         goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
+    if outcome.optimality <= min(tol, 1e-14) and goal < tol and not outcome.trouble:
+        outcome = outcome._replace(converged=True)  # as near that goal as float64 comes
     return report(objective, method, outcome, tol, limit)
 
 

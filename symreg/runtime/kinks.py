@@ -30,8 +30,7 @@ class Kinks(NamedTuple):
 
     def usual_slope(self, smooth: Array, count: int) -> float:
         jumps = self.jump[(self.entry < count) & (self.jump < np.inf)]
-        sizes = np.minimum(np.abs(smooth[:count]), 100 * typical(smooth[:count]))
-        return float((sizes @ sizes + jumps @ jumps / 4) / count) ** 0.5 or 1.0
+        return float((smooth[:count] @ smooth[:count] + jumps @ jumps / 4) / count) ** 0.5 or 1.0
 
     def joined(self, other: "Kinks") -> "Kinks":
         return Kinks(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))

@@ -97,12 +97,14 @@ def first_iterate(
     kinks: Kinks, distance: Array, reach: Array, jump: Array, needed: Array
 ) -> tuple[Array, Array]:
     """Slacks and duals whose products are all alike, however far off a kink is."""
-    slacks = (np.maximum(-OPPOSITE * distance, 0) + reach) * kinks.sides
+    slacks, is_kink = np.maximum(-OPPOSITE * distance, 0) + reach, kinks.jump < np.inf
     most = 30 * reach * jump / slacks
     lower = np.where((needed > 0.02 * jump) & (needed < 0.98 * jump), needed, jump / 2)
     upper, lower = np.minimum([jump - lower, lower], most)
     of_kinks = np.where(distance > 0, [upper, jump - upper], [jump - lower, lower])
-    return slacks, np.where(kinks.jump < np.inf, of_kinks, np.minimum(jump / 2, most))
+    inside = np.maximum(-OPPOSITE * distance, 1e-4 * reach)  # a bound's slack starts as it is
+    duals = np.where(is_kink, of_kinks, reach * jump / inside)
+    return np.where(is_kink, slacks, inside * kinks.sides), duals
 
 
 def longest(rates: Array) -> float:

@@ -14,12 +14,14 @@ def fit_path(
     objective: Objective, method: Method, lams: Array | None, count: int, tol: float, limit: int
 ) -> list[Result]:
     point = first_point(objective, constant_start(objective), method.start_inside)
+    is_default = lams is None
     if lams is None:
         lams = default_lams(objective, point := best_constant(objective, method, point), count)
     solver, results = method.solver(len(lams)), list[Result]()
     batch = method.batch() if method.batch and len(lams) > 4 else None
     for k, lam in enumerate(lams):
-        found = batch(objective, point, lams[k:], tol) if batch and lam > 0 else point
+        is_known = is_default and not k  # the first λ of a default path keeps the exact zeros
+        found = batch(objective, point, lams[k:], tol) if batch and lam and not is_known else point
         if isinstance(found, Result):
             results.append(found)
             continue

@@ -82,7 +82,7 @@ class PenaltyKernels(NamedTuple):
     parameters: tuple[float, ...] = ()
     places: Kernel = lambda *_: ()  # where the slope may jump
     is_convex: bool = False
-    is_coercive: bool = False  # it grows without bound, and the loss cannot fall faster
+    is_coercive: bool = False  # it grows without bound, and J is convex
 
 
 class SmoothPenalty(Penalty):

@@ -23,7 +23,7 @@ class ProximalNewton(Newton):
     def propose(self, point: Point, optimality: float) -> Array:
         objective, curvature = self.objective, self.curvature
         _, gradient, slope, mean = point.loss
-        if self.model is None or curvature.is_stale(point, optimality < 30 * self.tol):
+        if self.model is None or curvature.is_stale(point, optimality, self.tol):
             self.model = Subproblem(objective, curvature, point, self.caution)
         is_final = self.is_constant and curvature.levels[0].error < 1e-6
         accuracy = max(0.3 * self.tol, EPSILON, 0 if is_final else 0.03 * min(1.0, optimality))

@@ -40,7 +40,7 @@ class QuasiNewton(Newton):
         return gain * abs(point.loss.curvature) <= (self.tol * point.loss.slope) ** 2
 
     def propose(self, point: Point, optimality: float) -> Array:
-        if self.curvature.is_stale(point, self.tol < optimality < 30 * self.tol):
+        if self.curvature.is_stale(point, optimality, self.tol):
             self.matrix = None
             self._invert(point)
         return self._step(point)

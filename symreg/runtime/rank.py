@@ -3,9 +3,26 @@
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.data import Block, Data
+from symreg.runtime.data import Data, Weigh
 from symreg.runtime.layout import COEFFICIENTS
-from symreg.runtime.linear_algebra import row_space
+from symreg.runtime.linear_algebra import decompose, row_space
+from symreg.runtime.objective import Objective, Point
+
+
+def evenly(data: Data) -> Weigh:
+    """Weights under which a row of huge cells does not make its columns look alike."""
+    return lambda block: (block.mapped(np.abs).scores(1 / data.layout.scale) + data.size) ** -2
+
+
+def refuse_swamped_columns(objective: Objective, point: Point) -> None:
+    """Huge cells in the same rows of several columns can leave float64 no digits for the rest."""
+    is_huge = np.abs(point.loss.gradient) > 1e6 * point.loss.slope * objective.layout.scale
+    part = objective.data.select(np.union1d(0, np.flatnonzero(is_huge)))
+    weighs = evenly(part), lambda block: np.ones(len(block.rows.y))
+    true, seen = ((decompose(part, part.gram_root(weigh))[1] > 1e-12).sum() for weigh in weighs)
+    if seen < true:
+        cause = f"huge cells in the same rows of {objective.layout.describe(is_huge)}"
+        raise FloatingPointError(f"{cause} swamp all the others. Are they codes for gaps?")
 
 
 def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
@@ -17,11 +34,7 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
         complaint = f"X is rank deficient: at least {missing} of its columns depend on the others"
         return theta, f"{complaint}, so this is one of many solutions." if missing else ""
 
-    def evenly(block: Block) -> Array:
-        """A row of huge cells must not make its columns look alike."""
-        return (block.mapped(np.abs).scores(1 / layout.scale) + data.size) ** -2
-
-    if space := row_space(data, evenly):
+    if space := row_space(data, evenly(data)):
         lengths, _, vectors = space
         missing, theta = missing + len(live) - len(vectors), theta.copy()
         involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)

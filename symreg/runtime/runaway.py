@@ -1,5 +1,7 @@
 """Fits with no optimum, whose slopes fade as the coefficients grow without bound."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from symreg.runtime.arrays import Array
@@ -65,22 +67,25 @@ def may_have_one_sign(objective: Objective, point: Point) -> bool:
 def diagnose(objective: Objective, point: Point, move: Array, has_faded: bool) -> str:
     """Why there is no optimum, if some direction shows it."""
 
-    def first_reason(ways: list[Array]) -> str:
+    def first_reason(ways: Iterable[Array]) -> str:
         return next(filter(None, (examine(objective, point, way) for way in ways)), "")
 
-    if objective.penalty.is_coercive:
-        up = objective.layout.constant(1)
-        return first_reason([up, -up] if may_have_one_sign(objective, point) else [])
+    if objective.penalty.is_coercive:  # so only the intercept can escape, unless J has no floor
+        up, has_one_sign = objective.layout.constant(1), may_have_one_sign(objective, point)
+        is_far = objective.layout.size_of(point.theta) > 1e6
+        return first_reason([up, -up] * bool(has_one_sign) + [point.theta] * bool(is_far))
     if (reason := first_reason([point.theta, move])) or not has_faded:
         return reason
-    return first_reason(moving_only_faded_rows(objective, point, np.array([move, point.theta])))
+    ways = np.array([move, point.theta])
+    return first_reason(way for s in (1e-4, 1e-8) for way in faded_parts(objective, point, ways, s))
 
 
-def moving_only_faded_rows(objective: Objective, point: Point, ways: Array) -> list[Array]:
-    """Each direction, less its part that moves any row which still has a slope."""
+def faded_parts(objective: Objective, point: Point, ways: Array, share: float) -> list[Array]:
+    """Each direction, less its part that moves any row which still slopes or curves."""
     data, layout, weights = objective.data, objective.layout, objective.data.rows.weights
-    faded = 1e-4 * point.loss.slope * (1 if weights is None else weights)
-    if (is_held := np.abs(objective.row_terms(point.theta, "slopes")) > faded).all():
+    sizes = sum(np.abs(objective.row_terms(point.theta, name)) for name in ("slopes", "curvatures"))
+    sizes = sizes if weights is None else sizes / weights  # a row that fits exactly still curves
+    if (is_held := sizes > share * np.mean(sizes)).all():
         return []
     # A penalty holds a coefficient that is at zero, so that one must not move.
     entries = np.union1d(0, np.flatnonzero((point.theta != 0) | (not objective.penalty.is_active)))

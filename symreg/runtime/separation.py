@@ -23,7 +23,7 @@ def examine(objective: Objective, point: Point, way: Array) -> str:
     layout, loss = objective.layout, objective.loss
     way = way / layout.size_of(way)
     way = np.where(np.abs(way) * layout.scale > 10 * STILL, way, 0)
-    lengths = FAR * (1 + layout.size_of(point.theta)) * np.array([1, 1e-3])
+    lengths = min(FAR * (1 + layout.size_of(point.theta)), 1e300) * np.array([1, 1e-3])
 
     def ends(block: Block) -> tuple[Array, np.intp]:
         z, change, rows = objective.terms(block, point.theta).z, block.scores(way), block.rows

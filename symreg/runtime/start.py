@@ -7,6 +7,7 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.curvature import levels_for, sample_size
 from symreg.runtime.objective import Objective, Point, Solver
+from symreg.runtime.rank import refuse_swamped_columns
 
 StartInside = Callable[[Objective, Array], Point]  # the loss's domain
 
@@ -33,7 +34,9 @@ def first_point(objective: Objective, theta: Array, start_inside: StartInside | 
         point = objective.at(theta + 1e-3 * (1 + abs(theta[0])) * layout.live / layout.scale)
     if not point.is_finite and start_inside:
         point = start_inside(objective, theta)
-    if point.is_finite and np.isfinite(point.loss.gradient).all():
+    if point.is_finite and (largest := point.violations.max()) < np.inf:
+        if largest > 1e6 * point.loss.slope:
+            refuse_swamped_columns(objective, point)
         return point
     z, y = objective.row_terms(theta, "z"), objective.data.rows.y
     for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[: bool(loss.domain)]:

@@ -1500,7 +1500,8 @@ def has_optimum(objective: Objective, outcome: Outcome) -> bool:
         return objective.penalty.is_coercive and not may_have_one_sign(objective, point)
     def is_short(block: Block) -> np.bool:
         curvatures, change = objective.terms(block, point.theta).curvatures, block.scores(step)
-        return (np.abs(change) * hessian.weigh(block) <= 0.02 * curvatures).all()
+        most = np.where(curvatures > 1e-15, 0.02, 0.001) * curvatures
+        return (np.abs(change) * hessian.weigh(block) <= most).all()
     step = hessian.solve(point.gradient)
     return point.loss.slope > 0 and all(objective.data.each(is_short))
 
@@ -1516,7 +1517,7 @@ def diagnose(objective: Objective, point: Point, move: Array, has_faded: bool) -
         return first_reason([up, -up] * bool(has_one_sign) + [point.theta] * bool(is_far))
     if (reason := first_reason([point.theta, move])) or not has_faded:
         return reason
-    ways = np.array([move, point.theta])
+    ways = np.array([move, point.theta, -point.theta])
     return first_reason(way for s in (1e-4, 1e-8) for way in faded_parts(objective, point, ways, s))
 
 def faded_parts(objective: Objective, point: Point, ways: Array, share: float) -> list[Array]:

@@ -45,7 +45,8 @@ def has_optimum(objective: Objective, outcome: Outcome) -> bool:
     """Whether that is plain: the penalty holds, or a true Newton step would be short.
 
     The last Hessian bounds the true one as far as each row has kept its curvature. Down any tail
-    that float64 can hold, a Newton step moves some score by more than 0.02.
+    that float64 can hold, a Newton step moves some score by more than 0.02; or by 0.001, once the
+    curvature has all but gone.
     """
     point, hessian = outcome.point, outcome.hessian
     if objective.penalty.is_coercive or not (hessian and hessian.condition < 1e5):
@@ -53,7 +54,8 @@ def has_optimum(objective: Objective, outcome: Outcome) -> bool:
 
     def is_short(block: Block) -> np.bool:
         curvatures, change = objective.terms(block, point.theta).curvatures, block.scores(step)
-        return (np.abs(change) * hessian.weigh(block) <= 0.02 * curvatures).all()
+        most = np.where(curvatures > 1e-15, 0.02, 0.001) * curvatures
+        return (np.abs(change) * hessian.weigh(block) <= most).all()
 
     step = hessian.solve(point.gradient)
     return point.loss.slope > 0 and all(objective.data.each(is_short))
@@ -76,7 +78,7 @@ def diagnose(objective: Objective, point: Point, move: Array, has_faded: bool) -
         return first_reason([up, -up] * bool(has_one_sign) + [point.theta] * bool(is_far))
     if (reason := first_reason([point.theta, move])) or not has_faded:
         return reason
-    ways = np.array([move, point.theta])
+    ways = np.array([move, point.theta, -point.theta])
     return first_reason(way for s in (1e-4, 1e-8) for way in faded_parts(objective, point, ways, s))
 
 

@@ -19,6 +19,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -686,7 +687,7 @@ class Curvature:
     def __init__(self, objective: Objective, tol: float, fits: int) -> None:
         self.data, self.is_constant = objective.data, objective.loss.is_quadratic
         self.levels, self.step = levels_for(objective, tol, fits), objective.data.costs.step
-        self.patience = 0.3 if fits > 1 else 1 if self.levels[0].cost < 2 * self.step else 2.5
+        self.patience = 2.5 if fits == 1 else 0.3  # a path spreads the cost over its fits
         self.damping = float(objective.loss.is_residual and not self.is_constant)
         self.spent = 0.0  # on steps since the last estimate
         self.mean, self.last_damping = 0.0, 0.0  # of the curvatures in that estimate
@@ -984,8 +985,9 @@ class DenseBlock(Block):
         return (left.astype(np.float32) @ right).astype(float) if self.is_rough else left @ right
     def gram(self, weights: Array, dtype: type) -> Array:
         matrix, dtype = self.matrix, np.float32 if self.is_rough else dtype
-        if matrix.size * matrix.shape[1] < 1e6:  # BLAS is quick on small general products only
-            return (matrix.T * weights) @ matrix
+        if matrix.shape[1] <= 32:  # BLAS has a quick path for small general products only
+            weighted, parts = matrix.T * weights, slices(len(matrix), 10**6 // matrix.shape[1] ** 2)
+            return reduce(np.add, (weighted[:, part] @ matrix[part] for part in parts))
         scaled = np.multiply(matrix, np.sqrt(weights, dtype=dtype)[:, None], dtype=dtype)
         return (scaled.T @ scaled).astype(float, copy=False)
     def mapped(self, function: np.ufunc) -> Block:
@@ -1134,7 +1136,7 @@ def with_entries(X: Any, entries: Array) -> Any:
 class SparseBlock(ShiftedBlock):
     def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
         super().__init__(X, rows, shift, live, slice(None))
-        self.transposed, self.maps = X.T, dict[np.ufunc, Block]()
+        self.transposed = X.T
     def times(self, vectors: Array, is_transposed: bool) -> Array:
         return np.ascontiguousarray(((self.transposed if is_transposed else self.X) @ vectors.T).T)
     def gram(self, weights: Array, dtype: type) -> Array:
@@ -1142,19 +1144,22 @@ class SparseBlock(ShiftedBlock):
         return self.shifted_gram(inner.toarray(), weights)
     def mapped(self, function: np.ufunc) -> Block:
         X, shifts = self.X, self.shift[1:]
-        if function not in self.maps:
-            shifts = shifts[X.indices] if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
-            X = with_entries(X, function(X.data + shifts) - function(shifts))
-            self.maps[function] = SparseBlock(X, self.rows, function(self.shift), self.live)
-        return self.maps[function]
+        shifts = shifts[X.indices] if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
+        X = with_entries(X, function(X.data + shifts) - function(shifts))
+        return SparseBlock(X, self.rows, function(self.shift), self.live)
 
 class SparseData(Data):
-    def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout) -> None:
+    def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout, squares: Any) -> None:
         self.block, self.rows, self.layout = SparseBlock(X, rows, shift, layout.live), rows, layout
         self.count, self.size = len(rows.y), len(shift)
-        self.costs = Costs.of(self.count, self.size, X.nnz)
+        self.costs, self.squares = Costs.of(self.count, self.size, X.nnz), squares
     def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
         yield function(self.block)
+    def gram_diagonal(self, weigh: Weigh) -> Array:
+        X, shift, weights = self.block.X, self.block.shift, weigh(self.block) / self.count
+        self.squares = with_entries(X, X.data**2).T if self.squares is None else self.squares
+        crossed = shift * (2 * self.block.correlate(weights) - weights.sum() * shift)
+        return np.maximum(np.append(0, self.squares @ weights) + crossed, 0)
     def gram_root(self, weigh: Weigh) -> Array:
         weights = weigh(self.block) / self.count
         if max(self.count, self.size) * self.size < 2_000_000:
@@ -1169,7 +1174,7 @@ class SparseData(Data):
         return np.sqrt(values[kept])[:, None] * vectors.T[kept] * (lengths * self.layout.live)
     def select(self, entries: Array) -> Data:
         X, shift = self.block.X[:, entries[1:] - 1], self.block.shift[entries]
-        return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries))
+        return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries), None)
 
 def read_sparse(X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Any) -> Data:
     X = X if X.format in ("csr", "csc") else X.tocsr()
@@ -1191,7 +1196,7 @@ def read_sparse(X: Any, kept: Any, rows: Rows, intercept: bool | None, names: An
         mean[j], spread[j] = 0, typical(values[values != 0]) * np.mean(values != 0) ** 0.5
     first = float(intercept is not False)
     layout = Layout.of(np.append(first, -mean - taken), np.append(first, spread), names)
-    return SparseData(X, np.append(first, -mean), rows, layout)
+    return SparseData(X, np.append(first, -mean), rows, layout, None if taken.any() else squared.T)
 
 def has_huge_cells(squared: Any, means: Array) -> Array:
     tiny = np.flatnonzero(squared.data < 1e-10 * squared.data.max(initial=0))

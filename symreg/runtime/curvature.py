@@ -60,7 +60,7 @@ class Curvature:
     def __init__(self, objective: Objective, tol: float, fits: int) -> None:
         self.data, self.is_constant = objective.data, objective.loss.is_quadratic
         self.levels, self.step = levels_for(objective, tol, fits), objective.data.costs.step
-        self.patience = 0.3 if fits > 1 else 1 if self.levels[0].cost < 2 * self.step else 2.5
+        self.patience = 2.5 if fits == 1 else 0.3  # a path spreads the cost over its fits
         self.damping = float(objective.loss.is_residual and not self.is_constant)
         self.spent = 0.0  # on steps since the last estimate
         self.mean, self.last_damping = 0.0, 0.0  # of the curvatures in that estimate

@@ -1,6 +1,7 @@
 """A dense X. A large one is read in place, or a few rows at a time, so it may be memory-mapped."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,9 @@ class DenseBlock(Block):
 
     def gram(self, weights: Array, dtype: type) -> Array:
         matrix, dtype = self.matrix, np.float32 if self.is_rough else dtype
-        if matrix.size * matrix.shape[1] < 1e6:  # BLAS is quick on small general products only
-            return (matrix.T * weights) @ matrix
+        if matrix.shape[1] <= 32:  # BLAS has a quick path for small general products only
+            weighted, parts = matrix.T * weights, slices(len(matrix), 10**6 // matrix.shape[1] ** 2)
+            return reduce(np.add, (weighted[:, part] @ matrix[part] for part in parts))
         scaled = np.multiply(matrix, np.sqrt(weights, dtype=dtype)[:, None], dtype=dtype)
         return (scaled.T @ scaled).astype(float, copy=False)
 

@@ -19,7 +19,7 @@ def with_entries(X: Any, entries: Array) -> Any:
 class SparseBlock(ShiftedBlock):
     def __init__(self, X: Any, rows: Rows, shift: Array, live: Array) -> None:
         super().__init__(X, rows, shift, live, slice(None))
-        self.transposed, self.maps = X.T, dict[np.ufunc, Block]()
+        self.transposed = X.T
 
     def times(self, vectors: Array, is_transposed: bool) -> Array:
         return np.ascontiguousarray(((self.transposed if is_transposed else self.X) @ vectors.T).T)
@@ -30,21 +30,25 @@ class SparseBlock(ShiftedBlock):
 
     def mapped(self, function: np.ufunc) -> Block:
         X, shifts = self.X, self.shift[1:]
-        if function not in self.maps:
-            shifts = shifts[X.indices] if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
-            X = with_entries(X, function(X.data + shifts) - function(shifts))
-            self.maps[function] = SparseBlock(X, self.rows, function(self.shift), self.live)
-        return self.maps[function]
+        shifts = shifts[X.indices] if X.format == "csr" else shifts.repeat(np.diff(X.indptr))
+        X = with_entries(X, function(X.data + shifts) - function(shifts))
+        return SparseBlock(X, self.rows, function(self.shift), self.live)
 
 
 class SparseData(Data):
-    def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout) -> None:
+    def __init__(self, X: Any, shift: Array, rows: Rows, layout: Layout, squares: Any) -> None:
         self.block, self.rows, self.layout = SparseBlock(X, rows, shift, layout.live), rows, layout
         self.count, self.size = len(rows.y), len(shift)
-        self.costs = Costs.of(self.count, self.size, X.nnz)
+        self.costs, self.squares = Costs.of(self.count, self.size, X.nnz), squares
 
     def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
         yield function(self.block)
+
+    def gram_diagonal(self, weigh: Weigh) -> Array:
+        X, shift, weights = self.block.X, self.block.shift, weigh(self.block) / self.count
+        self.squares = with_entries(X, X.data**2).T if self.squares is None else self.squares
+        crossed = shift * (2 * self.block.correlate(weights) - weights.sum() * shift)
+        return np.maximum(np.append(0, self.squares @ weights) + crossed, 0)
 
     def gram_root(self, weigh: Weigh) -> Array:
         weights = weigh(self.block) / self.count
@@ -62,7 +66,7 @@ class SparseData(Data):
 
     def select(self, entries: Array) -> Data:
         X, shift = self.block.X[:, entries[1:] - 1], self.block.shift[entries]
-        return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries))
+        return SparseData(X, shift, self.rows.take(slice(None)), self.layout.select(entries), None)
 
     def outer(self, weights: Array, dtype: type) -> Array:
         X, shift, weights = self.block.X, self.block.shift[1:], weights[1:]
@@ -90,7 +94,7 @@ def read_sparse(X: Any, kept: Any, rows: Rows, intercept: bool | None, names: An
         mean[j], spread[j] = 0, typical(values[values != 0]) * np.mean(values != 0) ** 0.5
     first = float(intercept is not False)
     layout = Layout.of(np.append(first, -mean - taken), np.append(first, spread), names)
-    return SparseData(X, np.append(first, -mean), rows, layout)
+    return SparseData(X, np.append(first, -mean), rows, layout, None if taken.any() else squared.T)
 
 
 def has_huge_cells(squared: Any, means: Array) -> Array:

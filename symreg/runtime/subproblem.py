@@ -63,11 +63,14 @@ class Subproblem:
     def minimize(self, penalty: Penalty, now: Iterate, allowed: Array, gain: Any = 1.0) -> Array:
         """A theta at which no violation is more than `allowed`, with the matrix times `gain`."""
         self.penalty, self.gain, self.allowed, size = penalty, gain, allowed, self.data.size
+        if self.matrix is not None and not self.bound:
+            self._prepare(self.matrix, penalty.lam)
         if now[0].ndim > 1:
             return self._minimize_stack(now)
         # Far from the answer, first-order steps that cost as much as one solve save several.
         is_near = now[0][1:].any() and (self.is_hard or size < 100)
-        count = 1 if is_near else 3 if self.matrix is None else min(30, 6 + size // 12)
+        count = min(30, int(self.bound * (3 + (self.bound > 1.5) * size / 100)))
+        count = 3 if self.matrix is None else (1 if self.is_hard else 4) if is_near else count
         for attempt in range(60):
             # Splitting need not go downhill at each step, so a slow run goes on without it.
             now = self._first_order_steps(now, count, can_split=count > 1 and attempt < 4)
@@ -80,7 +83,8 @@ class Subproblem:
         return now[0]
 
     def _minimize_stack(self, now: Iterate) -> Array:
-        for count in (4, 4, 8, 12, 12, 12, 16, 20, 30)[: 6 if self.is_hard else 9]:
+        first = 4 if now[0][:, 1:].any() else int(6 * self.bound) or 4
+        for count in (first, 4, 8, 12, 12, 12, 16, 30, 40)[: 6 if self.is_hard else 9]:
             if (is_solved := self._is_solved(now := self._first_order_steps(now, count))).all():
                 return now[0]
         (thetas, gradients), penalty, allowed = now, self.penalty, self.allowed
@@ -94,15 +98,19 @@ class Subproblem:
         total = now[1] + self.penalty.terms(now[0]).slopes
         return self.penalty.violations(*now, total) <= self.allowed
 
+    def _prepare(self, matrix: Array, lams: Any) -> None:
+        """The spread of the eigenvalues says if splitting will repay its inverse."""
+        size, inverses, is_stack = self.data.size, 1 / self.diagonal, np.ndim(lams) > 0
+        variance = max(matrix**2 @ inverses @ inverses / size - 1, 0)
+        least = 0.8 if is_stack and lams[0] > 100 * lams[-1] else 0.45  # more zeros want more
+        self.bound, self.stiffness = 1 + 2 * variance**0.5, max(least, 1 - variance) / inverses
+        if self.penalty.is_convex and (
+            size < 100 or self.bound > 2.2 + (not is_stack) * size / 500
+        ):
+            self.inverse = invert(matrix, self.stiffness)[0]
+
     def _first_order_steps(self, now: Iterate, count: int, can_split: bool = True) -> Iterate:
         """They find which coefficients are held at a kink."""
-        if self.matrix is not None and not self.bound:
-            size, inverses = self.data.size, 1 / self.diagonal
-            variance = max(self.matrix**2 @ inverses @ inverses / size - 1, 0)  # of the eigenvalues
-            self.bound, self.stiffness = 1 + 2 * variance**0.5, max(0.45, 1 - variance) / inverses
-            is_worth_it = size < 100 or self.bound > 2.2 + (now[0].ndim == 1) * size / 500
-            if is_worth_it and self.penalty.is_convex:
-                self.inverse = invert(self.matrix, self.stiffness)[0]
         if can_split and self.inverse is not None:
             return self._splitting_steps(*now, count, self.inverse)
         return self._proximal_steps(*now, count)

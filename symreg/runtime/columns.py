@@ -38,7 +38,7 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
         return DenseData(X, kept, rows, Layout.of(shift, spread, names), matrix)
     # Any centre near the mean will do, and scales only set units, so a sample gives both.
     count, size = len(rows.y), X.shape[1] + 1
-    parts = runs(count, min(count, max(32, min(count // 16, 1024, 2**19 // size))))
+    parts = runs(count, min(count, max(32, min(count // 16, 1024, 2**18 // size))))
     sample = np.concatenate([X[part if kept is None else kept[part]] for part in parts])
     sample, shift, spread = centre_columns(sample, intercept)
     rare = np.flatnonzero(spread[1:] == 0) + 1  # the sample missed all their entries

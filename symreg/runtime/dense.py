@@ -23,6 +23,13 @@ def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool
     return np.add(matrix, shift.astype(dtype), out=matrix) if is_near else matrix
 
 
+def weighted_square(matrix: Array, weights: Array, out: Array | None = None) -> Array:
+    if weights.min() == weights.max():
+        return np.multiply(matrix.T @ matrix, weights[0], dtype=float)
+    scaled = np.multiply(matrix, np.sqrt(weights, dtype=matrix.dtype)[:, None], out=out)
+    return (scaled.T @ scaled).astype(float, copy=False)
+
+
 def runs(total: int, count: int) -> list[slice]:
     """About so many rows, in up to 64 runs that are evenly spread."""
     number = min(64, count // 8 + 1)
@@ -50,8 +57,7 @@ class DenseBlock(Block):
         if matrix.shape[1] <= 32:  # BLAS has a quick path for small general products only
             weighted, parts = matrix.T * weights, slices(len(matrix), 10**6 // matrix.shape[1] ** 2)
             return reduce(np.add, (weighted[:, part] @ matrix[part] for part in parts))
-        scaled = np.multiply(matrix, np.sqrt(weights, dtype=dtype)[:, None], dtype=dtype)
-        return (scaled.T @ scaled).astype(float, copy=False)
+        return weighted_square(matrix.astype(dtype, copy=False), weights)
 
     def mapped(self, function: np.ufunc) -> Block:
         return DenseBlock(function(self.matrix), self.rows)
@@ -65,12 +71,10 @@ class ViewBlock(ShiftedBlock):
         if is_uniform and dtype is np.float64 and self.is_near:
             return self.shifted_gram(self.X.T @ self.X * weights[0], weights)
         total = np.zeros((size, size))
-        for rows in slices(len(weights), max(COPIED_ENTRIES // size, 4 * size)):
-            scaled = shifted_copy(self.X[rows], self.shift, dtype, self.is_near)
-            if not is_uniform:
-                scaled *= np.sqrt(weights[rows], dtype=dtype)[:, None]
-            total += scaled.T @ scaled
-        return total * weights[0] if is_uniform else total
+        for rows in slices(len(weights), max(COPIED_ENTRIES // size, 6 * size)):
+            copy = shifted_copy(self.X[rows], self.shift, dtype, self.is_near)
+            total += weighted_square(copy, weights[rows], out=copy)
+        return total
 
     def mapped(self, function: np.ufunc) -> Block:
         return DenseBlock(function(shifted_copy(self.X, self.shift)), self.rows)

@@ -318,7 +318,8 @@ class Layout(NamedTuple):
     def select(self, entries: Array) -> "Layout":
         return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
     def describe(self, chosen: Array) -> str:
-        names = [repr(self.names[int(column)]) for column in np.flatnonzero(chosen[COEFFICIENTS])]
+        labels = (self.names[int(column)] for column in np.flatnonzero(chosen[COEFFICIENTS]))
+        names = [repr(str(label)) if isinstance(label, str) else str(label) for label in labels]
         if len(names) < 2:
             return "".join(f"column {name}" for name in names)
         *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]
@@ -758,10 +759,8 @@ class Curvature:
         return len(self.levels) > 1 and self.spent > self.levels[1].cost + 6 * self.step
     def is_stale(self, point: Point, optimality: float, tol: float) -> bool:
         cost, is_nearly_done = self.levels[0].cost, tol < optimality < min(30 * tol, 1e-3)
-        is_kept = (
-            self.is_constant or self.is_rough_diagonal or (is_nearly_done and not self.damping)
-        )
-        if is_kept or self.spent < self.patience * cost:
+        is_kept = self.is_constant or self.is_rough_diagonal
+        if is_kept or (is_nearly_done and not self.damping) or self.spent < self.patience * cost:
             return self.is_outgrown()
         has_drifted = not abs(point.loss.curvature - self.mean) <= 0.15 * abs(self.mean)
         is_overdue = len(self.levels) == 1 and self.spent > 3 * (cost + self.step)
@@ -997,16 +996,19 @@ def fit_objective(
         point = method.quick_start(objective, theta, method.solver, tol)
     if point is None:
         point = first_point(objective, theta, method.start_inside)
-        goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
+        goal = stricter(objective, point, tol)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
-    if outcome.optimality <= min(tol, 1e-14) and goal < tol and not outcome.trouble:
-        outcome = outcome._replace(converged=True)  # as near that goal as float64 comes
     return report(objective, method, outcome, tol, limit)
+
+def stricter(objective: Objective, constant: Point, tol: float) -> float:
+    slopes = np.abs(constant.loss.gradient) / objective.layout.scale
+    return min(tol, max(1e3 * tol * relative(slopes.max(), constant.loss.slope), 1e-15))
 
 def report(
     objective: Objective, method: Method, outcome: Outcome, tol: float, limit: int
 ) -> Result:
     point, iterations, optimality, converged, hessian, complaint, touching, _ = outcome
+    converged |= iterations < limit and not complaint and optimality <= min(tol, 1e-14)
     theta, layout, is_local = point.theta, objective.layout, not objective.is_convex
     has_full_rank = hessian and hessian.condition < 1e10 and layout.live[1:].all()
     if not converged and not complaint:
@@ -1174,7 +1176,7 @@ def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool
     is_by_column = X.strides[0] < X.strides[1] or len(shift) < 32
     matrix: Array = np.empty((len(X), len(shift)), dtype, "F" if is_by_column else "C")
     is_near = is_near or dtype is np.float64
-    matrix[:, 0], matrix[:, 1:] = 0 if is_near else shift[0], X if is_near else X + shift[1:]
+    matrix[:, 0], matrix[:, 1:] = (0, X) if is_near else (shift[0], X + shift[1:])
     return np.add(matrix, shift.astype(dtype), out=matrix) if is_near else matrix
 
 def weighted_square(matrix: Array, weights: Array, out: Array | None = None) -> Array:
@@ -1355,19 +1357,19 @@ def fit_path(
     objective: Objective, method: Method, lams: Array | None, count: int, tol: float, limit: int
 ) -> list[Result]:
     point = first_point(objective, constant_start(objective), method.start_inside)
-    is_default = lams is None
+    is_default, goal = lams is None, stricter(objective, point, tol)
     if lams is None:
         lams = default_lams(objective, point := best_constant(objective, method, point), count)
     solver, results = method.solver(len(lams)), list[Result]()
     batch = method.batch() if method.batch and len(lams) > 4 else None
     for k, lam in enumerate(lams):
-        is_known = is_default and not k  # the first λ of a default path keeps the exact zeros
-        found = batch(objective, point, lams[k:], tol) if batch and lam and not is_known else point
+        is_new = lam and (k or not is_default)  # a default path starts with exact zeros
+        found = batch(objective, point, lams[k:], goal) if batch and is_new else point
         if isinstance(found, Result):
             results.append(found)
             continue
         at_lam = objective.at_strength(lam)
-        outcome = solver.minimize(at_lam, at_lam.point(found.theta, found.loss), tol, limit)
+        outcome = solver.minimize(at_lam, at_lam.point(found.theta, found.loss), goal, limit)
         results.append(report(at_lam, method, outcome, tol, limit))
         point = outcome.point if outcome.optimality < np.inf and not outcome.trouble else point
     return results
@@ -1511,22 +1513,21 @@ class Model(NamedTuple):
             raise ValueError(str(error)) from None
     def at(self, theta: Any, given: Given, take: Callable[[Objective, Point], Any]) -> Any:
         def task(objective: Objective) -> Any:
-            given_theta = np.zeros(objective.data.size) if theta is None else theta
-            point = objective.at(checked_theta("theta", given_theta, objective.data.size))
+            point = objective.at(checked_theta("theta", theta, objective.data.size))
             if not np.isfinite(point.loss.gradient).all():
                 require_finite(checked_table(given[0]))
             return take(objective, point)
         return self.run(task, given, None)
     def objective(self, theta: Any, given: Given) -> float:
-        return self.at(np.asarray(theta), given, lambda _, point: float(point.value))
+        return self.at(theta, given, lambda _, point: float(point.value))
     def gradient(self, theta: Any, given: Given) -> Array:
-        return self.at(np.asarray(theta), given, Objective.textbook_gradient)
+        return self.at(theta, given, Objective.textbook_gradient)
     def hessian(self, theta: Any, given: Given) -> Array:
-        return self.at(np.asarray(theta), given, Objective.hessian)
+        return self.at(theta, given, Objective.hessian)
     def gradient_descent(self, X: Any, y: Any, alpha: float, iterations: int) -> DescentResult:
         rate = checked_number("alpha", alpha, 0, np.inf, "()")
-        steps = checked_count("iterations", iterations)
-        return self.at(None, (X, y, None, None), lambda J, point: descend(J, point, rate, steps))
+        steps, zero = checked_count("iterations", iterations), [0] * (checked_table(X).shape[1] + 1)
+        return self.at(zero, (X, y, None, None), lambda J, point: descend(J, point, rate, steps))
     def fit(self, given: Given, intercept: bool, tol: float, max_iter: int, start: Any) -> Any:
         def task(objective: Objective) -> Any:
             theta = None if start is None else checked_theta("start", start, objective.data.size)

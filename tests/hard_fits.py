@@ -114,6 +114,23 @@ def huge_cell(seed):
         assert objective(result.theta) <= best.fun + 1e-10, (result.theta, best.x)
 
 
+def codes_for_gaps(seed):
+    """With one code in two columns of some rows, SciPy can fit their sum and their difference."""
+    rng = np.random.default_rng(seed)
+    model, penalty = pick(rng, "linear", "huber", "logcosh"), pick(rng, None, "l2", "l1", "l1")
+    X, code = rng.normal(size=(pick(rng, 40, 200), 4)), pick(rng, 999_999, 999_999_999)
+    y, module = X @ [1, -1, 0.5, 0] + rng.normal(size=len(X)), symreg.solver(model, penalty=penalty)
+    X[:3, :2], options = code, {"lam": 0.02} if penalty else {}
+
+    def objective(u):
+        return module.objective([u[0], u[1] + u[2] / code, -u[1], *u[3:]], X, y, **options)
+
+    best = optimize.minimize(objective, [0, 1, 0, 0.5, 0.1], method="Powell", tol=1e-10)
+    result = module.fit(X, y, **options)
+    assert result.converged
+    assert module.objective(result.theta, X, y, **options) <= best.fun + 1e-6
+
+
 def near_duplicates(seed):
     """The columns' difference, scaled up, spans the same scores and is easy to fit."""
     rng = np.random.default_rng(seed)
@@ -220,7 +237,7 @@ def separation(seed):
     assert result.converged != is_separated, result.message
 
 
-KINDS = [kinked_loss, huge_label, huge_cell, near_duplicates, boundary, separation]
+KINDS = [kinked_loss, huge_label, huge_cell, codes_for_gaps, near_duplicates, boundary, separation]
 
 if __name__ == "__main__":
     warnings.simplefilter("error")

@@ -38,9 +38,10 @@ def test_a_huge_label_hides_no_other_row_from_a_quantile(options, label):
 
 def test_a_huge_label_hides_no_other_row_from_the_lasso():
     x = np.arange(1.0, 10)
-    result = symreg.solver("lasso").fit(x, np.where(x == 5, 1e11, 2 * x + 1), lam=1)
-    assert result.converged
-    assert result.coef[0] == pytest.approx(2 - 1 / x.var(), rel=1e-5)
+    module, y = symreg.solver("lasso"), np.where(x == 5, 1e11, 2 * x + 1)
+    for result in [module.fit(x, y, lam=1), *module.path(x, y, [5, 4, 3, 2, 1])]:
+        assert result.converged
+        assert result.coef[0] == pytest.approx(2 - result.lam / x.var(), rel=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -82,10 +82,8 @@ class Curvature:
 
     def is_stale(self, point: Point, optimality: float, tol: float) -> bool:
         cost, is_nearly_done = self.levels[0].cost, tol < optimality < min(30 * tol, 1e-3)
-        is_kept = (
-            self.is_constant or self.is_rough_diagonal or (is_nearly_done and not self.damping)
-        )
-        if is_kept or self.spent < self.patience * cost:
+        is_kept = self.is_constant or self.is_rough_diagonal
+        if is_kept or (is_nearly_done and not self.damping) or self.spent < self.patience * cost:
             return self.is_outgrown()
         has_drifted = not abs(point.loss.curvature - self.mean) <= 0.15 * abs(self.mean)
         is_overdue = len(self.levels) == 1 and self.spent > 3 * (cost + self.step)

@@ -19,7 +19,7 @@ def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool
     is_by_column = X.strides[0] < X.strides[1] or len(shift) < 32
     matrix: Array = np.empty((len(X), len(shift)), dtype, "F" if is_by_column else "C")
     is_near = is_near or dtype is np.float64
-    matrix[:, 0], matrix[:, 1:] = 0 if is_near else shift[0], X if is_near else X + shift[1:]
+    matrix[:, 0], matrix[:, 1:] = (0, X) if is_near else (shift[0], X + shift[1:])
     return np.add(matrix, shift.astype(dtype), out=matrix) if is_near else matrix
 
 

@@ -4,8 +4,10 @@ import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from symreg.runtime.arrays import Array
-from symreg.runtime.objective import Factored, Objective, Outcome, Point, Solver
+from symreg.runtime.objective import Factored, Objective, Outcome, Point, Solver, relative
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning, Result
 from symreg.runtime.start import StartInside, constant_start, first_point
@@ -34,18 +36,22 @@ def fit_objective(
         point = method.quick_start(objective, theta, method.solver, tol)
     if point is None:
         point = first_point(objective, theta, method.start_inside)
-        # Beside one huge label every other slope looks small, so the fit must gain on its start.
-        goal = tol * min(1.0, 1e3 * point.optimality or 1.0)
+        goal = stricter(objective, point, tol)
     outcome = method.solver(1).minimize(objective, point, goal, limit)
-    if outcome.optimality <= min(tol, 1e-14) and goal < tol and not outcome.trouble:
-        outcome = outcome._replace(converged=True)  # as near that goal as float64 comes
     return report(objective, method, outcome, tol, limit)
+
+
+def stricter(objective: Objective, constant: Point, tol: float) -> float:
+    """Beside one huge label every other slope looks small, so a fit must also gain on its start."""
+    slopes = np.abs(constant.loss.gradient) / objective.layout.scale
+    return min(tol, max(1e3 * tol * relative(slopes.max(), constant.loss.slope), 1e-15))
 
 
 def report(
     objective: Objective, method: Method, outcome: Outcome, tol: float, limit: int
 ) -> Result:
     point, iterations, optimality, converged, hessian, complaint, touching, _ = outcome
+    converged |= iterations < limit and not complaint and optimality <= min(tol, 1e-14)
     theta, layout, is_local = point.theta, objective.layout, not objective.is_convex
     has_full_rank = hessian and hessian.condition < 1e10 and layout.live[1:].all()
     if not converged and not complaint:

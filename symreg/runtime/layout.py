@@ -46,12 +46,12 @@ class Layout(NamedTuple):
         return np.abs(theta) @ self.scale
 
     def select(self, entries: Array) -> "Layout":
-
         return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
 
     def describe(self, chosen: Array) -> str:
         """The columns whose entries are marked, in words; empty if there are none."""
-        names = [repr(self.names[int(column)]) for column in np.flatnonzero(chosen[COEFFICIENTS])]
+        labels = (self.names[int(column)] for column in np.flatnonzero(chosen[COEFFICIENTS]))
+        names = [repr(str(label)) if isinstance(label, str) else str(label) for label in labels]
         if len(names) < 2:
             return "".join(f"column {name}" for name in names)
         *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]

@@ -60,8 +60,7 @@ class Model(NamedTuple):
 
     def at(self, theta: Any, given: Given, take: Callable[[Objective, Point], Any]) -> Any:
         def task(objective: Objective) -> Any:
-            given_theta = np.zeros(objective.data.size) if theta is None else theta
-            point = objective.at(checked_theta("theta", given_theta, objective.data.size))
+            point = objective.at(checked_theta("theta", theta, objective.data.size))
             if not np.isfinite(point.loss.gradient).all():
                 require_finite(checked_table(given[0]))
             return take(objective, point)
@@ -69,18 +68,18 @@ class Model(NamedTuple):
         return self.run(task, given, None)
 
     def objective(self, theta: Any, given: Given) -> float:
-        return self.at(np.asarray(theta), given, lambda _, point: float(point.value))
+        return self.at(theta, given, lambda _, point: float(point.value))
 
     def gradient(self, theta: Any, given: Given) -> Array:
-        return self.at(np.asarray(theta), given, Objective.textbook_gradient)
+        return self.at(theta, given, Objective.textbook_gradient)
 
     def hessian(self, theta: Any, given: Given) -> Array:
-        return self.at(np.asarray(theta), given, Objective.hessian)
+        return self.at(theta, given, Objective.hessian)
 
     def gradient_descent(self, X: Any, y: Any, alpha: float, iterations: int) -> DescentResult:
         rate = checked_number("alpha", alpha, 0, np.inf, "()")
-        steps = checked_count("iterations", iterations)
-        return self.at(None, (X, y, None, None), lambda J, point: descend(J, point, rate, steps))
+        steps, zero = checked_count("iterations", iterations), [0] * (checked_table(X).shape[1] + 1)
+        return self.at(zero, (X, y, None, None), lambda J, point: descend(J, point, rate, steps))
 
     def fit(self, given: Given, intercept: bool, tol: float, max_iter: int, start: Any) -> Any:
         def task(objective: Objective) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.fitting import Method, report
+from symreg.runtime.fitting import Method, report, stricter
 from symreg.runtime.layout import COEFFICIENTS
 from symreg.runtime.objective import Objective, Point
 from symreg.runtime.result import Result
@@ -14,19 +14,19 @@ def fit_path(
     objective: Objective, method: Method, lams: Array | None, count: int, tol: float, limit: int
 ) -> list[Result]:
     point = first_point(objective, constant_start(objective), method.start_inside)
-    is_default = lams is None
+    is_default, goal = lams is None, stricter(objective, point, tol)
     if lams is None:
         lams = default_lams(objective, point := best_constant(objective, method, point), count)
     solver, results = method.solver(len(lams)), list[Result]()
     batch = method.batch() if method.batch and len(lams) > 4 else None
     for k, lam in enumerate(lams):
-        is_known = is_default and not k  # the first λ of a default path keeps the exact zeros
-        found = batch(objective, point, lams[k:], tol) if batch and lam and not is_known else point
+        is_new = lam and (k or not is_default)  # a default path starts with exact zeros
+        found = batch(objective, point, lams[k:], goal) if batch and is_new else point
         if isinstance(found, Result):
             results.append(found)
             continue
         at_lam = objective.at_strength(lam)
-        outcome = solver.minimize(at_lam, at_lam.point(found.theta, found.loss), tol, limit)
+        outcome = solver.minimize(at_lam, at_lam.point(found.theta, found.loss), goal, limit)
         results.append(report(at_lam, method, outcome, tol, limit))
         point = outcome.point if outcome.optimality < np.inf and not outcome.trouble else point
     return results

@@ -19,6 +19,7 @@ class Subproblem:
     """The loss to second order: a matrix, or for large sparse data, products with X."""
 
     matrix: Array | None = None
+    root: Array | None = None  # of the matrix, if huge cells have cost the matrix its digits
     inverse: Array | None = None  # of the matrix with `stiffness` added to its diagonal
     bound = 0.0  # on the largest eigenvalue after scaling by the diagonal
     damping = 0.0  # of Newton steps, as a share of the diagonal
@@ -38,11 +39,16 @@ class Subproblem:
             weights = caution * data.by_row(weigh)
             self.weigh = lambda block: weights[block.place]
         diagonal = data.gram_diagonal(self.weigh) if self.matrix is None else self.matrix.diagonal()
-        self.diagonal = np.maximum(diagonal, 1e-12 * rough + 1e-300)
+        self.diagonal = self.units = np.maximum(diagonal, 1e-12 * rough + 1e-300)
+        is_swamped = np.count_nonzero(diagonal > 1e10 * rough) > 1 and rough.all()
+        if is_swamped and self.matrix is not None:
+            self.root, self.units = data.gram_root(weigh) * caution**0.5, rough
+            self.is_hard, self.bound = True, 1.0
+            objective.summary.clear()
 
     def multiply(self, vector: Array) -> Array:
         if self.matrix is not None:
-            return vector @ self.matrix
+            return vector @ self.matrix if self.root is None else vector @ self.root.T @ self.root
         costs, size = self.data.costs, self.data.size
         self.products += vector.size // size
         if self.products * costs.step > costs.gram + 8 * factor_cost(size) and size <= 3_000:
@@ -160,7 +166,7 @@ class Subproblem:
         values, slopes, extra = self.penalty.terms(theta)
         low, high = self.penalty.stretch(theta)
         # The slight ridge lets dependent columns through; their long step ends at a kink.
-        extra = extra + (self.damping + 1e-13) * self.diagonal
+        extra = extra + (self.damping + 1e-13) * self.units
         free, now, steps = (low < high) & self.data.layout.live, (theta, gradient), []
         for _ in range(8):
             steps.append(self._solve(free, extra, -now[1] - slopes))
@@ -196,6 +202,11 @@ class Subproblem:
             if is_solved or self.matrix is None:
                 return step / self.gain
             self.is_hard = True
+        if self.root is not None:
+            stacked = np.vstack([self.root[:, chosen], np.diag(np.abs(extra[chosen]) ** 0.5)])
+            triangle: Any = np.linalg.qr(stacked, mode="r")
+            step[chosen] = np.linalg.solve(triangle, np.linalg.solve(triangle.T, target[chosen]))
+            return step / self.gain
         part, extra = self.matrix.take(chosen, 0).take(chosen, 1), extra[chosen]
         if not self.penalty.is_convex and factorize(part, extra)[1] > 1e12:
             extra = np.maximum(extra, 1e-13 * self.diagonal[chosen])

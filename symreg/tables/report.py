@@ -26,7 +26,7 @@ def as_json(module: ModuleType, spec: Spec, data: Dataset, fitted: Fitted) -> st
         "levels": {c.name: c.levels for c in (data.response, *data.features) if c.levels},
         **by_term(result.theta.tolist()),
         **{key: getattr(result, key) for key in ("lam", "objective", "converged", "iterations")},
-        **{key: getattr(result, key) for key in ("optimality", "local", "message")},
+        **{key: getattr(result, key) for key in ("optimality", "local", "on_boundary", "message")},
     }
     if inference:
         content["inference"] = {

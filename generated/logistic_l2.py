@@ -1797,7 +1797,8 @@ def faded_parts(objective: Objective, point: Point, ways: Array, share: float) -
 def spectral_inverse(data: Data, weigh: Weigh, ridge: Array) -> Operator | None:
     if not data.costs.rough_row:  # it would make a sparse X dense
         return None
-    unit = np.append(1e-8 * data.by_row(weigh).mean(), ridge[1:]) ** -0.5 * data.layout.live
+    weakest = min(1e-6 * data.by_row(weigh).mean(), (ridge / data.layout.scale**2)[1:].min())
+    unit = np.append(0.01 * weakest, ridge[1:]) ** -0.5 * data.layout.live
     _, values, vectors = np.linalg.svd(data.gram_root(weigh) * unit, full_matrices=False)
     def solve(vector: Array) -> Array:
         rest = unit * vector - (along := vectors @ (unit * vector)) @ vectors

@@ -200,3 +200,9 @@ def test_a_huge_sparse_matrix_is_neither_densified_nor_changed(model, penalty):
     )
     assert np.array_equal(X.data, before[0])
     assert np.array_equal(X.indices, before[1])
+
+
+def test_a_wide_ridge_path_converges_where_the_ridge_is_tiny_beside_the_data():
+    X, y, _ = awkward_data("nonnegative", (30, 70), {"scales"}, 4)
+    path = symreg.solver("negative_binomial", penalty="l2").path(X, y, count=20)
+    assert all(result.converged for result in path)

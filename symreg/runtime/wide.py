@@ -38,7 +38,9 @@ def spectral_inverse(data: Data, weigh: Weigh, ridge: Array) -> Operator | None:
     """Slow, but accurate even if the ridge is tiny beside the data."""
     if not data.costs.rough_row:  # it would make a sparse X dense
         return None
-    unit = np.append(1e-8 * data.by_row(weigh).mean(), ridge[1:]) ** -0.5 * data.layout.live
+    # The intercept takes part with a ridge too weak to matter, beside the data or the others'.
+    weakest = min(1e-6 * data.by_row(weigh).mean(), (ridge / data.layout.scale**2)[1:].min())
+    unit = np.append(0.01 * weakest, ridge[1:]) ** -0.5 * data.layout.live
     _, values, vectors = np.linalg.svd(data.gram_root(weigh) * unit, full_matrices=False)
 
     def solve(vector: Array) -> Array:

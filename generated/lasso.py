@@ -721,6 +721,11 @@ class Objective:
         size = abs(point.loss.value) + abs(point.value)
         slope = point.loss.slope if point.loss.slope < np.inf else 0
         return 8 * EPSILON * (size + slope * self.score_size(point.theta))
+    def cancellation(self, point: Point) -> float:
+        def bound(block: Block) -> Any:
+            sizes = block.mapped(np.abs).scores(np.abs(point.theta))
+            return np.abs(self.terms(block, point.theta).slopes) @ sizes
+        return 8 * EPSILON * self.data.total(bound) / self.data.count
     def gradient_rounding(self, point: Point) -> Array:
         def bound(block: Block) -> Array:
             (z, _, slopes, curvatures), sizes = self.terms(block, point.theta), block.mapped(np.abs)
@@ -1696,6 +1701,8 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         rise = trial.value - point.value if trial.is_finite else np.inf
         if rise < -unseen:
             return trial, length
+        if length == 1 and unseen < rise < 1e-4 * abs(point.value):  # so slight a rise is suspect
+            unseen = max(unseen, objective.cancellation(point))
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
         if rise <= unseen:  # near an optimum, or beside a huge label, only slopes show the change

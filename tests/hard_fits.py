@@ -126,9 +126,8 @@ def codes_for_gaps(seed):
         return module.objective([u[0], u[1] + u[2] / code, -u[1], *u[3:]], X, y, **options)
 
     best = optimize.minimize(objective, [0, 1, 0, 0.5, 0.1], method="Powell", tol=1e-10)
-    # Whether the gradient gets under `tol` here depends on how the BLAS rounds: J is the test.
-    result = quietly(module, X, y, max_iter=150, **options)
-    assert result.converged or "did not converge" in result.message
+    result = module.fit(X, y, **options)
+    assert result.converged
     assert module.objective(result.theta, X, y, **options) <= best.fun + 1e-6
 
 

@@ -72,6 +72,8 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         rise = trial.value - point.value if trial.is_finite else np.inf
         if rise < -unseen:
             return trial, length
+        if length == 1 and unseen < rise < 1e-4 * abs(point.value):  # so slight a rise is suspect
+            unseen = max(unseen, objective.cancellation(point))
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
         if rise <= unseen:  # near an optimum, or beside a huge label, only slopes show the change

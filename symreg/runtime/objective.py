@@ -110,6 +110,15 @@ class Objective:
         slope = point.loss.slope if point.loss.slope < np.inf else 0
         return 8 * EPSILON * (size + slope * self.score_size(point.theta))
 
+    def cancellation(self, point: Point) -> float:
+        """How far J may move where huge cells cancel in a score. It takes a pass over X."""
+
+        def bound(block: Block) -> Any:
+            sizes = block.mapped(np.abs).scores(np.abs(point.theta))
+            return np.abs(self.terms(block, point.theta).slopes) @ sizes
+
+        return 8 * EPSILON * self.data.total(bound) / self.data.count
+
     def gradient_rounding(self, point: Point) -> Array:
         """How far rounding may move each violation. Every row counts for itself."""
 

@@ -344,6 +344,9 @@ class Block(Protocol):
 
 Weigh = Callable[[Block], Array]  # gives each row of a block a weight, 0 or more
 
+def unweighted(block: Block) -> Array:
+    return np.ones(len(block.rows.y))
+
 class Data(Protocol):
     rows: Rows
     layout: Layout
@@ -880,7 +883,7 @@ def evenly(data: Data) -> Weigh:
 def refuse_swamped_columns(objective: Objective, point: Point) -> None:
     is_huge = np.abs(point.loss.gradient) > 1e6 * point.loss.slope * objective.layout.scale
     part = objective.data.select(np.union1d(0, np.flatnonzero(is_huge)))
-    weighs = evenly(part), lambda block: np.ones(len(block.rows.y))
+    weighs = evenly(part), unweighted
     true, seen = ((decompose(part, part.gram_root(weigh))[1] > 1e-12).sum() for weigh in weighs)
     if seen < true:
         cause = f"huge cells in the same rows of {objective.layout.describe(is_huge)}"
@@ -1177,6 +1180,9 @@ class Dual:
 # A dense X. A large one is read in place, or a few rows at a time, so it may be memory-mapped.
 COPIED_ENTRIES = 300_000  # at one time
 
+def copied_rows(size: int) -> int:
+    return COPIED_ENTRIES // size + 16
+
 def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool = False) -> Array:
     is_by_column = X.strides[0] < X.strides[1] or len(shift) < 32
     matrix: Array = np.empty((len(X), len(shift)), dtype, "F" if is_by_column else "C")
@@ -1239,14 +1245,11 @@ class DenseData(Data):
             is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
             self.is_near, self.in_place = distance < 8, is_plain and distance < 1e4
             length = max(self.count // (1 if self.size > self.count else 8), 2**20 // self.size)
-            length = min(CACHED_ROWS, length) if self.in_place else self._few_rows
+            length = min(CACHED_ROWS, length) if self.in_place else copied_rows(self.size)
             for place in slices(self.count, length):
                 block = ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
                 block.is_near = self.is_near
                 self.blocks.append(block)
-    @property
-    def _few_rows(self) -> int:
-        return COPIED_ENTRIES // self.size + 16
     def holding(self, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
         centred = layout._replace(shift=layout.constant(1))
         return DenseData(matrix[COEFFICIENTS], None, rows, centred, matrix)
@@ -1260,7 +1263,7 @@ class DenseData(Data):
     def gram_root(self, weigh: Weigh) -> Array:
         root: Any = np.zeros((0, self.size))
         factors = np.sqrt(self.by_row(weigh) / self.count)[:, None]
-        for rows in slices(self.count, max(self._few_rows, self.size)):
+        for rows in slices(self.count, max(copied_rows(self.size), self.size)):
             root = np.vstack([root, shifted_copy(self.uncentred(rows), self.shift) * factors[rows]])
             root = np.linalg.qr(root, mode="r") if len(root) > 2 * self.size else root
         return root
@@ -1276,7 +1279,7 @@ class DenseData(Data):
         if self.X.flags.f_contiguous and self.kept is None and self.X.dtype == matrix.dtype:
             self.X.T.take(columns, axis=0, out=matrix.T[1:], mode="clip")  # quicker than indexing
         else:
-            for rows in slices(self.count, self._few_rows):
+            for rows in slices(self.count, copied_rows(self.size)):
                 matrix[rows, 1:] = self.uncentred(rows).take(columns, axis=1)
         matrix += self.shift[entries]
         return self.holding(matrix, self.rows.take(slice(None)), self.layout.select(entries))
@@ -1320,7 +1323,7 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
     sample, shift, spread = centre_columns(sample, intercept)
     rare = np.flatnonzero(spread[1:] == 0) + 1  # the sample missed all their entries
     least, filled = np.full(len(rare), np.inf), np.zeros(len(rare))
-    for part in slices(count, COPIED_ENTRIES // size + 16) if len(rare) else ():
+    for part in slices(count, copied_rows(size)) if len(rare) else ():
         sizes = np.abs(X[part if kept is None else kept[part]][:, rare - 1] + shift[rare])
         least = np.minimum(least, sizes.min(axis=0, where=sizes != 0, initial=np.inf))
         filled += np.count_nonzero(sizes, axis=0)

@@ -46,8 +46,7 @@ class RowCalculus:
                     "logarithms, roots and divisions, its parameters and its labels."
                 )
         if self._is_flat():
-            steps = branches.is_branched(self.model.row_loss, self.symbols.z)
-            cause = "has no slope in z, only steps" if steps else "does not depend on z"
+            cause = "has no slope in z, only steps" if self.is_branched else "does not depend on z"
             raise InputError(f"the loss {cause}, so there is nothing to fit.")
 
     def _is_flat(self) -> bool:
@@ -175,6 +174,10 @@ class RowCalculus:
         return Shape(
             model.row_loss, self.hessian, self.symbols.z, self.scope, model.loss_parameters
         )
+
+    @cached_property
+    def is_branched(self) -> bool:
+        return branches.is_branched(self.model.row_loss, self.symbols.z)
 
     @cached_property
     def is_quadratic(self) -> bool:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from symreg.calculus.calculus import Calculus
 from symreg.codegen.context import Writer
 from symreg.codegen.header import header
 from symreg.codegen.plan import Plan
@@ -33,7 +32,8 @@ def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, An
             f"a penalty acts on coefficients, and trees have none. Leave it out, and set "
             f"{LIBRARIES[target]}'s own reg_lambda or reg_alpha."
         )
-    hessian = _hessian_kind(calculus)
+    plan = Plan(calculus)
+    hessian = _hessian_kind(plan)
     name = "".join(c if c.isascii() and c.isalnum() else "_" for c in calculus.model.spec.name)
     return {
         "header": header(
@@ -43,15 +43,15 @@ def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, An
         "loss": writer.loss(separately=("loss", "gradient")),
         "hessian": hessian,
         "names": {p.name: p.default for p in calculus.model.loss_parameters},
-        "may_run_away": Plan(calculus).may_run_away,
+        "may_run_away": plan.may_run_away,
         "score_is_label": calculus.model.hypothesis == calculus.model.symbols.z
         and not calculus.model.labels.is_probability,
         "metric_name": f"{name[:40]}_loss",
     }
 
 
-def _hessian_kind(calculus: Calculus) -> str:
-    row = calculus.row
+def _hessian_kind(plan: Plan) -> str:
+    row = plan.calculus.row
     if row.is_quadratic or (row.link_factor == 1 and row.curvature_bound is not None):
         return "exact"
-    return "secant" if Plan(calculus).is_residual else "bounded"
+    return "secant" if plan.is_residual else "bounded"

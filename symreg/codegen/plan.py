@@ -101,8 +101,7 @@ class Plan:
     def _keeps_curvature(self) -> bool:
         """A robust loss, or one with cases, may have next to none on most rows."""
         row = self.calculus.row
-        is_branched = branches.is_branched(row.model.row_loss, row.symbols.z)
-        return row.is_quadratic or not (is_branched or self.is_residual)
+        return row.is_quadratic or not (row.is_branched or self.is_residual)
 
     @property
     def _is_ridge(self) -> bool:

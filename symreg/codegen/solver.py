@@ -10,7 +10,6 @@ from symreg.codegen.header import domain_text, header, objective_lines, update_r
 from symreg.codegen.parameters import names_in_descent
 from symreg.codegen.plan import Plan
 from symreg.model.ranges import UNIT
-from symreg.prover import branches
 from symreg.steps.derivation import Exposition
 
 _EXPORTS = ["FACTS", "DescentResult", "FitWarning", "Result", "fit", "gradient", "gradient_descent"]
@@ -22,15 +21,14 @@ def context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
     calculus, plan = exposition.calculus, Plan(exposition.calculus)
     model, row, penalty = calculus.model, calculus.row, calculus.penalty
     loss, aids, code = writer.loss(), writer.aids(), penalty and writer.penalty(penalty)
-    parameters = list(dict.fromkeys(model.loss_parameters + model.penalty_parameters))
-    lam = ["lam"] if penalty else []
+    parameters, lam = model.parameters, ["lam"] if penalty else []
     names = lam + [p.name for p in parameters]
     in_descent = names_in_descent(names)
     loss_facts = {aid.name.removeprefix("_"): aid.name for aid in aids} | {
         "domain": bool(row.scope.domain) and 'FACTS["domain"]',
         "is_quadratic": row.is_quadratic,
         "is_residual": plan.is_residual,
-        "is_branched": branches.is_branched(model.row_loss, row.symbols.z),
+        "is_branched": row.is_branched,
     }
     penalty_facts = {
         "places": code and code.kinks and "_penalty_kinks",
@@ -79,6 +77,5 @@ def _convexity(calculus: Calculus) -> str:
     verdicts = [part.shape.convexity for part in (calculus.row, calculus.penalty) if part]
     if all(verdict.always for verdict in verdicts) or not all(v.is_proved for v in verdicts):
         return str(all(verdict.is_proved for verdict in verdicts))
-    model = calculus.model
-    defaults = {p.name: p.default for p in model.loss_parameters + model.penalty_parameters}
+    defaults = {p.name: p.default for p in calculus.model.parameters}
     return f"values.items() >= {json.dumps(defaults)}.items()"

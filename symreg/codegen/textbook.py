@@ -39,7 +39,7 @@ from symreg.steps.terms import Name, equation
 def source(environment: jinja2.Environment, exposition: Exposition, writer: Writer) -> str:
     context = _Textbook(exposition, writer).context()
     text = environment.get_template("textbook.py.jinja").render(
-        **context, helpers=writer.helpers, needs_scipy=writer.needs_scipy, packed=layout.packed
+        **context, helpers=writer.helpers, needs_scipy=writer.needs_scipy
     )
     text = hygiene.resolved(text)
     return standalone(text) if PACKAGE in text else text
@@ -53,9 +53,7 @@ class _Textbook:
             writer.calculus.row,
             writer.calculus.penalty,
         )
-        self.parameters = list(
-            dict.fromkeys(self.model.loss_parameters + self.model.penalty_parameters)
-        )
+        self.parameters = self.model.parameters
         self.names = [p.name for p in self.parameters]
 
     def context(self) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Model:
             inherited + loss.restrictions,
             penalty.restrictions if penalty else (),
         )
-        used = {p.name for p in model.loss_parameters + model.penalty_parameters}
+        used = {p.name for p in model.parameters}
         for name in parameters:
             if name not in used:
                 raise InputError(f"no formula uses the parameter {name!r}.{suggestion(name, used)}")
@@ -75,6 +75,11 @@ class Model:
     @cached_property
     def penalty_parameters(self) -> tuple[Parameter, ...]:
         return () if self.penalty is None else self.parameters_in(self.penalty)
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The loss's, and then any that only the penalty has."""
+        return tuple(dict.fromkeys(self.loss_parameters + self.penalty_parameters))
 
     def parameters_in(self, *formulas: Expr) -> tuple[Parameter, ...]:
         names = frozenset().union(*map(symbols_in, formulas))

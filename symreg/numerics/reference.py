@@ -17,7 +17,7 @@ from symreg.model import functions as fn
 from symreg.model.enclosures import Interval, Real, Undefined
 from symreg.model.trees import elementary, nodes, rewrite
 from symreg.numerics.probes import Probes
-from symreg.prover import algebra, branches
+from symreg.prover import algebra
 from symreg.prover.fuel import attempt
 from symreg.prover.intervals import Enclosure, settled, to_float
 
@@ -33,7 +33,7 @@ class Reference:
         self.probes = probes
         self.class_labels = row.model.labels.is_probability
         self.symbols, self.domain = row.symbols, row.scope.domain
-        self.has_branches = branches.is_branched(row.model.row_loss, row.symbols.z)
+        self.has_branches = row.is_branched
         typed = row.model.row_loss, row.direct_gradient, row.direct_hessian
         self.formulas = [rewrite(formula, algebra.merge_powers) for formula in typed]
         self._rearranged: dict[tuple[int, tuple[bool, ...]], Expr] = {}

@@ -6,7 +6,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array, slices
 from symreg.runtime.data import Data, Rows
-from symreg.runtime.dense import COPIED_ENTRIES, DenseData, runs, shifted_copy
+from symreg.runtime.dense import COPIED_ENTRIES, DenseData, copied_rows, runs, shifted_copy
 from symreg.runtime.layout import Layout
 
 
@@ -43,7 +43,7 @@ def read_dense(X: Array, kept: Any, rows: Rows, intercept: bool | None, names: A
     sample, shift, spread = centre_columns(sample, intercept)
     rare = np.flatnonzero(spread[1:] == 0) + 1  # the sample missed all their entries
     least, filled = np.full(len(rare), np.inf), np.zeros(len(rare))
-    for part in slices(count, COPIED_ENTRIES // size + 16) if len(rare) else ():
+    for part in slices(count, copied_rows(size)) if len(rare) else ():
         sizes = np.abs(X[part if kept is None else kept[part]][:, rare - 1] + shift[rare])
         least = np.minimum(least, sizes.min(axis=0, where=sizes != 0, initial=np.inf))
         filled += np.count_nonzero(sizes, axis=0)

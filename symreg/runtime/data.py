@@ -37,6 +37,10 @@ class Block(Protocol):
 Weigh = Callable[[Block], Array]  # gives each row of a block a weight, 0 or more
 
 
+def unweighted(block: Block) -> Array:
+    return np.ones(len(block.rows.y))
+
+
 class Data(Protocol):
     """A kind of data says how its blocks are visited. Each Gram matrix is a mean over the rows."""
 

@@ -14,6 +14,10 @@ from symreg.runtime.layout import COEFFICIENTS, Layout
 COPIED_ENTRIES = 300_000  # at one time
 
 
+def copied_rows(size: int) -> int:
+    return COPIED_ENTRIES // size + 16
+
+
 def shifted_copy(X: Array, shift: Array, dtype: type = np.float64, is_near: bool = False) -> Array:
     """[0, X] + shift. If the shift `is_near` zero, X may be rounded first, which is quicker."""
     is_by_column = X.strides[0] < X.strides[1] or len(shift) < 32
@@ -95,15 +99,11 @@ class DenseData(Data):
             is_plain = X.dtype == np.float64 and X.flags.forc and X.flags.aligned and kept is None
             self.is_near, self.in_place = distance < 8, is_plain and distance < 1e4
             length = max(self.count // (1 if self.size > self.count else 8), 2**20 // self.size)
-            length = min(CACHED_ROWS, length) if self.in_place else self._few_rows
+            length = min(CACHED_ROWS, length) if self.in_place else copied_rows(self.size)
             for place in slices(self.count, length):
                 block = ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
                 block.is_near = self.is_near
                 self.blocks.append(block)
-
-    @property
-    def _few_rows(self) -> int:
-        return COPIED_ENTRIES // self.size + 16
 
     def holding(self, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
         centred = layout._replace(shift=layout.constant(1))
@@ -122,7 +122,7 @@ class DenseData(Data):
     def gram_root(self, weigh: Weigh) -> Array:
         root: Any = np.zeros((0, self.size))
         factors = np.sqrt(self.by_row(weigh) / self.count)[:, None]
-        for rows in slices(self.count, max(self._few_rows, self.size)):
+        for rows in slices(self.count, max(copied_rows(self.size), self.size)):
             root = np.vstack([root, shifted_copy(self.uncentred(rows), self.shift) * factors[rows]])
             root = np.linalg.qr(root, mode="r") if len(root) > 2 * self.size else root
         return root
@@ -140,7 +140,7 @@ class DenseData(Data):
         if self.X.flags.f_contiguous and self.kept is None and self.X.dtype == matrix.dtype:
             self.X.T.take(columns, axis=0, out=matrix.T[1:], mode="clip")  # quicker than indexing
         else:
-            for rows in slices(self.count, self._few_rows):
+            for rows in slices(self.count, copied_rows(self.size)):
                 matrix[rows, 1:] = self.uncentred(rows).take(columns, axis=1)
         matrix += self.shift[entries]
         return self.holding(matrix, self.rows.take(slice(None)), self.layout.select(entries))

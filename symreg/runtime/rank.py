@@ -3,7 +3,7 @@
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.data import Data, Weigh
+from symreg.runtime.data import Data, Weigh, unweighted
 from symreg.runtime.layout import COEFFICIENTS
 from symreg.runtime.linear_algebra import decompose, row_space
 from symreg.runtime.objective import Objective, Point
@@ -18,7 +18,7 @@ def refuse_swamped_columns(objective: Objective, point: Point) -> None:
     """Huge cells in the same rows of several columns can leave float64 no digits for the rest."""
     is_huge = np.abs(point.loss.gradient) > 1e6 * point.loss.slope * objective.layout.scale
     part = objective.data.select(np.union1d(0, np.flatnonzero(is_huge)))
-    weighs = evenly(part), lambda block: np.ones(len(block.rows.y))
+    weighs = evenly(part), unweighted
     true, seen = ((decompose(part, part.gram_root(weigh))[1] > 1e-12).sum() for weigh in weighs)
     if seen < true:
         cause = f"huge cells in the same rows of {objective.layout.describe(is_huge)}"

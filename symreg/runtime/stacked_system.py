@@ -6,7 +6,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.costs import MOST_FACTORED
-from symreg.runtime.data import Block, Weigh
+from symreg.runtime.data import Block, Weigh, unweighted
 from symreg.runtime.linear_algebra import (
     factorize_lifted,
     gram_inverse,
@@ -24,12 +24,8 @@ class StackedSystem:
     def __init__(self, objective: Objective) -> None:
         self.data = data = objective.data
         self.basis: Array | None = None  # of the steps that change the scores, if not all do
-
-        def evenly(block: Block) -> Array:
-            return np.ones(len(block.rows.y))
-
         is_free = not objective.penalty.is_active and data.costs.can_decompose
-        if is_free and (space := row_space(data, evenly)):
+        if is_free and (space := row_space(data, unweighted)):
             # Nothing holds a step that leaves the scores alone, so rounding would drive it.
             lengths, values, vectors = space
             self.basis = vectors / values[:, None] / lengths * data.layout.live

@@ -1604,14 +1604,13 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         rise = trial.value - point.value if trial.is_finite else np.inf
         if rise < -unseen:
             return trial, length
-        if length == 1 and unseen < rise < 1e-4 * abs(point.value):  # so slight a rise is suspect
-            unseen = max(unseen, objective.cancellation(point))
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
-        if rise <= unseen:  # near an optimum, or beside a huge label, only slopes show the change
-            rise = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
-            if rise < 0.25 * min(expected, 0):
-                return trial, length
+        by_slopes = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
+        if length == 1 and by_slopes < 0 and unseen < rise < 1e-4 * abs(point.value):
+            unseen = max(unseen, objective.cancellation(point))  # the slopes contradict J
+        if rise <= unseen and (rise := by_slopes) < 0.25 * min(expected, 0):
+            return trial, length
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1
     return point, 0.0

@@ -1,7 +1,7 @@
 """The Python interface. Each function takes the same choices as the command line."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -24,19 +24,24 @@ ModelName = str | os.PathLike[str] | None
 
 class Choices(TypedDict, total=False):
     loss: str | None
+    density: str | None
     hypothesis: str | None
     labels: str | None
     penalty: str | None
     params: Mapping[str, float] | None
     ranges: Mapping[str, str] | None
+    estimate: Sequence[str] | None
+    vary: Sequence[str] | None
+    columns: Sequence[str] | None
 
 
 def derive(model: ModelName = None, **choices: Unpack[Choices]) -> "Derivation":
     """Derive a model, and verify each step.
 
-    `model` is a catalog name or the path of a model file. Without one, give the formula `loss`,
-    and perhaps `hypothesis` and `labels`. `penalty` is a name or a formula. `params` maps each
-    parameter to its default, and `ranges` to an interval such as "(0, inf)".
+    `model` is a catalog name or the path of a model file. Without one, give the formula `loss` or
+    `density`, and perhaps `hypothesis` and `labels`. `penalty` is a name or a formula. `params`
+    maps each parameter to its value, and `ranges` to an interval such as "(0, inf)". `estimate`,
+    `vary` and `columns` list the parameters that have those modes.
     """
     return derivation_of(resolve(model, **choices))
 

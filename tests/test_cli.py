@@ -10,7 +10,9 @@ from symreg import catalog, files
 def test_list_shows_the_whole_catalog(cli):
     status, output, _ = cli("list")
     assert status == 0
-    assert all(f"  {name} " in output for name in (*catalog.MODELS, *catalog.PENALTIES))
+    assert all(
+        f"  {name} " in output.replace("\n", " ") for name in (*catalog.MODELS, *catalog.PENALTIES)
+    )
 
 
 @pytest.mark.parametrize(

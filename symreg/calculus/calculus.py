@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from symreg.calculus.density import with_loss
+from symreg.calculus.joint import JointCalculus
 from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.scopes import scope_of
@@ -13,11 +15,14 @@ class Calculus:
     """Each result is computed when it is first asked for, and then kept."""
 
     model: Model
-    row: RowCalculus
+    row: RowCalculus  # in z, with every parameter held
+    joint: JointCalculus
     penalty: PenaltyCalculus | None
 
     @classmethod
     def of(cls, model: Model) -> "Calculus":
         scope = scope_of(model)
+        model = with_loss(model, scope)
         penalty = None if model.penalty is None else PenaltyCalculus(model, scope, model.penalty)
-        return cls(model, RowCalculus(model, scope), penalty)
+        row = RowCalculus(model, scope)
+        return cls(model, row, JointCalculus(row), penalty)

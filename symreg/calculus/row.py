@@ -16,6 +16,7 @@ from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, ZERO, Condition, Restriction
 from symreg.model.model import Model
+from symreg.model.parameter import Parameter
 from symreg.model.symbols import RowSymbols
 from symreg.model.trees import elementary, is_undefined, size, substitute
 from symreg.prover import branches, proof
@@ -38,7 +39,7 @@ class RowCalculus:
     def __post_init__(self) -> None:
         refuse_if_large(self.direct_gradient, "loss")
         labels = self.model.labels
-        for label in labels.samples if labels.discrete else (None,):
+        for label in labels.samples if labels.is_binary else (None,):
             if not self._has_a_value(label):
                 where = "" if label is None else f" at y = {label:g}"
                 raise InputError(
@@ -58,7 +59,7 @@ class RowCalculus:
     def _has_a_value(self, label: float | None) -> bool:
         """Whether some point gives it one, at the parameters' defaults."""
         loss, y = self.model.row_loss, self.symbols.y
-        shape = Shape(loss, sp.nan, self.symbols.z, self.scope, self.model.loss_parameters)
+        shape = Shape(loss, sp.nan, self.symbols.z, self.scope, self._with_defaults)
         given = () if label is None else (Condition(y - decimal(label), ZERO),)
 
         def search() -> bool:
@@ -164,16 +165,19 @@ class RowCalculus:
 
     def _shortest(self, expression: Expr) -> Expr:
         whole, y = self.tidy(expression), self.symbols.y
-        if self.model.labels.discrete and whole.has(y) and size(whole) > 30:
+        if self.model.labels.is_binary and whole.has(y) and size(whole) > 30:
             return self.tidy(branches.by_label(expression, y))
         return whole
 
     @cached_property
     def shape(self) -> Shape:
-        model = self.model
-        return Shape(
-            model.row_loss, self.hessian, self.symbols.z, self.scope, model.loss_parameters
-        )
+        loss = self.model.row_loss
+        return Shape(loss, self.hessian, self.symbols.z, self.scope, self._with_defaults)
+
+    @property
+    def _with_defaults(self) -> tuple[Parameter, ...]:
+        """A fact at the default of a parameter that the data sets would be of no use."""
+        return tuple(p for p in self.model.loss_parameters if p.mode == "fixed")
 
     @cached_property
     def is_branched(self) -> bool:

@@ -8,7 +8,7 @@ from sympy import Expr
 from symreg.model.conditions import Signs
 from symreg.model.model import Model
 from symreg.model.ranges import Range
-from symreg.model.symbols import constant, lam, m, theta
+from symreg.model.symbols import lam, m, symbol_of, theta
 from symreg.prover.fuel import attempt
 from symreg.prover.region import Region
 from symreg.prover.scope import SCORES, Scope, samples_around
@@ -17,14 +17,17 @@ from symreg.prover.scope import SCORES, Scope, samples_around
 def scope_of(model: Model) -> Scope:
     """With no domain yet. A penalty's facts are for λ > 0, since at 0 there is no penalty."""
     symbols, labels = model.symbols, model.labels
-    parameters = {constant(p.name): p for p in model.spec.parameters}
+    parameters = {symbol_of(p): p for p in model.spec.parameters}
     ranges = {symbols.y: labels.range, lam: Range(0), m: Range(0)}
     ranges |= {name: p.range for name, p in parameters.items()}
     samples = {symbols.y: labels.samples[:5], lam: (1.0, 0.3), m: (7.0,)}
     samples |= dict.fromkeys((symbols.z, symbols.residual, theta), SCORES)
     samples |= {name: samples_around(p.default, p.range) for name, p in parameters.items()}
     definitions = {symbols.h: model.hypothesis, symbols.residual: symbols.z - symbols.y}
-    scope = Scope(ranges, samples, definitions, frozenset([symbols.y] * labels.discrete))
+    samples |= {name: p.values.samples[:4] for name, p in parameters.items() if p.whole}
+    domains = {symbols.y: labels} | {name: p.values for name, p in parameters.items()}
+    binary = frozenset(name for name, domain in domains.items() if domain.is_binary)
+    scope = Scope(ranges, samples, definitions, binary)
     return scope.given({symbols.h: attempt(lambda: _range_of(model.hypothesis, scope), Range())})
 
 

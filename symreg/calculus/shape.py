@@ -15,8 +15,8 @@ from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind, joints
 from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, ZERO, Condition
 from symreg.model.enclosures import Undefined
-from symreg.model.spec import Parameter
-from symreg.model.symbols import constant, symbols_in
+from symreg.model.parameter import Parameter
+from symreg.model.symbols import constant, symbol_of, symbols_in
 from symreg.model.trees import nodes, substitute
 from symreg.prover import proof
 from symreg.prover.cases import Clause
@@ -56,7 +56,7 @@ class Convexity:
 
 
 def default_conditions(parameters: tuple[Parameter, ...]) -> Clause:
-    return tuple(Condition(constant(p.name) - decimal(p.default), ZERO) for p in parameters)
+    return tuple(Condition(symbol_of(p) - decimal(p.default), ZERO) for p in parameters)
 
 
 @dataclass(frozen=True, eq=False)

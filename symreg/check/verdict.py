@@ -12,8 +12,8 @@ from symreg.check.claims import Claim, Subject, other_feature, readings
 from symreg.check.judge import Finding, judge
 from symreg.check.slips import likely_slip
 from symreg.model.conditions import ZERO, Condition
+from symreg.model.parameter import Parameter
 from symreg.model.ranges import Range
-from symreg.model.spec import Parameter
 from symreg.model.symbols import constant, theta
 from symreg.prover.branches import plain_facts
 from symreg.prover.cases import Clause

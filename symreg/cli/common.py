@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from typing import Any
 
 from symreg import files
 from symreg.errors import InputError
@@ -13,12 +14,22 @@ def chosen_spec(options: Namespace) -> Spec:
     return resolve(
         options.model,
         loss=options.loss,
+        density=options.density,
         hypothesis=options.hypothesis,
         labels=options.labels,
         penalty=options.penalty,
-        params=dict(options.param),
-        ranges=dict(options.range),
+        **adjustments(options),
     )
+
+
+def adjustments(options: Namespace) -> dict[str, Any]:
+    """What the options say of the parameters, as `resolve` takes it."""
+    for name, value in options.estimate:
+        if value is not None:
+            raise InputError(f"write --estimate {name}, and any start as --param {name}=VALUE.")
+    modes = {"estimate": options.estimate, "vary": options.vary, "columns": options.column}
+    names = {mode: dict(sources) for mode, sources in modes.items()}
+    return {"params": dict(options.param), "ranges": dict(options.range), **names}
 
 
 def protect_inputs(output: str | None, *inputs: str | None) -> None:

@@ -4,10 +4,12 @@ import re
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterable
+from typing import Any
 
 from symreg import catalog
-from symreg.cli.common import chosen_spec, emit, protect_inputs, wants_color
+from symreg.cli.common import adjustments, chosen_spec, emit, protect_inputs, wants_color
 from symreg.errors import InputError
+from symreg.model.parameter import Parameter
 from symreg.model.spec import PenaltySpec, Spec, load_penalty, resolve
 
 
@@ -20,14 +22,20 @@ def list_command(options: Namespace) -> int:
     for title, entries in groups.items():
         lines = [title]
         for entry in entries:
-            defaults = ", ".join(f"{p.name}={p.default:g}" for p in entry.parameters)
+            defaults = ", ".join(_setting(p) for p in entry.parameters)
             summary = entry.description + f" [{defaults}]" * bool(defaults)
-            lines += textwrap.wrap(
-                summary, 100, initial_indent=f"  {entry.name:19}", subsequent_indent=" " * 21
-            )
+            label = f"  {entry.name:18} "
+            lines += [label.rstrip()] * (len(label) > 21)
+            first = label if len(label) == 21 else " " * 21
+            lines += textwrap.wrap(summary, 100, initial_indent=first, subsequent_indent=" " * 21)
         blocks.append("\n".join(lines))
     emit("\n\n".join(blocks) + "\n")
     return 0
+
+
+def _setting(p: Parameter) -> str:
+    modes = {"estimate": " estimated", "vary": " varied", "column": " a column"}
+    return p.name + modes.get(p.mode, f"={p.default:g}")
 
 
 def derive_command(options: Namespace) -> int:
@@ -41,16 +49,17 @@ def derive_command(options: Namespace) -> int:
 
 def compare_command(options: Namespace) -> int:
     protect_inputs(options.output, options.first, options.second)
-    params, ranges = dict(options.param), dict(options.range)
-    specs = []
+    chosen, specs = adjustments(options), []
     for model in (options.first, options.second):
         declared = resolve(model, penalty=options.penalty)
-        words = re.findall(r"\w+", f"{declared.loss} {declared.hypothesis} {declared.penalty}")
-        own_params = {name: value for name, value in params.items() if name in words}
-        own_ranges = {name: limits for name, limits in ranges.items() if name in words}
-        specs.append(resolve(model, penalty=options.penalty, params=own_params, ranges=own_ranges))
+        words = re.findall(r"\w+", " ".join(declared.formulas.values()))
+        own: dict[str, Any] = {
+            key: {name: value for name, value in by_name.items() if name in words}
+            for key, by_name in chosen.items()
+        }
+        specs.append(resolve(model, penalty=options.penalty, **own))
     used = {parameter.name for spec in specs for parameter in spec.parameters}
-    for name in sorted({*params, *ranges} - used):
+    for name in sorted(set().union(*chosen.values()) - used):
         raise InputError(f"neither model uses the parameter {name!r}.")
     from symreg.pipeline import exposition_of
     from symreg.render import render

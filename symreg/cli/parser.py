@@ -76,11 +76,15 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--loss", metavar="FORMULA", help="in place of MODEL: a formula in y, z and h"
     )
+    parser.add_argument(
+        "--density", metavar="FORMULA", help="in place of a loss: the probability or density of y"
+    )
     parser.add_argument("--hypothesis", metavar="FORMULA", help="h as a formula in z (default: z)")
     parser.add_argument(
         "--labels",
         metavar="DOMAIN",
-        help="what y may be: real (the default), binary, unit, nonnegative or positive",
+        help="what y may be: real (the default), binary, unit, proportion, nonnegative, positive "
+        "or count",
     )
     _add_adjustments(parser)
 
@@ -97,15 +101,23 @@ def _add_adjustments(parser: argparse.ArgumentParser) -> None:
         type=_assignment,
         default=[],
         metavar="NAME=VALUE",
-        help="declare a parameter, or set its default; may be repeated",
+        help="fix a parameter at a value; with --estimate or --vary, start it there",
     )
+    for option, metavar, summary in (
+        ("--estimate", "NAME", "fit a parameter, as one number"),
+        ("--vary", "NAME[=A,B]", "fit a parameter as a further score, in these columns or in all"),
+        ("--column", "NAME[=COLUMN]", "take a parameter from the data, one value a row"),
+    ):
+        parser.add_argument(
+            option, action="append", type=_source, default=[], metavar=metavar, help=summary
+        )
     parser.add_argument(
         "--range",
         action="append",
         type=_range_assignment,
         default=[],
         metavar="NAME=RANGE",
-        help='the values that a parameter may take, as in delta="(0,inf)"; may be repeated',
+        help='the values that a parameter may take, as in delta="(0,inf)" or event=binary',
     )
 
 
@@ -183,13 +195,20 @@ def _range_assignment(text: str) -> tuple[str, str]:
     return name.strip(), limits
 
 
+def _source(text: str) -> tuple[str, str | None]:
+    """A parameter's name, and any columns of a table that follow it."""
+    name, equals, columns = text.partition("=")
+    return name.strip(), columns.strip() if equals else None
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def attach_formulas(arguments: list[str]) -> list[str]:
     """Join each formula to its option, or argparse takes "-y*log(h)" for an option itself."""
-    takes_formula = ("--loss", "--hypothesis", "--penalty", "--gradient", "--hessian", "--lam")
+    takes_formula = {"--loss", "--density", "--hypothesis", "--penalty", "--gradient", "--hessian"}
+    takes_formula.add("--lam")
     joined: list[str] = []
     for argument in arguments:
         if joined and joined[-1] in takes_formula and not argument.startswith("--"):

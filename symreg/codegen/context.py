@@ -14,8 +14,8 @@ from symreg.codegen.docstrings import kernel_summary
 from symreg.codegen.parameters import holes
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
+from symreg.model.parameter import Parameter
 from symreg.model.ranges import Labels
-from symreg.model.spec import Parameter
 from symreg.model.symbols import theta
 from symreg.numerics import program
 from symreg.numerics.edges import edge_places, with_zero_logs
@@ -204,11 +204,12 @@ def _clipped(piece: Piece) -> Expr:
 
 def wrong_labels(labels: Labels) -> str:
     """NumPy code that marks each label outside the domain."""
-    if labels.discrete:
+    if labels.is_binary:
         return " & ".join(f"(y != {value:g})" for value in sorted(labels.samples))
     limits = labels.range
     tests = [f"y {'<' if limits.includes_low else '<='} {limits.low:g}"] * math.isfinite(limits.low)
     tests += [f"y {'>' if limits.includes_high else '>='} {limits.high:g}"] * math.isfinite(
         limits.high
     )
+    tests += ["y % 1 != 0"] * labels.whole
     return " | ".join(f"({test})" for test in tests) if len(tests) > 1 else "".join(tests)

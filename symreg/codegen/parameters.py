@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sympy import Expr
 
-from symreg.model.spec import Parameter
-from symreg.model.symbols import constant
+from symreg.model.parameter import Parameter
+from symreg.model.symbols import symbol_of
 from symreg.model.trees import nodes
 from symreg.prover.intervals import value_at
 from symreg.prover.roots import roots
@@ -26,7 +26,7 @@ def names_in_descent(names: Sequence[str]) -> list[str]:
 
 def holes(parameter: Parameter, *formulas: Expr) -> list[float]:
     """The values in the parameter's range at which a formula divides by zero."""
-    name = constant(parameter.name)
+    name = symbol_of(parameter)
     divisors = [
         node.base
         for node in nodes(*formulas)

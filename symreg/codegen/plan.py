@@ -12,7 +12,7 @@ from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
 from symreg.calculus.tidy import in_residual
-from symreg.model.symbols import constant, theta
+from symreg.model.symbols import symbol_of, theta
 from symreg.numerics.edges import edge_places
 from symreg.prover import branches
 from symreg.prover.fuel import attempt
@@ -140,7 +140,7 @@ def _is_lowest_at_zero_residual(calculus: Calculus) -> list[bool]:
         )
         return all(value > lowest for value in others[:2]) and all(v >= lowest for v in others)
 
-    names = [constant(p.name) for p in calculus.model.loss_parameters]
+    names = [symbol_of(p) for p in calculus.model.loss_parameters]
     defaults = {name: samples[name][0] for name in names}
     moved = ({**defaults, name: value} for name in names for value in samples[name][1:])
     return [is_lowest(setting) for setting in (defaults, *moved)]

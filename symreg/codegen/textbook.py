@@ -25,7 +25,7 @@ from symreg.codegen.inline import PACKAGE, standalone
 from symreg.codegen.parameters import holes, names_in_descent
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
-from symreg.model.spec import Parameter
+from symreg.model.parameter import Parameter
 from symreg.model.symbols import lam, theta
 from symreg.numerics import program
 from symreg.numerics.kernels import NAMES

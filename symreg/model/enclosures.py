@@ -1,5 +1,6 @@
 """Rigorous bounds on the functions that have no definition in terms of others."""
 
+from functools import lru_cache
 from typing import Any
 
 from mpmath import libmp as mp
@@ -55,6 +56,43 @@ def erfc(bounds: Interval, bits: int) -> Interval:
 
     high = end(bounds[0], "c")
     return end(bounds[1], "f"), (high if mp.mpf_lt(high, mp.ftwo) else mp.ftwo)
+
+
+def log_gamma(bounds: Interval, bits: int) -> Interval:
+    """Γ falls to its least value, near 1.46, and then rises."""
+    low, high = _positive_part(bounds)
+    (a, b), (c, d) = (_polygamma_at(x, -1, bits) for x in (low, high))
+    before, after = map(mp.from_float, (1.461632144968362, 1.461632144968363))
+    least = a if mp.mpf_ge(low, after) else c if mp.mpf_le(high, before) else mp.from_float(-0.1215)
+    return least, (b if mp.mpf_ge(b, d) else d)
+
+
+def polygamma(order: int, bounds: Interval, bits: int) -> Interval:
+    """Those of even order rise, and the others fall."""
+    first, last = (_polygamma_at(x, order, bits) for x in _positive_part(bounds))
+    return (last[0], first[1]) if order % 2 else (first[0], last[1])
+
+
+def _positive_part(bounds: Interval) -> Interval:
+    if mp.mpf_sign(bounds[1]) <= 0:
+        raise Undefined
+    return nonnegative_part(bounds)
+
+
+@lru_cache(maxsize=20_000)
+def _polygamma_at(x: Real, order: int, bits: int) -> Interval:
+    """log Γ has the order -1."""
+    if x == mp.fzero:
+        return (mp.finf, mp.finf) if order % 2 else (mp.fninf, mp.fninf)
+    if x == mp.finf:
+        return (mp.fzero, mp.fzero) if order > 0 else (mp.finf, mp.finf)
+    if order < 0 and x in (mp.fone, mp.ftwo):
+        return mp.fzero, mp.fzero
+    value = mp.mpf_loggamma(x, bits + 20) if order < 0 else mp.mpf_psi(order, x, bits + 20)
+    # mpmath does not promise directed rounding here, nor relative accuracy beside a zero.
+    size = mp.mpf_abs(value) if order > 0 else mp.mpf_add(mp.mpf_abs(value), mp.fone, 20)
+    margin = mp.mpf_shift(size, -bits)
+    return mp.mpf_sub(value, margin, bits, "f"), mp.mpf_add(value, margin, bits, "c")
 
 
 def atan(bounds: Interval, bits: int) -> Interval:

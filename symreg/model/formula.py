@@ -27,7 +27,11 @@ MAX_DIGITS = 100  # of a constant's numerator or denominator
 
 Choice = Callable[[Expr, Expr], Expr]  # a condition: it takes the values for true and for false
 
-_OTHER_SPELLINGS = {"ln": "log", "expit": "sigmoid", "arctan": "atan"}
+_OTHER_SPELLINGS = {"ln": "log", "expit": "sigmoid", "arctan": "atan", "psi": "digamma"}
+_OTHER_SPELLINGS |= {"gammaln": "lgamma", "loggamma": "lgamma", "betaln": "lbeta", "beta": "lbeta"}
+_ARITIES = dict.fromkeys(("min", "max"), (2, MAX_NODES, "two or more arguments"))
+_ARITIES["lbeta"] = 2, 2, "two arguments"
+_POLES = {traits.name: traits.pole for traits in fn.TRAITS.values()} | {"lbeta": 0}
 
 
 @dataclass(frozen=True)
@@ -202,10 +206,12 @@ class _Parser:
         if name in self.names:
             return self.names[name]
         if name in self.calls:
-            self.refuse_node(f"{name} is a function: write {name}(...)", node)
+            advice = f"write {name}(...), or declare a parameter of that name"
+            self.refuse_node(f"{name} is a function: {advice}", node)
         self.refuse_node(
             f"unknown name {name!r}.{suggestion(name, self.names)} It may use "
-            f"{', '.join(self.names)}; declare a parameter with --param {name}=VALUE",
+            f"{', '.join(self.names)}; declare a parameter with --param {name}=VALUE, "
+            f"--estimate {name} or --column {name}",
             node,
         )
 
@@ -252,9 +258,8 @@ class _Parser:
         if name not in self.calls:
             hint = suggestion(_OTHER_SPELLINGS.get(name, name), self.calls)
             self.refuse_node(f"unknown function {name!r}.{hint}", node.func)
-        variadic = name in ("min", "max")
-        if node.keywords or (len(node.args) < 2 if variadic else len(node.args) != 1):
-            wanted = "two or more arguments" if variadic else "one argument"
+        fewest, most, wanted = _ARITIES.get(name, (1, 1, "one argument"))
+        if node.keywords or not fewest <= len(node.args) <= most:
             self.refuse_node(f"{name} takes {wanted}", node)
         depth += max(0, len(node.args) - 2)
         arguments = [self.value(argument, depth) for argument in node.args]
@@ -264,6 +269,8 @@ class _Parser:
             logarithm = _Logarithm(arguments[0] + int(name == "log1p"), self.path, [])
             self.needs.append(logarithm)
             self.exposed[node] = [logarithm]
+        for argument in arguments if (pole := _POLES.get(name)) is not None else ():
+            self.require(Condition(argument - pole, POSITIVE))
         return self.calls[name](*arguments)
 
     def check_hidden_power(self, exponent: Expr, node: ast.expr) -> None:

@@ -7,7 +7,7 @@ DiracDelta or Heaviside. These stand in for them.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any, TypeVar
 
 import sympy as sp
@@ -31,6 +31,7 @@ class Traits:
     enclosure: Callable[[Interval, int], Interval] | None = None  # by default, the definition's
     ends: tuple[Expr, Expr] | None = None  # its limits on the left and right, if strictly monotone
     inverse: Callable[[Expr], Expr] | None = None
+    pole: int | None = None  # it has a value only to the right of this
 
 
 TRAITS: dict[type, Traits] = {}
@@ -93,6 +94,49 @@ class Erfc(_Own):
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return sp.erfc(self.args[0], evaluate=False).fdiff()
+
+
+@function(
+    "log Γ",
+    name="lgamma",
+    code="special.gammaln",
+    standard=sp.loggamma,
+    enclosure=enclosures.log_gamma,
+    pole=0,
+)
+class LogGamma(_Own):
+    @classmethod
+    def eval(cls, argument: Expr) -> Expr | None:
+        return _ZERO if argument in (1, 2) else None
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return polygamma(0)(self.args[0])
+
+
+class Polygamma(_Own):
+    """A derivative of log Γ. Each order is a class of its own, so that it has one argument."""
+
+    order: int
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return polygamma(self.order + 1)(self.args[0])
+
+
+@cache
+def polygamma(order: int) -> type[Polygamma]:
+    register = function(
+        "ψ" + "".join("₀₁₂₃₄₅₆₇₈₉"[int(digit)] for digit in str(order)) * bool(order),
+        name={0: "digamma", 1: "trigamma"}.get(order, ""),
+        in_models=order == 0,
+        code=f"special.polygamma({order}, {{}})",
+        standard=partial(sp.polygamma, order),
+        enclosure=partial(enclosures.polygamma, order),
+        pole=0,
+    )
+    return register(type(Polygamma)(f"Polygamma{order}", (Polygamma,), {"order": order}))
+
+
+Digamma, Trigamma = polygamma(0), polygamma(1)
 
 
 @function("frac", code="np.mod({}, 1)", standard=sp.frac, enclosure=enclosures.fractional_part)
@@ -178,7 +222,25 @@ class Tanh(Defined):
         return Cosh(self.args[0]) ** -2
 
 
-@function("φ", name="normal_pdf", in_models=False)
+@function("Γ", name="gamma", standard=sp.gamma, pole=0)
+class Gamma(Defined):
+    def definition(self) -> Expr:
+        return sp.exp(LogGamma(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self * Digamma(self.args[0])
+
+
+@function("!", name="factorial", standard=sp.factorial, pole=-1)
+class Factorial(Defined):
+    def definition(self) -> Expr:
+        return sp.exp(LogGamma(self.args[0] + 1))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self * Digamma(self.args[0] + 1)
+
+
+@function("φ", name="normal_pdf")
 class NormalPdf(Defined):
     def definition(self) -> Expr:
         return sp.exp(-(self.args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
@@ -302,5 +364,6 @@ CALLS: dict[str, Callable[..., Expr]] = {
     },
     "expm1": lambda x: sp.exp(x) - 1,
     "sign": _sign,
+    "lbeta": lambda a, b: LogGamma(a) + LogGamma(b) - LogGamma(a + b),
 }
 FUNCTION_NAMES = tuple(sorted([*CALLS, "sqrt", "log1p"]))

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import sympy as sp
 from sympy import Expr, Symbol
 
 from symreg.errors import InputError, suggestion
 from symreg.model.conditions import Restriction
 from symreg.model.formula import Parsed, parse
-from symreg.model.functions import FUNCTION_NAMES
+from symreg.model.links import Link
+from symreg.model.parameter import Parameter
 from symreg.model.ranges import LABELS, Labels
-from symreg.model.spec import Parameter, Spec
-from symreg.model.symbols import Column, RowSymbols, Variable, constant, lam, m, symbols_in, theta
+from symreg.model.spec import Spec
+from symreg.model.symbols import Column, RowSymbols, Variable, lam, m, symbol_of, symbols_in, theta
 from symreg.model.trees import substitute
 
 
@@ -25,27 +27,34 @@ class Model:
     # What the formulas need in order to have a value, as they were typed.
     loss_restrictions: tuple[Restriction, ...]
     penalty_restrictions: tuple[Restriction, ...]
+    density: Expr | None  # if the loss is minus its log
+    constant: Expr | None  # in y: what the loss leaves out of -log P(y)
 
     @classmethod
     def from_spec(cls, spec: Spec) -> "Model":
-        symbols = RowSymbols((Variable("z"),), (Column("y"),), Variable("h"), Variable("_r"))
         parameters = symbols_of(spec)
+        columns = (Column("y"), *(p for p in parameters.values() if isinstance(p, Column)))
+        symbols = RowSymbols((Variable("z"),), columns, Variable("h"), Variable("_r"))
         scores = {score.name: score for score in symbols.scores}
         hypothesis = parse(spec.hypothesis, {**scores, **parameters}, "hypothesis")
-        names = {name.name: name for name in (*symbols.columns, *symbols.scores, symbols.h)}
-        loss = parse(spec.loss, {**names, **parameters}, "loss")
-        penalty = None if spec.penalty is None else _parse_penalty(spec.penalty, parameters)
+        names = {name.name: name for name in (symbols.y, *symbols.scores, symbols.h)}
+        role = "density" if spec.density else "loss"
+        typed = parse(spec.density or spec.loss, {**names, **parameters}, role)
+        penalty = None if spec.penalty is None else _parse_penalty(spec, parameters)
         if not hypothesis.value.has(symbols.z):
             raise InputError("the hypothesis does not depend on z.")
-        inherited = hypothesis.restrictions if loss.value.has(symbols.h) else ()
+        inherited = hypothesis.restrictions if typed.value.has(symbols.h) else ()
+        given = {p.name: symbol_of(p) for p in spec.parameters if not p.is_free} | {"y": symbols.y}
         model = cls(
             spec,
             symbols,
             hypothesis.value,
-            loss.value,
+            -sp.log(typed.value, evaluate=False) if spec.density else typed.value,
             penalty and penalty.value,
-            inherited + loss.restrictions,
+            inherited + typed.restrictions,
             penalty.restrictions if penalty else (),
+            typed.value if spec.density else None,
+            parse(spec.constant, given, "constant").value if spec.constant else None,
         )
         used = {p.name for p in model.parameters}
         for name in parameters:
@@ -70,7 +79,14 @@ class Model:
 
     @cached_property
     def loss_parameters(self) -> tuple[Parameter, ...]:
-        return self.parameters_in(self.loss, self.hypothesis)
+        """Of every mode, in the order that kernels take them."""
+        formulas = (self.loss, self.hypothesis, self.constant)
+        return self.parameters_in(*(formula for formula in formulas if formula is not None))
+
+    @cached_property
+    def links(self) -> tuple[Link, ...]:
+        """One for each score after z."""
+        return tuple(Link.of(p) for p in self.loss_parameters if p.is_free)
 
     @cached_property
     def penalty_parameters(self) -> tuple[Parameter, ...]:
@@ -83,18 +99,22 @@ class Model:
 
     def parameters_in(self, *formulas: Expr) -> tuple[Parameter, ...]:
         names = frozenset().union(*map(symbols_in, formulas))
-        return tuple(p for p in self.spec.parameters if constant(p.name) in names)
+        return tuple(p for p in self.spec.parameters if symbol_of(p) in names)
 
 
 def symbols_of(spec: Spec) -> dict[str, Symbol]:
-    for parameter in spec.parameters:
-        if parameter.name in FUNCTION_NAMES:
-            raise InputError(f"{parameter.name!r} cannot name a parameter: it is a function.")
-    return {parameter.name: constant(parameter.name) for parameter in spec.parameters}
+    return {parameter.name: symbol_of(parameter) for parameter in spec.parameters}
 
 
-def _parse_penalty(text: str, parameters: dict[str, Symbol]) -> Parsed:
-    penalty = parse(text, {"theta": theta, "lam": lam, "m": m, **parameters}, "penalty")
+def _parse_penalty(spec: Spec, parameters: dict[str, Symbol]) -> Parsed:
+    names = {"theta": theta, "lam": lam, "m": m, **parameters}
+    penalty = parse(spec.penalty or "", names, "penalty")
     if not penalty.value.has(theta) or not penalty.value.has(lam):
         raise InputError("a penalty must depend on both theta and its strength, lam.")
+    for p in spec.parameters:
+        if p.mode != "fixed" and penalty.value.has(symbol_of(p)):
+            raise InputError(
+                f"the penalty uses {p.name}, so that must be fixed: give it a value. To choose "
+                "among values, cross-validate."
+            )
     return penalty

@@ -60,17 +60,18 @@ class Labels:
     range: Range
     wanted: str  # completes "y must be ..."
     samples: tuple[float, ...]  # typical values first, then the edges
-    discrete: bool = False
+    whole: bool = False  # only whole numbers
 
     def outside(self, y: Any) -> Any:
         """Whether a label, or each of an array of them, is not allowed."""
-        if self.discrete:
-            return (y != self.range.low) & (y != self.range.high)
-        return (
-            (y < self.range.low)
-            | (y > self.range.high)
-            | ((y == self.range.low) & (not self.range.includes_low))
-        )
+        limits = self.range
+        below = y < limits.low if limits.includes_low else y <= limits.low
+        above = y > limits.high if limits.includes_high else y >= limits.high
+        return below | above | (y % 1 != 0) if self.whole else below | above
+
+    @property
+    def is_binary(self) -> bool:
+        return self.whole and self.is_probability
 
     @property
     def is_probability(self) -> bool:
@@ -83,11 +84,19 @@ LABELS = {
     labels.name: labels
     for labels in (
         Labels("real", Range(), "a finite number", (3.0, -0.7, 0.0, 1.0, -40.0, 1e-6, 1e6)),
-        Labels("binary", UNIT, "0 or 1", (1.0, 0.0), discrete=True),
+        Labels("binary", UNIT, "0 or 1", (1.0, 0.0), whole=True),
         Labels("unit", UNIT, "0 or 1, or a proportion between them", (0.3, 1.0, 0.0)),
         Labels(
             "nonnegative", Range(0, includes_low=True), "0 or more", (3.0, 0.4, 0.0, 1.0, 1e-6, 1e6)
         ),
         Labels("positive", Range(0), "more than 0", (3.0, 0.4, 1.0, 1e-6, 1e6)),
+        Labels("proportion", Range(0, 1), "more than 0 and less than 1", (0.3, 0.8, 1e-6, 0.999)),
+        Labels(
+            "count",
+            Range(0, includes_low=True),
+            "a whole number, 0 or more",
+            (3.0, 0.0, 1.0, 40.0, 1e6),
+            whole=True,
+        ),
     )
 }

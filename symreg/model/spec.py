@@ -1,50 +1,26 @@
 """A model as the user wrote it: plain text and numbers, read without loading SymPy."""
 
-import keyword
-import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from symreg import catalog
 from symreg.errors import InputError, one_of, suggestion
+from symreg.model.parameter import Parameter, number
 from symreg.model.ranges import LABELS, Range
 
 MAX_FILE_BYTES = 100_000
 MAX_TEXT = 2_000
 MAX_PARAMETERS = 12
-
-# Parameters become keyword arguments, so they cannot share a name with another argument.
-RESERVED_NAMES = frozenset(
-    {"y", "z", "h", "theta", "lam", "m", "pi", "np", "special", "X", "lams", "count", "offset"}
-    | {"sample_weight", "fit_intercept", "tol", "max_iter", "start", "step", "score", "PARAMETERS"}
-    | set(keyword.kwlist)
-)
+MAX_FREE = 5  # of them
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    default: float
-    range: Range = Range()  # noqa: RUF009 (frozen)
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,29}", self.name):
-            raise InputError(
-                f"{self.name!r} cannot name a parameter: use up to 30 ASCII letters, digits and "
-                "underscores, starting with a letter."
-            )
-        if self.name in RESERVED_NAMES:
-            raise InputError(
-                f"{self.name!r} cannot name a parameter: it already has a meaning in formulas or "
-                "in generated code."
-            )
-        if self.default not in self.range:
-            raise InputError(f"{self.name} must be in {self.range}, not {self.default:g}.")
+_FORMULAS = ("hypothesis", "loss", "density", "constant", "penalty")
+_KEYS = ("name", "description", "usage", *_FORMULAS, "labels", "likelihood")
 
 
 @dataclass(frozen=True)
@@ -58,13 +34,15 @@ class PenaltySpec:
 
 @dataclass(frozen=True)
 class Spec:
-    loss: str
+    loss: str = ""
+    density: str = ""  # of y, in place of a loss
     name: str = "custom"
     description: str = ""
     usage: str = ""
     hypothesis: str = "z"
     labels: str = "real"
     likelihood: str = "none"
+    constant: str = ""  # what the loss leaves out of -log P(y)
     penalty: str | None = None  # a formula
     penalty_name: str = ""
     parameters: tuple[Parameter, ...] = ()
@@ -74,14 +52,25 @@ class Spec:
         one_of("likelihood", self.likelihood, ["none", "exact", "scaled"])
         if len(self.parameters) > MAX_PARAMETERS:
             raise InputError(f"a model may have at most {MAX_PARAMETERS} parameters.")
+        if sum(p.is_free for p in self.parameters) > MAX_FREE:
+            raise InputError(f"a model may estimate or vary at most {MAX_FREE} parameters.")
+        modes = {p.name: p.mode for p in self.parameters}
+        if "features" in modes and "vary" in modes.values():
+            raise InputError("where a parameter varies, none can be called 'features'.")
+        if self.constant and (self.density or self.likelihood != "exact"):
+            raise InputError('a constant goes with a loss whose likelihood is "exact".')
+        if self.density and self.likelihood != "exact":
+            raise InputError('the likelihood of a density is "exact".')
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        return {key: getattr(self, key) for key in _FORMULAS if getattr(self, key)}
 
     def to_table(self) -> dict[str, Any]:
         """Return the keys of a model file that defines this model without the catalog."""
-        keys = ("name", "description", "hypothesis", "loss", "labels", "likelihood", "penalty")
+        keys = (key for key in _KEYS if key != "usage")
         table: dict[str, Any] = {key: getattr(self, key) for key in keys if getattr(self, key)}
-        table["parameters"] = {
-            p.name: {"default": p.default, "range": str(p.range)} for p in self.parameters
-        }
+        table["parameters"] = {p.name: p.to_entry() for p in self.parameters}
         return table
 
 
@@ -94,44 +83,72 @@ def resolve(
     model: str | os.PathLike[str] | None = None,
     *,
     loss: str | None = None,
+    density: str | None = None,
     hypothesis: str | None = None,
     labels: str | None = None,
     penalty: str | None = None,
     params: Mapping[str, float] | None = None,
     ranges: Mapping[str, str] | None = None,
+    estimate: Sequence[str] | None = None,
+    vary: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Spec:
     """Turn the choices that every interface offers into one Spec."""
-    if (model is None) == (loss is None):
-        raise InputError("give either a model (a catalog name or a file) or a loss formula.")
+    if sum(choice is not None for choice in (model, loss, density)) != 1:
+        raise InputError("give either a model (a catalog name or a file), a loss or a density.")
     if model is not None:
         if hypothesis is not None or labels is not None:
-            raise InputError("a hypothesis or labels go with a loss formula, not with a model.")
+            raise InputError("a hypothesis or labels go with a formula, not with a model.")
         table = read_table(_locate(os.fspath(model)))
         table.setdefault("name", Path(model).stem)
     else:
-        given = {"loss": loss, "hypothesis": hypothesis, "labels": labels}
+        given = {"loss": loss, "density": density, "hypothesis": hypothesis, "labels": labels}
         table = {key: value for key, value in given.items() if value is not None}
     if penalty is not None:
         table["penalty"] = penalty
     spec = from_table(table)
-    declared = {parameter.name: parameter for parameter in spec.parameters}
-    params, ranges = params or {}, ranges or {}
-    for name in dict.fromkeys([*params, *ranges]):
-        known = declared.get(name)
-        if known is None and name not in params:
-            hint = suggestion(name, [*declared, *params]) or f" Add --param {name}=VALUE."
-            raise InputError(f"{name!r} has a range, but is not a parameter.{hint}")
-        limits = Range.parse(ranges[name]) if name in ranges else known.range if known else Range()
-        value = known.default if known and name not in params else _number(name, params[name])
-        declared[name] = Parameter(name, value, limits)
+    modes = _modes({"estimate": estimate, "vary": vary, "column": columns})
+    parameters = _adjusted(spec.parameters, params or {}, ranges or {}, modes)
     # A model's own penalty is part of it, and needs no mention in its title.
     added = spec.penalty_name if penalty is not None and spec.penalty else ""
-    return replace(spec, parameters=tuple(declared.values()), penalty_name=added)
+    return replace(spec, parameters=parameters, penalty_name=added)
+
+
+def _modes(choices: Mapping[str, Sequence[str] | None]) -> dict[str, str]:
+    modes: dict[str, str] = {}
+    for mode, names in choices.items():
+        for name in [names] if isinstance(names, str) else () if names is None else names:
+            if modes.setdefault(name, mode) != mode:
+                raise InputError(f"{name!r} has two modes, {modes[name]} and {mode}; choose one.")
+    return modes
+
+
+def _adjusted(
+    parameters: tuple[Parameter, ...],
+    values: Mapping[str, float],
+    ranges: Mapping[str, str],
+    modes: Mapping[str, str],
+) -> tuple[Parameter, ...]:
+    """A model's parameters, with the user's changes and additions."""
+    declared = {parameter.name: parameter for parameter in parameters}
+    for name in dict.fromkeys([*values, *modes, *ranges]):
+        if name not in (*declared, *values, *modes):
+            hint = suggestion(name, [*declared, *values, *modes]) or f" Add --param {name}=VALUE."
+            raise InputError(f"{name!r} has a range, but is not a parameter.{hint}")
+        if name in values and modes.get(name) == "column":
+            raise InputError(f"{name!r} is a column, so it cannot have one value as well.")
+        known = declared.get(name) or Parameter(name, Range().inner_point)
+        value = number(name, values[name]) if name in values else None
+        declared[name] = known.changed(value, ranges.get(name), modes.get(name))
+    return tuple(declared.values())
 
 
 def from_table(table: Mapping[str, Any]) -> Spec:
-    keys = ("name", "description", "usage", "hypothesis", "loss", "labels", "likelihood", "penalty")
-    fields = _fields(table, keys, required="loss")
+    if "loss" in table and "density" in table:
+        raise InputError("a model has a loss or a density, but not both.")
+    fields = _fields(table, _KEYS, required="density" if "density" in table else "loss")
+    if "density" in fields:
+        fields.setdefault("likelihood", "exact")
     if fields.setdefault("penalty", "none") == "none":
         del fields["penalty"]
         return Spec(**fields)
@@ -193,26 +210,5 @@ def _fields(table: Mapping[str, Any], keys: tuple[str, ...], required: str) -> d
         raise InputError(f"the key {required!r} is missing.")
     if not isinstance(parameters, Mapping):
         raise InputError("parameters must be a table: start it with [parameters].")
-    fields["parameters"] = tuple(_parameter(name, entry) for name, entry in parameters.items())
+    fields["parameters"] = tuple(Parameter.from_entry(*item) for item in parameters.items())
     return fields
-
-
-def _parameter(name: str, entry: Any) -> Parameter:
-    if not isinstance(entry, Mapping):
-        return Parameter(name, _number(name, entry))
-    for key in entry:
-        one_of(f"key of the parameter {name}:", key, ["default", "range"])
-    if "default" not in entry:
-        raise InputError(f"the parameter {name!r} needs a default.")
-    limits = Range.parse(str(entry.get("range", Range())))
-    return Parameter(name, _number(name, entry["default"]), limits)
-
-
-def _number(name: str, value: Any) -> float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"the parameter {name!r} must be a finite number, not {value!r}.")
-    return number

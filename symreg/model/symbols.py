@@ -6,6 +6,8 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr
 
+from symreg.model.parameter import Parameter
+
 
 class _Role(sp.Symbol):
     def __new__(cls, name: str) -> "_Role":
@@ -24,12 +26,17 @@ class Variable(_Role):
 
 
 class Column(_Role):
-    """Data, with one value a row."""
+    """It has one value a row: data, or a parameter that varies."""
 
 
 def constant(name: str) -> sp.Symbol:
     """The same for every row, as a parameter is. No parameter's name starts with an underscore."""
     return sp.Symbol(name, real=True)
+
+
+def symbol_of(parameter: Parameter) -> sp.Symbol:
+    """It is held, like any constant, while a derivative is taken in the score."""
+    return Column(parameter.name) if parameter.is_by_row else constant(parameter.name)
 
 
 # What a penalty is written in.

@@ -8,10 +8,11 @@ from functools import cached_property, partial
 import numpy as np
 from sympy import Expr
 
+from symreg.calculus.joint import JointCalculus
 from symreg.calculus.row import RowCalculus
 from symreg.model import functions as fn
 from symreg.model.enclosures import Undefined
-from symreg.model.symbols import constant
+from symreg.model.symbols import symbol_of
 from symreg.model.trees import nodes, size
 from symreg.numerics.edges import infinite_outside, with_limits, with_zero_logs
 from symreg.numerics.probes import Probe, probes_for
@@ -67,6 +68,16 @@ class Kernels:
         """The code for some of the stable forms, or for all three."""
         return self._print({name: self.stable[name] for name in names or NAMES})
 
+    def joint_program(self) -> Program:
+        """The loss, its slope in each score, and its curvature in each pair of them."""
+        row = self._stabilizer.row
+        joint = JointCalculus(row)
+        forms = {f"slope_{k}": slope for k, slope in enumerate(joint.slopes)}
+        forms |= {f"curvature_{j}_{k}": value for (j, k), value in joint.curvatures.items()}
+        forms = {name: with_plain_logs(row.scope.written_out(v)) for name, v in forms.items()}
+        known = dict(zip(("loss", "slope_0", "curvature_0_0"), self.stable.values(), strict=True))
+        return self._print({"loss": known["loss"], **forms, **known})
+
     def textbook_program(self) -> Program:
         return self._print(self.textbook)
 
@@ -114,7 +125,7 @@ def stable_kernels(row: RowCalculus) -> Kernels:
 def _finite_hypothesis(row: RowCalculus) -> Expr:
     """h as typed or, if that overflows on the way, in a form for each side of zero."""
     typed, z = row.model.hypothesis, row.symbols.z
-    defaults = {constant(p.name): p.default for p in row.model.loss_parameters}
+    defaults = {symbol_of(p): p.default for p in row.model.loss_parameters}
     scores = np.array([-750.0, -40.0, 40.0, 750.0])
     truth = np.array([value_at(typed, {**defaults, z: score}) for score in scores])
 

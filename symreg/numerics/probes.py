@@ -12,7 +12,7 @@ from sympy import Expr
 
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.tidy import in_residual
-from symreg.model.symbols import constant
+from symreg.model.symbols import constant, symbol_of
 from symreg.model.trees import elementary, nodes, size
 from symreg.prover import branches
 from symreg.prover.fuel import attempt
@@ -81,8 +81,7 @@ def probes_for(row: RowCalculus, budget: int) -> Probes:
 def _settings(row: RowCalculus) -> Iterator[dict[Expr, float]]:
     """The defaults, each parameter varied alone, and the first two varied together."""
     samples = {
-        name: row.scope.samples[name]
-        for name in (constant(p.name) for p in row.model.loss_parameters)
+        name: row.scope.samples[name] for name in (symbol_of(p) for p in row.model.loss_parameters)
     }
     defaults = {name: values[0] for name, values in samples.items()}
     yield defaults

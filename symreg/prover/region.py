@@ -43,7 +43,9 @@ def is_branch(node: Expr) -> bool:
 
 
 def singular_base(node: Expr) -> Expr | None:
-    """What a logarithm, a root or a division takes: the node is smooth unless that is zero."""
+    """What a logarithm, a root, a division or Γ takes: the node is smooth unless that is zero."""
+    if (pole := fn.traits_of(node).pole) is not None:
+        return node.args[0] - pole
     is_plain_power = node.is_Pow and node.exp.is_Integer and node.exp > 0
     is_singular = isinstance(node, sp.log) or (node.is_Pow and not is_plain_power)
     return node.args[0] if is_singular else None

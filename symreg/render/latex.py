@@ -19,6 +19,7 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "π": r"\pi",
     "φ": r"\varphi",
     "Φ": r"\Phi",
+    "Γ": r"\Gamma",
     "ℓ": r"\ell",
     "∂": r"\partial",
     "∇": r"\nabla",

@@ -258,6 +258,8 @@ class Printer(ABC):
         if isinstance(value, fn.Magnitude) and not value.args[0].has(fn.Magnitude):
             return Piece(self.brackets(arguments[0].text, "||"))
         traits, first = fn.traits_of(value), value.args[0]
+        if isinstance(value, fn.Factorial):
+            return Piece(self.bound(arguments[0], Binding.ATOM).text + "!", Binding.POWER)
         name = self.notation(style.names.get(value.func, traits.notation))
         closed = name + self.brackets(", ".join(argument.text for argument in arguments), "()")
         is_call = first.is_Function and not isinstance(first, sp.exp | fn.Branch | fn.Magnitude)

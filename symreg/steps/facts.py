@@ -8,7 +8,7 @@ from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
 from symreg.model.conditions import ZERO, Condition
 from symreg.model.functions import FractionalPart
-from symreg.model.symbols import Column, constant, varies
+from symreg.model.symbols import Column, symbol_of, varies
 from symreg.prover.cases import Clause, describe
 from symreg.prover.intervals import Enclosure, decimal
 from symreg.prover.proof import Status
@@ -50,7 +50,7 @@ def parameter_facts(calculus: Calculus, n: Notation) -> Facts:
     parameters = calculus.model.spec.parameters
     each = (f"{{}} $= {p.default:g}$ in ${p.range}$" for p in parameters)
     template = "; ".join(each).replace("inf", "∞").replace("-", "−")
-    names = (n.plain(constant(p.name)) for p in parameters)
+    names = (n.plain(symbol_of(p)) for p in parameters)
     return {"Parameters": prose(template, *names)} if parameters else {}
 
 
@@ -112,7 +112,7 @@ def _kinks(shape: Shape, n: Notation) -> Prose:
 def _none_at_defaults(shape: Shape, n: Notation) -> Prose:
     """With the widest condition on the parameters that is known to rule kinks out."""
     rough = [joint for joint in shape.joints if joint.may_be(*KINKS, Kind.JUMP, Kind.UNKNOWN)]
-    defaults = Enclosure.at({constant(p.name): decimal(p.default) for p in shape.parameters})
+    defaults = Enclosure.at({symbol_of(p): decimal(p.default) for p in shape.parameters})
     if len(rough) == 1 and not rough[0].exists:
         for clause in _clauses(rough[0], (Kind.SMOOTH,), shape):
             if all(not c.value.has(Column) and defaults.satisfies(c) for c in clause):

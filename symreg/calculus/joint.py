@@ -1,0 +1,80 @@
+"""The loss's derivatives in all of its scores: z, and one for each parameter that a fit finds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+from sympy import Expr
+
+from symreg.calculus.derivatives import derivative, refuse_if_large
+from symreg.calculus.row import RowCalculus
+from symreg.errors import InputError
+from symreg.model.links import Link
+
+Pair = tuple[int, int]  # of scores, the lesser first; z is score 0
+
+
+@dataclass(frozen=True, eq=False)
+class JointCalculus:
+    """A derivative in a score is written in that score's parameter, so no link appears in it."""
+
+    row: RowCalculus
+
+    def __post_init__(self) -> None:
+        for link, slope in zip(self.links, self.direct_slopes[1:], strict=True):
+            if slope == 0:
+                name = link.parameter.name
+                raise InputError(f"the loss has no slope in {name}, so no fit can estimate it.")
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return self.row.model.links
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """The upper triangle of the Hessian, row by row."""
+        return list(combinations_with_replacement(range(len(self.links) + 1), 2))
+
+    def in_parameter(self, expression: Expr, link: Link) -> Expr:
+        """The derivative in the parameter itself, by the chain rule through h."""
+        through_h = derivative(self.row.model.hypothesis, link.symbol)
+        indirect = through_h and through_h * derivative(expression, self.row.symbols.h)
+        return refuse_if_large(derivative(expression, link.symbol) + indirect, "loss")
+
+    def along(self, expression: Expr, score: int) -> Expr:
+        if not score:
+            return self.row.along_z(expression)
+        link = self.links[score - 1]
+        return link.slope * self.in_parameter(expression, link)
+
+    @cached_property
+    def direct_slopes(self) -> tuple[Expr, ...]:
+        """Of the formula as typed, in z and with nothing simplified."""
+        loss = self.row.model.row_loss
+        return self.row.direct_gradient, *(self.along(loss, k + 1) for k in range(len(self.links)))
+
+    @cached_property
+    def direct_curvatures(self) -> dict[Pair, Expr]:
+        return {(j, k): self.along(self.direct_slopes[j], k) for j, k in self.pairs}
+
+    @cached_property
+    def slopes(self) -> tuple[Expr, ...]:
+        found = (self.along(self.row.loss, k + 1) for k in range(len(self.links)))
+        return self.row.gradient, *map(self.row.tidy, found)
+
+    @cached_property
+    def curvatures(self) -> dict[Pair, Expr]:
+        return {
+            (j, k): self.row.tidy(self.along(self.slopes[j], k)) if k else self.row.hessian
+            for j, k in self.pairs
+        }
+
+    @cached_property
+    def is_convex(self) -> bool:
+        """Whether every local minimum over all the scores is proved to be a global one."""
+        return not self.links and self.row.shape.convexity.always
+
+    @cached_property
+    def is_normalized(self) -> bool:
+        """Whether the loss, with the model's constant added, is minus the log of P(y)."""
+        return self.row.likelihood == "exact"

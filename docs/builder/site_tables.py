@@ -7,7 +7,7 @@ from site_catalog import LOSSES
 from site_macros import ROOT
 
 from symreg.calculus import derivatives
-from symreg.model import formula, spec
+from symreg.model import formula, parameter, spec
 from symreg.model.functions import FUNCTION_NAMES
 from symreg.pages.model_page import error_cells
 from symreg.pipeline import kernels_of
@@ -61,7 +61,7 @@ def function_names():
 
 
 def reserved_names():
-    names = spec.RESERVED_NAMES - set(spec.keyword.kwlist)
+    names = parameter.RESERVED_NAMES - set(parameter.keyword.kwlist)
     return ", ".join(f"`{name}`" for name in sorted(names, key=str.lower))
 
 

@@ -5,6 +5,7 @@ built, in time that grows exponentially with nesting, and the first three differ
 DiracDelta or Heaviside. These stand in for them.
 """
 
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, reduce
@@ -133,7 +134,8 @@ def polygamma(order: int) -> type[Polygamma]:
         enclosure=partial(enclosures.polygamma, order),
         pole=0,
     )
-    return register(type(Polygamma)(f"Polygamma{order}", (Polygamma,), {"order": order}))
+    kind = types.new_class(f"Polygamma{order}", (Polygamma,), {}, lambda ns: ns.update(order=order))
+    return register(kind)
 
 
 Digamma, Trigamma = polygamma(0), polygamma(1)

@@ -4,6 +4,7 @@ from typing import Any
 
 from symreg.codegen.context import Writer
 from symreg.codegen.header import header
+from symreg.codegen.parameters import refuse_modes
 from symreg.codegen.plan import Plan
 from symreg.errors import InputError
 from symreg.steps.derivation import Exposition
@@ -25,6 +26,9 @@ _NOTES = {
 }
 
 
+_HELD = "The trees do not estimate {}: it has the value that PARAMETERS gives it."
+
+
 def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, Any]:
     calculus = exposition.calculus
     if calculus.penalty is not None:
@@ -32,12 +36,14 @@ def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, An
             f"a penalty acts on coefficients, and trees have none. Leave it out, and set "
             f"{LIBRARIES[target]}'s own reg_lambda or reg_alpha."
         )
+    refuse_modes(calculus.model, ["vary", "column"], target)
     plan = Plan(calculus)
     hessian = _hessian_kind(plan)
     name = "".join(c if c.isascii() and c.isalnum() else "_" for c in calculus.model.spec.name)
+    held = [_HELD.format(link.parameter.name) for link in calculus.model.links]
     return {
         "header": header(
-            exposition, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian]
+            exposition, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian], *held
         ),
         "target": target,
         "loss": writer.loss(separately=("loss", "gradient")),

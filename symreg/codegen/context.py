@@ -1,6 +1,5 @@
 """What the templates are filled with: printed kernels, signatures and checks."""
 
-import math
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,12 +10,11 @@ from symreg.calculus.calculus import Calculus
 from symreg.calculus.penalty import PenaltyCalculus, Piece, step, target
 from symreg.codegen import layout
 from symreg.codegen.docstrings import kernel_summary
-from symreg.codegen.parameters import holes
+from symreg.codegen.impossible import impossible_rows
+from symreg.codegen.parameters import Signature
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
-from symreg.model.parameter import Parameter
-from symreg.model.ranges import Labels
-from symreg.model.symbols import theta
+from symreg.model.symbols import Variable, theta
 from symreg.numerics import program
 from symreg.numerics.edges import edge_places, with_zero_logs
 from symreg.numerics.kernels import NAMES, Kernels
@@ -32,14 +30,7 @@ class Function:
     returns: str
     statements: Statements
     arrays: tuple[str, ...] = ("z: Array", "y: Array")
-
-
-@dataclass(frozen=True)
-class Signature:
-    arguments: list[str]  # of private functions
-    keywords: list[str]  # of public ones
-    passed: list[str]  # on from a public function, as keywords
-    checked: list[str]  # expressions that take each from a dict of `values`, and check it
+    takes_parameters: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,7 +92,7 @@ class Writer:
                 "_row_terms", "All three, sharing their parts.", "tuple[Array, Array, Array]", fused
             )
         )
-        signature = self._signature(self.model.loss_parameters, self.model.row_loss)
+        signature = Signature.of(self.model.loss_parameters, self.model.row_loss)
         return LossCode(
             **vars(signature),
             kernels=kernels,
@@ -114,12 +105,46 @@ class Writer:
         kinks = self._tuple(holding_kinks(row.shape), arrays, "kink")
         edges = self._tuple(edge_places(row.symbols.z, row.scope), arrays, "edge")
         link = () if inverse is None else self._print({"z": inverse}, {row.symbols.h: "h"})
+        impossible, constant = impossible_rows(row), self.model.constant
+        labels = {name: text for name, text in arrays.items() if name != row.symbols.z}
+        breaks = () if impossible == 0 else self._print({"is_impossible": impossible}, labels)
+        left_out = () if constant is None else self._print({"constant": constant}, labels)
         aids = [
+            Function("_constant", "The rest of −log P(y).", "Array", left_out, ("y: Array",)),
+            Function("_is_impossible", "1 outside the domain.", "Array", breaks, ("y: Array",)),
             Function("_inverse_link", "The score that predicts h.", "Array", link, ("h: Array",)),
             Function("_kinks", "Where each row's slope may jump.", "tuple[Array, ...]", kinks),
             Function("_edges", "Where each row's domain may end.", "tuple[Array, ...]", edges),
         ]
         return [aid for aid in aids if aid.statements]
+
+    def joint(self) -> list[Function]:
+        """The kernel in all the scores, and each link in both directions."""
+        scores = ", ".join(["z", *(link.parameter.name for link in self.model.links)])
+        summary = f"The loss, its slopes and their upper triangle of curvatures: in {scores}."
+        summary = summary if len(summary) < 88 else summary.partition(":")[0] + "."
+        kernel = self._keep(self.kernels.joint_program())
+        functions = [Function("_joint_terms", summary, "tuple[Array, ...]", kernel)]
+        for link in self.model.links:
+            name, own = link.parameter.name, Variable("_value")
+            value = self._print({"value": link.value}, {link.score: "score"})
+            score = self._print(
+                {"link": link.inverse.xreplace({link.symbol: own})}, {own: "_value"}
+            )
+            functions += [
+                Function(
+                    f"_value_of_{name}", "Undo the link.", "Any", value, ("score: Any",), False
+                ),
+                Function(
+                    f"_score_of_{name}",
+                    f"The {link.name} link.",
+                    "Any",
+                    score,
+                    ("_value: Any",),
+                    False,
+                ),
+            ]
+        return functions
 
     def _inverse_link(self) -> Expr | None:
         """If the slope is h - y times a factor, the best constant prediction is the mean label."""
@@ -128,7 +153,7 @@ class Writer:
         return found[0] if len(found) == 1 else None
 
     def penalty(self, penalty: PenaltyCalculus) -> PenaltyCode:
-        signature = self._signature(self.model.penalty_parameters, penalty.value)
+        signature = Signature.of(self.model.penalty_parameters, penalty.value)
         is_convex = penalty.shape.convexity.always
         method = "numeric" if penalty.pieces is None else "closed" if is_convex else "candidates"
         return PenaltyCode(
@@ -163,34 +188,11 @@ class Writer:
             layout.call("return _best_candidate", ["np.array(_candidates)", *names]),
         )
 
-    def _signature(self, parameters: tuple[Parameter, ...], formula: Expr) -> Signature:
-        return Signature(
-            [f"{p.name}: float" for p in parameters],
-            [keyword(p) for p in parameters],
-            [f"{p.name}={p.name}" for p in parameters],
-            [self._check(p, formula) for p in parameters],
-        )
-
-    def _check(self, parameter: Parameter, formula: Expr) -> str:
-        limits, name = parameter.range, parameter.name
-        excluded = "".join(f", {zero!r}" for zero in holes(parameter, formula))
-        ends = f"{str(limits)[0]}{str(limits)[-1]}"
-        low, high = _literal(limits.low), _literal(limits.high)
-        return f'checked_number("{name}", values["{name}"], {low}, {high}, "{ends}"{excluded})'
-
 
 def penalty_terms(penalty: PenaltyCalculus) -> dict[str, Expr]:
     value = with_zero_logs(penalty.value, 0, penalty.value, theta, penalty.scope)
     terms = {"penalty": value, "slope": penalty.gradient, "curvature": penalty.hessian}
     return {name: with_plain_logs(term) for name, term in terms.items()}
-
-
-def keyword(parameter: Parameter, name: str | None = None) -> str:
-    return f"{name or parameter.name}: float = {_literal(parameter.default)}"
-
-
-def _literal(value: float) -> str:
-    return repr(float(value)) if math.isfinite(value) else "np.inf" if value > 0 else "-np.inf"
 
 
 def _clipped(piece: Piece) -> Expr:
@@ -200,16 +202,3 @@ def _clipped(piece: Piece) -> Expr:
         limits,
         piece.solution,
     )
-
-
-def wrong_labels(labels: Labels) -> str:
-    """NumPy code that marks each label outside the domain."""
-    if labels.is_binary:
-        return " & ".join(f"(y != {value:g})" for value in sorted(labels.samples))
-    limits = labels.range
-    tests = [f"y {'<' if limits.includes_low else '<='} {limits.low:g}"] * math.isfinite(limits.low)
-    tests += [f"y {'>' if limits.includes_high else '>='} {limits.high:g}"] * math.isfinite(
-        limits.high
-    )
-    tests += ["y % 1 != 0"] * labels.whole
-    return " | ".join(f"({test})" for test in tests) if len(tests) > 1 else "".join(tests)

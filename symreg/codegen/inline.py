@@ -90,7 +90,8 @@ def _closure(name: str) -> tuple[str, ...]:
 
 @cache
 def _module(name: str) -> Module:
-    text = (resources.files(PACKAGE[:-1]) / f"{name.removeprefix(PACKAGE)}.py").read_text("utf-8")
+    package, _, stem = name.rpartition(".")
+    text = (resources.files(package) / f"{stem}.py").read_text("utf-8")
     tree, lines = ast.parse(text), text.splitlines()
     imports, prose = _imports(tree), set(_docstring_lines(tree.body))
     return Module(

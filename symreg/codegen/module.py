@@ -5,8 +5,9 @@ from functools import cache
 import jinja2
 
 from symreg.codegen import boosting, layout, solver, textbook
-from symreg.codegen.context import Writer, wrong_labels
+from symreg.codegen.context import Writer
 from symreg.codegen.inline import standalone
+from symreg.codegen.parameters import wrong_values
 from symreg.numerics.kernels import Kernels
 from symreg.steps.derivation import Exposition
 
@@ -33,14 +34,12 @@ def environment() -> jinja2.Environment:
 
 def module_source(exposition: Exposition, kernels: Kernels, target: str) -> str:
     writer, labels = Writer(exposition.calculus, kernels), exposition.calculus.model.labels
+    checks = {"wrong": wrong_values(labels), "wanted": labels.wanted}
     if target == "textbook":
-        return textbook.source(environment(), exposition, writer)
+        return textbook.source(environment(), exposition, writer, checks)
     if target == "numpy":
         template, context = "numpy.py.jinja", solver.context(exposition, writer)
     else:
         template, context = "boosting.py.jinja", boosting.context(exposition, writer, target)
-    checks = {"wrong": wrong_labels(labels), "wanted": labels.wanted}
-    text = (
-        environment().get_template(template).render(context, labels=checks, helpers=writer.helpers)
-    )
-    return standalone(text)
+    filled = environment().get_template(template)
+    return standalone(filled.render(context, labels=checks, helpers=writer.helpers))

@@ -42,7 +42,7 @@ class Plan:
         if self._has_edges:
             solvers.append(f"WithinDomain({'solver' if solvers else None})")
         stint = ", stint=200" * (self._loss_has_kinks or self._has_edges)
-        return solvers + [f"RunawayGuard(solver{stint})"] * self._needs_guard
+        return solvers + [f"RunawayGuard(solver{stint})"] * self.needs_guard
 
     @property
     def extras(self) -> list[str]:
@@ -57,6 +57,24 @@ class Plan:
             "batch=ProximalBatch": is_plain and penalty is not None and _is_lasso_like(penalty),
         }
         return [part for part, is_wanted in wanted.items() if is_wanted]
+
+    @property
+    def joint_solver(self) -> str:
+        """For an `objective` in several scores."""
+        return (
+            "WorkingSet(fits, JointNewton)" if self._penalty_has_kinks else "JointNewton(objective)"
+        )
+
+    @property
+    def log_likelihood(self) -> str:
+        """How the mean loss gives it, if that is known."""
+        row, model = self.calculus.row, self.calculus.model
+        if self.calculus.joint.is_normalized:
+            return (
+                "exact_likelihood" if model.constant is None else "CompletedLikelihood(_constant)"
+            )
+        is_squares = model.row_loss == (model.symbols.z - model.symbols.y) ** 2 / 2
+        return "normal_likelihood" if row.likelihood == "scaled" and is_squares else ""
 
     @property
     def objective(self) -> str:
@@ -76,8 +94,8 @@ class Plan:
     def may_run_away(self) -> bool:
         return not (self.calculus.row.is_quadratic or all(self._lowest_at_zero))
 
-    @property
-    def _needs_guard(self) -> bool:
+    @cached_property
+    def needs_guard(self) -> bool:
         is_held = self._is_convex and (self.calculus.penalty is None or self.is_coercive)
         reaches_floor = partial(_reaches_its_floor, self.calculus.row)
         return self.may_run_away and not (is_held and attempt(reaches_floor, False))

@@ -14,15 +14,21 @@ from symreg.codegen.context import (
     Function,
     Statements,
     Writer,
-    keyword,
     penalty_terms,
-    wrong_labels,
 )
 from symreg.codegen.docstrings import docstring, formula_lines
 from symreg.codegen.header import textbook_header, update_rule
 from symreg.codegen.hygiene import marked
 from symreg.codegen.inline import PACKAGE, standalone
-from symreg.codegen.parameters import holes, names_in_descent
+from symreg.codegen.parameters import (
+    holes,
+    keyword,
+    names_in_descent,
+    optional_keyword,
+    refuse_modes,
+    wanted,
+    wrong_values,
+)
 from symreg.codegen.plan import holding_kinks
 from symreg.model import functions as fn
 from symreg.model.parameter import Parameter
@@ -36,10 +42,13 @@ from symreg.steps.proximal_steps import proximal_steps
 from symreg.steps.terms import Name, equation
 
 
-def source(environment: jinja2.Environment, exposition: Exposition, writer: Writer) -> str:
+def source(
+    environment: jinja2.Environment, exposition: Exposition, writer: Writer, labels: dict[str, str]
+) -> str:
+    refuse_modes(writer.model, ["vary"], "textbook")
     context = _Textbook(exposition, writer).context()
     text = environment.get_template("textbook.py.jinja").render(
-        **context, helpers=writer.helpers, needs_scipy=writer.needs_scipy
+        **context, labels=labels, helpers=writer.helpers, needs_scipy=writer.needs_scipy
     )
     text = hygiene.resolved(text)
     return standalone(text) if PACKAGE in text else text
@@ -68,13 +77,25 @@ class _Textbook:
             "has_kinks": has_kinks,
             "penalty": self.writer.penalty(penalty) if penalty and has_kinks else None,
             "prox_formula": _prox_formula(penalty) if penalty and has_kinks else "",
-            "labels": {"wrong": wrong_labels(model.labels), "wanted": model.labels.wanted},
+            "of_hypothesis": self._of_hypothesis(),
+            "columns": [marked(p.name) for p in self.parameters if p.is_by_row],
             "ranges": list(map(self._range, self.parameters)),
             "of_loss": _arguments(model.loss_parameters),
             "of_penalty": _arguments(model.penalty_parameters),
             "of_model": _arguments(self.parameters, has_lam=bool(penalty)),
             "descent": self._descent(),
         }
+
+    def _of_hypothesis(self) -> dict[str, list[str]]:
+        """`predict` takes every parameter, but has no need of a column that h does not use."""
+        parameters, used = (
+            self.model.loss_parameters,
+            self.model.parameters_in(self.model.hypothesis),
+        )
+        idle = [p for p in parameters if p.is_by_row and p not in used]
+        arguments = _arguments([p for p in parameters if p not in idle])
+        arguments["keywords"] += [optional_keyword(p, marked(p.name)) for p in idle]
+        return arguments
 
     def _descent(self) -> dict[str, list[str]]:
         spelled = dict(zip(self.names, names_in_descent(self.names), strict=True))
@@ -138,7 +159,7 @@ class _Textbook:
                 lines += [f"# {note}", line] if note else [line]
         return tuple(lines)
 
-    def _range(self, parameter: Parameter) -> dict[str, str]:
+    def _range(self, parameter: Parameter) -> dict[str, Any]:
         limits = parameter.range
         formulas = [f for f in (self.model.row_loss, self.model.penalty) if f is not None]
         excluded = holes(parameter, *formulas)
@@ -148,8 +169,14 @@ class _Textbook:
         )
         tests = [f"value {relation} {end!r}" for relation, end in ends if math.isfinite(end)]
         tests += [f"value != {hole!r}" for hole in excluded]
-        wanted = f"in {limits}" + "".join(f" except {hole:g}" for hole in excluded)
-        return {"name": parameter.name, "test": " and ".join(tests), "wanted": wanted}
+        tests += ["value % 1 == 0"] * parameter.whole
+        wrong = wrong_values(parameter.values, excluded)
+        return {
+            "name": parameter.name,
+            "is_column": parameter.is_by_row,
+            "test": wrong and f"~({wrong})" if parameter.is_by_row else " and ".join(tests),
+            "wanted": wanted(parameter, excluded),
+        }
 
 
 def _prox_formula(penalty: PenaltyCalculus) -> str:
@@ -168,5 +195,8 @@ def _arguments(
         "keywords": ["lam: float"] * has_lam + [keyword(p, name) for p, name in local.items()],
         "passed": ["lam=lam"] * has_lam + [f"{p.name}={name}" for p, name in local.items()],
         "checked": [f"_checked_{p.name}({name})" for p, name in local.items()],
-        "checks": [layout.call(f"{name} = _checked_{p.name}", [name]) for p, name in local.items()],
+        "checks": [
+            layout.call(f"{name} = _checked_{p.name}", [name, *["z"] * p.is_by_row])
+            for p, name in local.items()
+        ],
     }

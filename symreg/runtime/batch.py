@@ -6,7 +6,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.curvature import safe_curvatures
-from symreg.runtime.fitting import REACHED
+from symreg.runtime.fitting import REACHED, log_likelihood
 from symreg.runtime.layout import COEFFICIENTS, INTERCEPTS
 from symreg.runtime.objective import LossAt, Objective, Point
 from symreg.runtime.result import Result
@@ -41,9 +41,10 @@ class Batch:
         ends = range(len(optimalities))[-2:] if optimalities[-1] < 0.01 else ()
         self.trail = [(lams[k], single(k)) for k in ends]
         thetas = objective.layout.centred(stack.theta, -1)
+        totals = [log_likelihood(objective, value) for value in stack.loss.value.tolist()]
         rows = zip(thetas, lams.tolist(), stack.value.tolist(), optimalities, strict=False)
         return [
-            Result(theta, lam, value, True, 1, optimality, REACHED, False, False)
+            Result(theta, lam, value, True, 1, optimality, REACHED, False, False, totals[k])
             if optimality <= tol
             else (single(k) if optimality < 0.1 else None)
             for k, (theta, lam, value, optimality) in enumerate(rows)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from symreg.runtime.arrays import Array, slices
+from symreg.runtime.arrays import Array, Operator, slices
 
 
 def real_array(name: str, values: Any) -> Array:
@@ -42,6 +42,15 @@ def checked_column(name: str, values: Any, rows: int) -> Array:
     return array.reshape(rows)
 
 
+def shaped(name: str, values: Array, shape: tuple[int, ...]) -> Array:
+    if values.squeeze().shape == tuple(length for length in shape if length != 1):
+        return values.reshape(shape)
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise ValueError(f"{name} has shape {values.shape}, but z has {shape}") from None
+
+
 def checked_weights(sample_weight: Any, rows: int) -> Array:
     weights = checked_column("sample_weight", sample_weight, rows)
     if (weights < 0).any():
@@ -66,6 +75,17 @@ def checked_number(
     return np.float64(number)  # unlike Python's float, it overflows to inf and does not raise
 
 
+def checked_values(name: str, values: Any, wanted: str, is_wrong: Operator) -> Any:
+    """A parameter that may have one value a row."""
+    if values is None:
+        raise ValueError(f"give the value of {name}")
+    array = finite_array(name, values)
+    for row in np.flatnonzero(is_wrong(array))[:1]:
+        place = f"row {row}" if array.ndim else "it"
+        raise ValueError(f"{name} must be {wanted}, but {place} is {array.flat[row]:g}")
+    return array[()]
+
+
 def checked_count(name: str, value: Any) -> int:
     if not isinstance(value, int | np.integer) or value < 0:
         raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
@@ -73,7 +93,7 @@ def checked_count(name: str, value: Any) -> int:
 
 
 def checked_theta(name: str, theta: Any, size: int) -> Array:
-    array = finite_array(name, theta)
+    array = finite_array(name, getattr(theta, "theta", theta))  # a result will do
     if array.shape not in ((size,), (size, 1)):
         wanted = f"the intercept and {size - 1} coefficients"
         raise ValueError(f"{name} must hold {wanted}, but its shape is {array.shape}")

@@ -10,6 +10,8 @@ STEP_CALLS, STEP_PER_ROW, STEP_PER_COLUMN = 45_000, 10, 40
 READ_CACHED, READ_UNCACHED, READ_SPARSE, COPY = 0.06, 0.14, 1.0, 0.5  # for each entry
 MULTIPLY, MULTIPLY_SPARSE = 0.009, 8  # for each product in a Gram matrix
 FACTOR_CALLS, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 10_000, 800, 0.025
+JOINT_CALLS, JOINT_PER_ROW = 150_000, 50  # more for a step in several scores
+MOST_JOINT = 3_000  # entries of a factored Hessian in several scores
 CACHED_ENTRIES = 3_000_000
 MOST_FACTORED = 5_000  # columns, or rows of wide data
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from symreg.runtime.arrays import Array
+from symreg.runtime.arrays import Array, at_rows
 from symreg.runtime.costs import Costs
 from symreg.runtime.layout import COEFFICIENTS, Layout
 
@@ -13,13 +13,14 @@ from symreg.runtime.layout import COEFFICIENTS, Layout
 class Rows:
     """All that some rows hold besides X. The weights of all the rows have a mean of 1."""
 
-    def __init__(self, y: Array, weights: Array | None, offset: Array | None) -> None:
-        self.y, self.weights, self.offset = y, weights, offset
+    m = 0.0  # the sum of the weights as they were given, if these are all the rows
+
+    def __init__(self, y: Array, weights: Any, offset: Any, *parameters: Any) -> None:
+        self.y, self.weights, self.offset, self.parameters = y, weights, offset, parameters
         self.latest: tuple[Any, Any] = None, None  # a theta, and what the loss is there
 
     def take(self, chosen: slice | Array) -> "Rows":
-        weights, offset = (v if v is None else v[chosen] for v in (self.weights, self.offset))
-        return Rows(self.y[chosen], weights, offset)
+        return Rows(*at_rows((self.y, self.weights, self.offset, *self.parameters), chosen))
 
 
 class Block(Protocol):
@@ -31,6 +32,7 @@ class Block(Protocol):
     def scores(self, theta: Array) -> Array: ...  # A theta
     def correlate(self, values: Array) -> Array: ...  # Aᵀ values
     def gram(self, weights: Array, dtype: type) -> Array: ...  # Aᵀ diag(weights) A
+    def grams(self, weights: Array, dtype: type) -> Array: ...  # for a stack of weights of any sign
     def mapped(self, function: np.ufunc) -> "Block": ...  # with abs or square of each entry
 
 

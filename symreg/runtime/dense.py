@@ -34,6 +34,10 @@ def weighted_square(matrix: Array, weights: Array, out: Array | None = None) -> 
     return (scaled.T @ scaled).astype(float, copy=False)
 
 
+def signed_squares(matrix: Array, weights: Array) -> Array:
+    return np.array([matrix.T * each @ matrix for each in weights.astype(matrix.dtype)], float)
+
+
 def runs(total: int, count: int) -> list[slice]:
     """About so many rows, in up to 64 runs that are evenly spread."""
     number = min(64, count // 8 + 1)
@@ -63,6 +67,10 @@ class DenseBlock(Block):
             return reduce(np.add, (weighted[:, part] @ matrix[part] for part in parts))
         return weighted_square(matrix.astype(dtype, copy=False), weights)
 
+    def grams(self, weights: Array, dtype: type) -> Array:
+        matrix = self.matrix if self.is_rough else self.matrix.astype(dtype, copy=False)
+        return signed_squares(matrix, weights)
+
     def mapped(self, function: np.ufunc) -> Block:
         return DenseBlock(function(self.matrix), self.rows)
 
@@ -79,6 +87,11 @@ class ViewBlock(ShiftedBlock):
             copy = shifted_copy(self.X[rows], self.shift, dtype, self.is_near)
             total += weighted_square(copy, weights[rows], out=copy)
         return total
+
+    def grams(self, weights: Array, dtype: type) -> Array:
+        parts = slices(len(self.X), max(2**16 // len(self.shift), 6 * len(self.shift)))
+        copies = ((shifted_copy(self.X[r], self.shift, dtype, self.is_near), r) for r in parts)
+        return reduce(np.add, (signed_squares(copy, weights[:, rows]) for copy, rows in copies))
 
     def mapped(self, function: np.ufunc) -> Block:
         return DenseBlock(function(shifted_copy(self.X, self.shift)), self.rows)

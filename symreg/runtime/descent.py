@@ -23,4 +23,4 @@ def descend(objective: Objective, point: Point, rate: float, iterations: int) ->
     excess = np.abs(step) / rate / objective.layout.scale - objective.gradient_rounding(point)
     optimality, values = relative(excess.max(), point.loss.slope), np.array(history[1:])
     facts = optimality <= 1e-9, len(values), optimality, message, not objective.is_convex, False
-    return DescentResult(point.theta, penalty.strength, float(point.value), *facts, values)
+    return DescentResult(point.theta, penalty.strength, float(point.value), *facts, history=values)

@@ -11,17 +11,17 @@ from symreg.runtime.objective import Objective, Outcome, Point, Solver
 
 
 def edges_of(objective: Objective) -> Array:
-    loss, y = objective.loss, objective.data.rows.y
+    loss, rows = objective.loss, objective.data.rows
     assert loss.edges
-    return np.array(loss.edges(np.zeros(len(y)), y, *loss.parameters))
+    return np.array(loss.edges(np.zeros(len(rows.y)), rows.y, *rows.parameters))
 
 
 def interval_around(objective: Objective, z: Array) -> Array:
     """2 × rows: the ends of the stretch of each row's domain that holds its score."""
-    places, y, ends = edges_of(objective), objective.data.rows.y, []
+    places, rows, ends = edges_of(objective), objective.data.rows, []
     for sign in (-1, 1):
         beyond = places + sign * (1e-9 * np.abs(places) + 1e-100)
-        is_end = np.array([~np.isfinite(objective.loss.values(each, y)) for each in beyond])
+        is_end = np.array([~np.isfinite(objective.loss.values(each, rows)) for each in beyond])
         is_ahead = is_end & (sign * (beyond - z) > 0)
         ends.append(sign * np.where(is_ahead, sign * places, np.inf).min(axis=0))
     return np.array(ends)
@@ -59,10 +59,10 @@ class WithinDomain:
             nearer = objective.at(point.theta + 0.9 * (outcome.point.theta - point.theta))
             start = nearer if nearer.is_finite else point
             outcome = self.bounded.minimize(objective, start, tol, limit - used).after(used)
-        z, y = objective.row_terms(outcome.point.theta, "z"), objective.data.rows.y
+        z, rows = objective.row_terms(outcome.point.theta, "z"), objective.data.rows
         size = objective.layout.size_of(outcome.point.theta) + 1e-6 * objective.least_score
         ends, close = interval_around(objective, z), max(tol, 1e-9) * (size + typical(z))
-        is_closed = np.array([objective.loss.values(end, y) != np.inf for end in ends])
+        is_closed = np.array([objective.loss.values(end, rows) != np.inf for end in ends])
         self.touching = int(((np.abs(ends - z) <= close) & is_closed).any(axis=0).sum())
         return outcome._replace(on_boundary=self.touching)
 
@@ -73,7 +73,7 @@ def start_inside(objective: Objective, theta: Array) -> Point:
     unit, inside = abs(theta[0]) or typical(y) or 1.0, np.full(len(y), np.nan)
     middles = (places[1:] + places[:-1]) / 2
     for guess in [*(places - unit), *(places + unit), *middles, theta[0] + 0 * y]:
-        inside = np.where(np.isfinite(objective.loss.values(guess, y)), guess, inside)
+        inside = np.where(np.isfinite(objective.loss.values(guess, data.rows)), guess, inside)
     (low, high), point = interval_around(objective, inside), objective.at(theta)
     for share in np.repeat([0.25, 1e-2, 1e-4, 1e-7], 20) if np.isfinite(inside).all() else ():
         margin, z = share * np.minimum(high - low, 4 * unit), objective.row_terms(point.theta, "z")

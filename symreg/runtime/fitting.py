@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,15 +50,12 @@ def stricter(objective: Objective, constant: Point, tol: float) -> float:
 def report(
     objective: Objective, method: Method, outcome: Outcome, tol: float, limit: int
 ) -> Result:
-    point, iterations, optimality, converged, hessian, complaint, touching, _ = outcome
+    point, iterations, optimality, converged, hessian, complaint, touching, *_ = outcome
     converged |= iterations < limit and not complaint and optimality <= min(tol, 1e-14)
     theta, layout, is_local = point.theta, objective.layout, not objective.is_convex
     has_full_rank = hessian and hessian.condition < 1e10 and layout.live[1:].all()
     if not converged and not complaint:
-        cause = f"it reached the iteration limit, max_iter = {limit}"
-        cause = cause if iterations >= limit else "no step lowers J any further"
-        state = f"optimality is {optimality:.1e} and tol is {tol:g}"
-        complaint = f"The fit did not converge: {cause}; {state}."
+        complaint = why_unconverged(outcome, tol, limit)
     elif converged and not objective.penalty.is_active and not has_full_rank:
         theta, complaint = smallest_solution(objective.data, theta)
     theta = layout.centred(theta, -1)
@@ -71,4 +68,17 @@ def report(
         rows = f"{touching} row" + "s" * (touching > 1)
         message += f" It is on the boundary of the domain, {objective.loss.domain}, for {rows}."
     facts = bool(converged), iterations, optimality, message, is_local, on_boundary
-    return Result(theta, objective.penalty.strength, float(point.value), *facts)
+    likelihood = log_likelihood(objective, point.loss.value)
+    return Result(theta, objective.penalty.strength, float(point.value), *facts, likelihood)
+
+
+def why_unconverged(outcome: Outcome, tol: float, limit: int) -> str:
+    cause = f"it reached the iteration limit, max_iter = {limit}"
+    cause = cause if outcome.iterations >= limit else "no step lowers J any further"
+    state = f"optimality is {outcome.optimality:.1e} and tol is {tol:g}"
+    return f"The fit did not converge: {cause}; {state}."
+
+
+def log_likelihood(objective: Objective, mean_loss: Any) -> float | None:
+    total = objective.loss.log_likelihood
+    return None if total is None else total(objective.data.rows, float(mean_loss))

@@ -52,7 +52,7 @@ def find_kinks(objective: Objective, stacked: Array) -> Kinks:
     """Those at which the slope rises. An optimum never sits at any other."""
     loss, penalty, count = objective.loss, objective.penalty, len(y := objective.data.rows.y)
     z, theta, nowhere = stacked[:count], stacked[count:], np.full(len(stacked), np.nan)
-    of_rows = loss.kinks(z, y, *loss.parameters) if loss.kinks else ()
+    of_rows = loss.kinks(z, y, *objective.data.rows.parameters) if loss.kinks else ()
     layers = [np.append(places, nowhere[count:]) for places in of_rows]
     layers += [np.append(nowhere[: count + 1], kink[0] + 0 * theta[1:]) for kink in penalty.kinks]
     sizes = np.append(np.abs(y) + 1e-3 * typical(y), 0 * theta)

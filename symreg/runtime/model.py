@@ -18,7 +18,7 @@ from symreg.runtime.checks import (
     require_finite,
 )
 from symreg.runtime.columns import read_dense
-from symreg.runtime.data import Rows
+from symreg.runtime.data import Data, Rows
 from symreg.runtime.descent import descend
 from symreg.runtime.fitting import Method, fit_objective
 from symreg.runtime.loss import Loss
@@ -41,22 +41,32 @@ class Model(NamedTuple):
     @np.errstate(all="ignore")
     def run(self, task: Callable[[Objective], Any], given: Given, intercept: bool | None) -> Any:
         """Columns are centred for a fit with an intercept. None keeps the caller's coordinates."""
-        (count, width), (_, y, weights, offset) = (X := checked_table(given[0])).shape, given
-        y, m, kept = self.loss.check_labels(checked_column("y", y, count)), float(count), None
-        rows = Rows(y, None, None if offset is None else checked_column("offset", offset, count))
-        if weights is not None:
-            m = (weights := checked_weights(weights, count)).sum()
-            rows.weights = weights / m * np.count_nonzero(weights)
-            if not weights.all():
-                require_finite(X)
-                rows = rows.take(kept := np.flatnonzero(weights))
-        names, penalty = getattr(given[0], "columns", range(width)), self.penalty.for_rows(m)
+        X, kept, rows = self.rows_of(given)
         try:
-            data = (read_sparse if is_sparse(X) else read_dense)(X, kept, rows, intercept, names)
-            return task(self.kind(data, self.loss, penalty, self.is_convex))
+            return task(self.on(read(X, kept, rows, intercept, names_of(given[0], X))))
         except FloatingPointError as error:  # a NaN in X is the likeliest cause
             require_finite(X)
             raise ValueError(str(error)) from None
+
+    def on(self, data: Data) -> Objective:
+        return self.kind(data, self.loss, self.penalty.for_rows(data.rows.m), self.is_convex)
+
+    def rows_of(self, given: Given) -> tuple[Any, Any, Rows]:
+        """X, its rows that have a weight (or None if all have), and all else that those hold."""
+        count, (_, y, weights, offset) = (X := checked_table(given[0])).shape[0], given
+        y, m, kept = self.loss.check_labels(checked_column("y", y, count)), float(count), None
+        offset = None if offset is None else checked_column("offset", offset, count)
+        rows = Rows(y, None, offset, *self.loss.parameters_for(count))
+        if weights is not None:
+            m = (weights := checked_weights(weights, count)).sum()
+            rows.weights = weights / m * np.count_nonzero(weights)
+        if self.loss.check_rows:
+            self.loss.check_rows(self.loss, rows)
+        if weights is not None and not weights.all():
+            require_finite(X)
+            rows = rows.take(kept := np.flatnonzero(weights))
+        rows.m = float(m)
+        return X, kept, rows
 
     def at(self, theta: Any, given: Given, take: Callable[[Objective, Point], Any]) -> Any:
         def task(objective: Objective) -> Any:
@@ -89,11 +99,23 @@ class Model(NamedTuple):
         return self.run(task, given, bool(intercept))
 
     def path(self, given: Given, intercept: bool, tol: float, max_iter: int, *grid: Any) -> Any:
-        lams, options = grid[0], (checked_count("count", grid[1]), *checked_limits(tol, max_iter))
-        if lams is not None:
-            lams = np.sort(finite_array("lams", lams), axis=None)[::-1]
-            checked_number("lam", lams.min(initial=0), 0, np.inf, "[)")
-        return self.run(lambda J: fit_path(J, self.method, lams, *options), given, bool(intercept))
+        options = *checked_grid(*grid), *checked_limits(tol, max_iter)
+        return self.run(lambda J: fit_path(J, self.method, *options), given, bool(intercept))
+
+
+def names_of(given: Any, X: Any) -> Any:
+    return getattr(given, "columns", range(X.shape[1]))
+
+
+def read(X: Any, kept: Any, rows: Rows, intercept: bool | None, names: Any) -> Data:
+    return (read_sparse if is_sparse(X) else read_dense)(X, kept, rows, intercept, names)
+
+
+def checked_grid(lams: Any, count: int) -> tuple[Array | None, int]:
+    if lams is not None:
+        lams = np.sort(finite_array("lams", lams), axis=None)[::-1]
+        checked_number("lam", lams.min(initial=0), 0, np.inf, "[)")
+    return lams, checked_count("count", count)
 
 
 def checked_limits(tol: float, max_iter: int) -> tuple[float, int]:

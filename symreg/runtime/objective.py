@@ -150,6 +150,7 @@ class Outcome(NamedTuple):
     trouble: str = ""  # why there is no optimum
     on_boundary: int = 0  # rows
     slopes: Array | None = None  # of the rows, if some are at kinks, where only a solver knows them
+    escape: Any = None  # of several scores, those that steps go on moving although J has settled
 
     def after(self, earlier: int) -> "Outcome":
         return self._replace(iterations=self.iterations + earlier) if earlier else self

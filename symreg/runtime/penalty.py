@@ -22,12 +22,12 @@ class Penalty:
     lam: Any = None  # a number; or a column of them, for a stack of thetas
     strength: float | None = None  # the number
     is_active = is_coercive = False
-    is_convex = True
+    is_convex, intercepts = True, INTERCEPTS
 
     def at(self, lam: Any) -> Self:
         return self
 
-    def for_rows(self, m: float) -> Self:
+    def for_rows(self, m: float, intercepts: Any = INTERCEPTS) -> Self:
         return self
 
     def terms(self, theta: Array) -> PenaltyTerms:
@@ -63,7 +63,7 @@ class Penalty:
         for place, _, _ in self.kinks:
             low = np.maximum(low, np.where(theta >= place, place, -np.inf))
             high = np.minimum(high, np.where(theta <= place, place, np.inf))
-        low[INTERCEPTS], high[INTERCEPTS] = -np.inf, np.inf
+        low[self.intercepts], high[self.intercepts] = -np.inf, np.inf
         return low, high
 
     def textbook_slopes(self, theta: Array) -> Array:
@@ -86,28 +86,30 @@ class PenaltyKernels(NamedTuple):
 
 
 class SmoothPenalty(Penalty):
-    def __init__(self, kernels: PenaltyKernels, lam: Any, m: float = 1.0) -> None:
-        self.kernels, self.lam, self.m = kernels, lam, m
+    def __init__(
+        self, kernels: PenaltyKernels, lam: Any, m: float = 1.0, intercepts: Any = INTERCEPTS
+    ) -> None:
+        self.kernels, self.lam, self.m, self.intercepts = kernels, lam, m, intercepts
         self.strength = float(lam) if isinstance(lam, float) else None
         self.arguments, self.is_active = (lam, m, *kernels.parameters), self.strength != 0
         self.is_convex, self.is_coercive = kernels.is_convex, self.is_active and kernels.is_coercive
 
     def at(self, lam: Any) -> Self:
-        return type(self)(self.kernels, lam, self.m)
+        return type(self)(self.kernels, lam, self.m, self.intercepts)
 
-    def for_rows(self, m: float) -> Self:
-        return type(self)(self.kernels, self.lam, m)
+    def for_rows(self, m: float, intercepts: Any = INTERCEPTS) -> Self:
+        return type(self)(self.kernels, self.lam, m, intercepts)
 
     def terms(self, theta: Array) -> PenaltyTerms:
         if not self.is_active:
             return super().terms(theta)
         values, slopes, curvatures = self.kernels.all_terms(theta, *self.arguments)
-        values[INTERCEPTS] = slopes[INTERCEPTS] = curvatures[INTERCEPTS] = 0
+        values[self.intercepts] = slopes[self.intercepts] = curvatures[self.intercepts] = 0
         return PenaltyTerms(values, slopes, curvatures)
 
     def prox(self, target: Array, step: Array) -> Array:
         result = self.kernels.proximal(target, step, *self.arguments) if self.is_active else +target
-        result[INTERCEPTS] = target[INTERCEPTS]
+        result[self.intercepts] = target[self.intercepts]
         return result
 
     @np.errstate(all="ignore")
@@ -132,7 +134,7 @@ class KinkedPenalty(SmoothPenalty):
         result = np.abs(total)
         for place, left, right in self.kinks:
             is_held = theta == place
-            is_held[INTERCEPTS] = False
+            is_held[self.intercepts] = False
             np.copyto(result, np.maximum(gradient + left, -right - gradient), where=is_held)
         return result
 

@@ -16,7 +16,7 @@ def refine(objective: Objective, theta: Array, hessian: Factored, tol: float) ->
     if not (is_dense_and_tall and (is_cheap or condition * EPSILON > tol)):
         return theta
     zeros = np.zeros(data.count)
-    _, slopes, weights = objective.loss.all_terms(zeros, data.rows.y, *objective.loss.parameters)
+    _, slopes, weights = objective.loss.all_terms(zeros, data.rows.y, *data.rows.parameters)
     targets = -np.divide(slopes, weights, out=zeros, where=weights != 0)
     weights = weights if data.rows.weights is None else weights * data.rows.weights
     previous = np.inf

@@ -1,6 +1,7 @@
 """What a fit returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from symreg.runtime.arrays import Array
 
@@ -19,7 +20,12 @@ class Result:
     optimality: float  # the largest unbalanced slope, relative to a typical row's
     message: str
     local: bool  # J is not proved convex, so a better optimum may lie elsewhere
-    on_boundary: bool  # some scores are at the edge of the loss's domain
+    on_boundary: bool  # some scores are at the edge of the loss's domain, or there are `edges`
+    log_likelihood: float | None = None  # the total, with all its constants
+    # Each fitted parameter: a number, or its intercept and coefficients on its link's scale.
+    parameters: dict[str, Any] = field(default_factory=dict)
+    # Those that ran to an end of their range, each with a finite value that gives the same fit.
+    edges: dict[str, Any] = field(default_factory=dict)
 
     @property
     def intercept(self) -> float:
@@ -32,4 +38,4 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class DescentResult(Result):
-    history: Array  # J after each step
+    history: Array = field(kw_only=True)  # J after each step

@@ -3,18 +3,18 @@
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.data import Block
+from symreg.runtime.data import Block, Rows
 from symreg.runtime.layout import COEFFICIENTS
 from symreg.runtime.objective import Objective, Point
 
 FAR, STILL = 1e14, 1e-10  # changes in a score, in units of a typical row's
 
 
-def far_losses(objective: Objective, z: Array, y: Array) -> Array:
-    losses = objective.loss.values(z, y)
+def far_losses(objective: Objective, z: Array, rows: Rows) -> Array:
+    losses = objective.loss.values(z, rows)
     for limit in (FAR, 700):  # so far out, a label of zero may meet an overflow
         lost = np.isnan(losses)
-        losses[lost] = objective.loss.values(np.clip(z[lost], -limit, limit), y[lost])
+        losses[lost] = objective.loss.values(np.clip(z[lost], -limit, limit), rows.take(lost))
     return losses
 
 
@@ -28,7 +28,7 @@ def examine(objective: Objective, point: Point, way: Array) -> str:
     def ends(block: Block) -> tuple[Array, np.intp]:
         z, change, rows = objective.terms(block, point.theta).z, block.scores(way), block.rows
         change[np.abs(change) < STILL] = 0
-        losses = np.array([far_losses(objective, z + t * change, rows.y) for t in lengths])
+        losses = np.array([far_losses(objective, z + t * change, rows) for t in lengths])
         # A loss that turns flat reaches its lowest value. Any other still slopes a long way out.
         slopes = loss.terms(600 * np.sign(change), rows).slopes if loss.is_branched else 1
         totals = losses.sum(axis=1) if rows.weights is None else losses @ rows.weights
@@ -64,8 +64,8 @@ def harmless_shifts(objective: Objective, way: Array) -> tuple[float, float]:
     """The constants that, added to A·way, leave each row still or moving toward its least loss."""
 
     def limits(block: Block) -> tuple[float, float]:
-        change, y = block.scores(way), block.rows.y
-        low, middle, high = (far_losses(objective, z + 0 * y, y) for z in (-FAR, 0, FAR))
+        change, rows = block.scores(way), block.rows
+        low, middle, high = (far_losses(objective, z + 0 * rows.y, rows) for z in (-FAR, 0, FAR))
         may_fall, may_rise = low <= np.fmin(middle, high), high <= np.fmin(middle, low)
         return -change[~may_fall].min(initial=np.inf), -change[~may_rise].max(initial=-np.inf)
 

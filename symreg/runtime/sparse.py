@@ -28,6 +28,9 @@ class SparseBlock(ShiftedBlock):
         inner = self.transposed @ self.X.multiply(weights[:, None])
         return self.shifted_gram(inner.toarray(), weights)
 
+    def grams(self, weights: Array, dtype: type) -> Array:
+        return np.array([self.gram(each, dtype) for each in weights])
+
     def mapped(self, function: np.ufunc) -> Block:
         X, shifts = self.X, self.shift[1:]
         shifts = shifts[X.indices] if X.format == "csr" else shifts.repeat(np.diff(X.indptr))

@@ -12,16 +12,20 @@ from symreg.runtime.rank import refuse_swamped_columns
 StartInside = Callable[[Objective, Array], Point]  # the loss's domain
 
 
+def likely_scores(y: Array) -> Array:
+    return np.array([np.sort(y)[len(y) // 2], y.mean(), np.log(np.abs(y).mean()), 0, 1, -1])
+
+
 def constant_start(objective: Objective) -> Array:
     """Roughly the best intercept."""
     loss, rows = objective.loss, objective.data.rows
     total, score = rows.y.sum() if rows.weights is None else rows.y @ rows.weights, np.nan
     if loss.inverse_link:
-        score = loss.inverse_link(np.array([total / len(rows.y)]), *loss.parameters)[0]
+        score = loss.inverse_link(np.array([total / len(rows.y)]), *rows.parameters)[0]
     if not abs(score) < np.inf:
-        y = np.sort(rows.y[:: len(rows.y) // 256 + 1])
-        guesses = np.array([y[len(y) // 2], y.mean(), np.log(np.abs(y).mean()), 0, 1, -1])
-        losses = loss.value(*np.broadcast_arrays(guesses[:, None], y), *loss.parameters).sum(1)
+        few = rows.take(slice(0, None, len(rows.y) // 256 + 1))
+        guesses = likely_scores(few.y)
+        losses = loss.value(*np.broadcast_arrays(guesses[:, None], few.y), *few.parameters).sum(1)
         losses[~np.isfinite(losses + guesses)] = np.inf
         # A huge label can swamp the sums, and then the median, which comes first, wins the tie.
         score = guesses[np.argmax(losses <= losses.min() + 1e-12 * abs(losses.min()))]
@@ -39,7 +43,9 @@ def first_point(objective: Objective, theta: Array, start_inside: StartInside | 
             refuse_swamped_columns(objective, point)
         return point
     z, y = objective.row_terms(theta, "z"), objective.data.rows.y
-    for row in np.flatnonzero(~np.isfinite(loss.values(z, y)))[: bool(loss.domain)]:
+    for row in np.flatnonzero(~np.isfinite(loss.values(z, objective.data.rows)))[
+        : bool(loss.domain)
+    ]:
         where = f"y = {y[row]:g} and z = {z[row]:g}, where the fit begins"
         raise FloatingPointError(f"the loss is not finite at {where}. Its domain is {loss.domain}")
     raise FloatingPointError("J is not finite where the fit begins; rescale y, or pass a `start`")

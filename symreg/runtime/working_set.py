@@ -1,18 +1,18 @@
 """Most coefficients sit at zero, so the steps are taken on a few columns at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from symreg.runtime.arrays import Array, typical
-from symreg.runtime.layout import INTERCEPTS
-from symreg.runtime.objective import Objective, Outcome, Point, relative
+from symreg.runtime.objective import Objective, Outcome, Point, Solver, relative
 from symreg.runtime.proximal_newton import ProximalNewton
 
 
 class WorkingSet:
-    def __init__(self, fits: int = 1) -> None:
-        self.fits, self.entries = fits, np.zeros(0, int)
+    def __init__(self, fits: int = 1, kind: Callable[..., Solver] = ProximalNewton) -> None:
+        self.fits, self.kind, self.entries = fits, kind, np.zeros(0, int)
 
     def minimize(self, objective: Objective, point: Point, tol: float, limit: int) -> Outcome:
         used, violations = 0, point.violations
@@ -31,7 +31,8 @@ class WorkingSet:
             outside, violations = relative(outside, point.loss.slope), point.violations
             if used >= limit or (outside <= tol and (is_last or not outcome.converged)):
                 optimality = max(outside, outcome.optimality)
-                return Outcome(point, used, optimality, outcome.converged and optimality <= tol)
+                converged = outcome.converged and optimality <= tol
+                return Outcome(point, used, optimality, converged, escape=outcome.escape)
         return Outcome(point, used, optimality, optimality <= tol)
 
     def widen(self, objective: Objective, part: Objective, point: Point) -> tuple[Point, Any]:
@@ -50,7 +51,7 @@ class WorkingSet:
         count = needed = data.size
         if data.size > max(len(old), min(100, data.count)):
             urgency = np.where(theta != 0, np.inf, violations)
-            urgency[INTERCEPTS] = np.inf
+            urgency[objective.penalty.intercepts] = np.inf
             needed, active = int((urgency > allowed).sum()), int((urgency == np.inf).sum())
             count = self._next_count(objective, needed, active)
             needed = needed if active > 1 else data.size
@@ -61,7 +62,7 @@ class WorkingSet:
             urgency[old] += 0.02 * typical(urgency[urgency < np.inf])  # against going in circles
             self.entries = np.sort(np.argpartition(-urgency, count)[:count])
             self.part = objective.on(data.select(self.entries))
-        self.steps = ProximalNewton(self.part, tol, self.fits)
+        self.steps = self.kind(self.part, tol, self.fits)
         return needed <= count
 
     def _next_count(self, objective: Objective, needed: int, active: int) -> int:

@@ -1,0 +1,39 @@
+"""Kinks and bounds in z, which Newton's method cannot cross: z and the parameters take turns."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.joint.problem import Problem
+from symreg.runtime.objective import Outcome, Point, Solver
+
+
+class Alternation:
+    """A kink does not move with the parameters, so a point that neither turn improves is optimal.
+
+    If one does move, the parameters' slopes jump there, and their turn does not converge.
+    """
+
+    def __init__(self, joint: Solver, problem: Problem) -> None:
+        self.joint, self.problem = joint, problem
+
+    def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
+        entries, held = objective.data.entries[0], copy(objective)
+        held.holds_z, outcome = True, Outcome(point, 0, np.inf, False)
+        for turn in range(1, limit + 1):
+            single = self.problem.holding(objective, point.theta)
+            theta = objective.data.centred(point.theta, -1)
+            start = single.at(single.layout.centred(theta[entries]))
+            first = self.problem.model.method.solver(1).minimize(single, start, tol, 500)
+            theta[entries] = single.layout.centred(first.point.theta, -1)
+            second = self.joint.minimize(held, held.at(objective.data.centred(theta)), tol, 50)
+            gain, point = point.value - second.point.value, second.point
+            is_still = not second.iterations or gain <= 100 * objective.value_rounding(point)
+            optimality = max(first.optimality, second.optimality)
+            converged = is_still and first.converged and second.converged
+            outcome = Outcome(point, turn, optimality, converged, None, first.trouble)
+            outcome = outcome._replace(on_boundary=first.on_boundary, escape=second.escape)
+            if is_still or first.trouble:
+                break
+        return outcome

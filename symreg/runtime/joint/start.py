@@ -1,0 +1,110 @@
+"""Where a fit in several scores begins, whatever the units of y."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.arrays import Array, at_rows
+from symreg.runtime.joint.newton import JointNewton
+from symreg.runtime.joint.objective import JointObjective
+from symreg.runtime.objective import Point
+from symreg.runtime.start import likely_scores
+
+SCAN = np.array([0, *(sign * 1.6**k for k in range(11) for sign in (1, -1))])  # about ±110 at most
+
+
+class Guesses:
+    """Judges constant scores on a few rows, which include the least and the greatest label."""
+
+    def __init__(self, objective: JointObjective, z: Array | None) -> None:
+        rows, self.objective = objective.data.rows, objective
+        chosen = np.r_[: len(rows.y) : len(rows.y) // 48 + 1, rows.y.argmin(), rows.y.argmax()]
+        self.rows, self.free = rows.take(chosen), objective.joint.fitted
+        self.base = z[chosen] if z is not None else np.zeros(len(chosen))
+        if z is None and rows.offset is not None:
+            self.base = rows.offset[chosen]
+        self.moves_z = z is None and objective.layout.live[0]
+        self.defaults = [p.score(np.float64(p.default)) for p in self.free]
+
+    def losses(self, candidates: Array) -> Array:
+        """The mean loss for each row of scores."""
+        count, rows = len(candidates), self.rows
+        scores = list(candidates.T.repeat(len(rows.y), axis=1))
+        places = np.tile(np.arange(len(rows.y)), count)
+        y, base, *given = at_rows((rows.y, self.base, *rows.parameters), places)
+        parameters = self.objective.joint.parameters(scores, given)
+        losses = self.objective.loss.value(scores[0] + base, y, *parameters).reshape(count, -1)
+        means = losses[:, :-2].mean(axis=1) + 0 * losses.sum(axis=1)
+        return np.where(np.isfinite(means), means, np.inf)
+
+    def likely(self) -> Array:
+        """The best of the defaults, and of the spread of y for any parameter that is a scale."""
+        y = self.rows.y[:-2]
+        first = likely_scores(y)[[0, 2, 3]] - self.base.mean() if self.moves_z else [0.0]
+        spread = np.abs(y - y.mean()).mean() * 1.25
+        options = [
+            [default] if p.is_start else [default, p.score(spread)]
+            for p, default in zip(self.free, self.defaults, strict=True)
+        ]
+        finite = ([score for score in each if abs(score) < np.inf] for each in (first, *options))
+        candidates = np.array(list(product(*finite)))
+        return self._best(candidates)
+
+    def _best(self, candidates: Array) -> Array:
+        # A default is left only for a clear gain: a shape far down a tail is slow to come back.
+        changed = (candidates[:, 1:] != self.defaults).sum(axis=1)
+        return candidates[np.argmin(self.losses(candidates) + 0.2 * changed)]
+
+    def scanned(self, scores: Array) -> Array:
+        """Improved one score at a time, over many powers of ten."""
+        y, everywhere = self.rows.y, np.append(-np.exp(SCAN / 4), np.exp(SCAN / 4))
+        for _, score in product(range(2), range(1 - self.moves_z, len(scores))[::-1]):
+            if score and self.free[score - 1].is_start:
+                continue
+            linked = score and self.free[score - 1].is_linked
+            around = [*likely_scores(y), *(y[-2:] + np.ptp(y) * np.array([-0.1, 0.1])), 0]
+            tried = scores[score] + SCAN if linked else np.r_[scores[score], around, everywhere]
+            candidates = np.tile(scores, (len(tried), 1))
+            candidates[:, score] = tried
+            scores = self._best(candidates)
+        return scores
+
+
+def first_joint_point(objective: JointObjective, theta: Array | None) -> Point:
+    """`theta` has any coefficients of z that the user gave. This also sets the loss's unit."""
+    data, given = objective.data, 0 if theta is None else theta
+    guesses = Guesses(objective, None if theta is None else z_of(objective, theta))
+    point: Any = objective.at(given + data.constant(scores := guesses.likely()))
+    steepness = (point.loss.slopes * objective.reach(point.theta))[1:].max()
+    if not point.is_finite or steepness > 10 * (1 + abs(point.value)) or abs(point.value) > 100:
+        other = objective.at(given + data.constant(guesses.scanned(scores)))
+        point = other if other.is_finite and not point.value < other.value else point
+    return point
+
+
+def z_of(objective: JointObjective, theta: Array) -> Array:
+    return objective.data.table.by_row(lambda block: objective.scores(block, theta)[0])
+
+
+def unit_of(objective: JointObjective, point: Any) -> float:
+    """A likelihood's is 1. Any other loss's is what a large change in a parameter does to it."""
+    if objective.loss.log_likelihood:
+        return 1.0
+    by_z = point.loss.slopes[0] ** 2 / abs(point.loss.curvatures[0])
+    by_parameters = (point.loss.slopes * objective.reach(point.theta))[1:].max()
+    return float(min(by_z, abs(point.loss.value)) if 0 < by_z < np.inf else by_parameters) or 1.0
+
+
+def from_sample(objective: JointObjective, point: Point) -> Point:
+    """The optimum for a sample of the rows, if there are many and it suits them all."""
+    data = objective.data
+    count = max(data.count // 16, min(data.count // 4, 60 * data.size))
+    if not data.costs.rough_row or data.count < 10_000 or count < 30 * data.size:
+        return point
+    sample = objective.on(data.sample(count))
+    solver, first = JointNewton(sample), sample.at(point.theta)
+    solver.is_rough = True
+    outcome = solver.minimize(sample, first, 0.003, 15)
+    following = objective.at(outcome.point.theta)
+    return following if following.is_finite and following.value < point.value else point

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from symreg.calculus.bias import refuse_if_biased
 from symreg.calculus.density import with_loss
 from symreg.calculus.joint import JointCalculus
 from symreg.calculus.penalty import PenaltyCalculus
@@ -25,4 +26,7 @@ class Calculus:
         model = with_loss(model, scope)
         penalty = None if model.penalty is None else PenaltyCalculus(model, scope, model.penalty)
         row = RowCalculus(model, scope)
-        return cls(model, row, JointCalculus(row), penalty)
+        joint = JointCalculus(row)
+        if model.density is not None:
+            refuse_if_biased(joint.total, row)
+        return cls(model, row, joint, penalty)

@@ -14,17 +14,21 @@ from symreg.model.conditions import (
     Restriction,
 )
 from symreg.model.model import Model
-from symreg.model.trees import elementary
-from symreg.prover import branches
+from symreg.model.symbols import symbols_in
+from symreg.model.trees import elementary, rewrite, size
+from symreg.prover import algebra, branches
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
 from symreg.prover.scope import Scope
 
+_SIMPLE_POWERS = (1, -1, sp.S.Half, -sp.S.Half)
+
 
 def with_loss(model: Model, scope: Scope) -> Model:
     """The model, with the log of its density as a sum, and with what each term of that needs."""
-    if (density := model.density) is None:
-        return model
+    if model.density is None:
+        return replace(model, loss=rewrite(model.loss, _with_short_argument))
+    density = rewrite(model.density, _with_short_argument)
     tree = attempt(lambda: branches.lift(density, scope, keep_absolute=True), density)
     needs = [
         restriction
@@ -33,13 +37,38 @@ def with_loss(model: Model, scope: Scope) -> Model:
         for restriction in _needs(base, exponent, clause)
     ]
     loss = branches.map_pieces(lambda piece: -_logarithm(piece, scope), tree)
-    return replace(model, loss=loss, loss_restrictions=(*model.loss_restrictions, *needs))
+    restrictions = *model.loss_restrictions, *needs
+    return replace(model, loss=loss, density=density, loss_restrictions=restrictions)
+
+
+def _with_short_argument(node: Expr) -> Expr:
+    """The beta function of h·φ and (1 - h)·φ has Γ(φ) in it."""
+    if fn.traits_of(node).pole is None or size(argument := node.args[0]) > 40:
+        return node
+    expanded = attempt(lambda: algebra.expanded(argument), argument)
+    return node.func(expanded) if symbols_in(expanded) < symbols_in(argument) else node
 
 
 def _logarithm(product: Expr, scope: Scope) -> Expr:
     if product == 0:
         return sp.nan
-    return sp.Add(*(exponent * _log_of(base) for base, exponent in _factors(product, scope)))
+    factors = _factors(product, scope)
+    numbers = [(base, power) for base, power in factors if base is sp.pi or base.is_Rational]
+    numbers = [(base, power) for base, power in numbers if base > 0 and power in _SIMPLE_POWERS]
+    terms = (_log_of_power(base, power) for base, power in factors if (base, power) not in numbers)
+    return sp.Add(*terms, _log_of_number(sp.Mul(*(base**power for base, power in numbers))))
+
+
+def _log_of_number(number: Expr) -> Expr:
+    """As one term: SymPy holds 1/√(2π) as √2/(2√π)."""
+    has_roots = any(not power.exp.is_Integer for power in number.atoms(sp.Pow))
+    exponent = (2 if has_roots else 1) * (1 if number >= 1 else -1)
+    return sp.log(number**exponent) / exponent
+
+
+def _log_of_power(base: Expr, exponent: Expr) -> Expr:
+    is_negated = all(term.could_extract_minus_sign() for term in sp.Add.make_args(exponent))
+    return -(-exponent * _log_of(base)) if is_negated else exponent * _log_of(base)
 
 
 def _log_of(base: Expr) -> Expr:

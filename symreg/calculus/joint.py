@@ -8,6 +8,7 @@ from sympy import Expr
 
 from symreg.calculus.derivatives import derivative, refuse_if_large
 from symreg.calculus.row import RowCalculus
+from symreg.calculus.total import Total, lacks_constants, total_of
 from symreg.errors import InputError
 from symreg.model.links import Link
 
@@ -77,4 +78,14 @@ class JointCalculus:
     @cached_property
     def is_normalized(self) -> bool:
         """Whether the loss, with the model's constant added, is minus the log of P(y)."""
-        return self.row.likelihood == "exact"
+        model = self.row.model
+        if self.row.is_bernoulli or self.row.likelihood != "exact":
+            return self.row.is_bernoulli and not model.constant
+        if model.density is not None:
+            return self.total.is_one
+        return not lacks_constants(self.row)
+
+    @cached_property
+    def total(self) -> Total:
+        """Of the density, over the labels."""
+        return total_of(self.row, self.row.model.labels)

@@ -47,6 +47,11 @@ def build_parser() -> argparse.ArgumentParser:
         help="∂ℓ/∂z for one row; or ∂J/∂θⱼ, written with x and theta",
     )
     check.add_argument("--hessian", metavar="FORMULA", help="the second derivative, likewise")
+    check.add_argument(
+        "--wrt",
+        metavar="NAME",
+        help="the parameter in which a formula with no left side is the derivative (default: z)",
+    )
 
     generate = command("generate", "write a solver, textbook code, or an objective for boosting")
     _add_model(generate)

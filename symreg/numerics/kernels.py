@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.joint import JointCalculus
@@ -15,6 +16,7 @@ from symreg.model.enclosures import Undefined
 from symreg.model.symbols import symbol_of
 from symreg.model.trees import nodes, size
 from symreg.numerics.edges import infinite_outside, with_limits, with_zero_logs
+from symreg.numerics.gammas import ByCount
 from symreg.numerics.probes import Probe, probes_for
 from symreg.numerics.program import Program, build
 from symreg.numerics.reference import TOLERANCE, Array, Reference
@@ -77,6 +79,15 @@ class Kernels:
         forms = {name: with_plain_logs(row.scope.written_out(v)) for name, v in forms.items()}
         known = dict(zip(("loss", "slope_0", "curvature_0_0"), self.stable.values(), strict=True))
         return self._print({"loss": known["loss"], **forms, **known})
+
+    def constant_program(self) -> Program:
+        """What the loss leaves out of -log P(y), shaped like y."""
+        row = self._stabilizer.row
+        constant, y = row.model.constant or sp.S.Zero, row.symbols.y
+        form = with_plain_logs(constant)
+        form = ByCount(form, y) if form.has(fn.LogGamma) and form.has(y) else form
+        taken = [parameter.name for parameter in row.model.spec.parameters]
+        return build({"constant": form}, {c: c.name for c in row.symbols.columns}, taken=taken)
 
     def textbook_program(self) -> Program:
         return self._print(self.textbook)

@@ -13,8 +13,10 @@ from sympy import Expr
 
 from symreg.errors import require
 from symreg.model import functions as fn
-from symreg.model.symbols import Variable
-from symreg.model.trees import size
+from symreg.model.symbols import Variable, by_role, symbols_in
+from symreg.model.trees import nodes, size
+from symreg.numerics import gammas
+from symreg.numerics.gammas import ByCount, GammaRest, GammaStep
 from symreg.numerics.primitives import ErfcFraction, Tail
 
 COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = range(6)
@@ -77,11 +79,12 @@ def build(
     Other symbols are scalars, printed by their own names, unless `derived` names and defines them.
     """
     graph = _Graph(arrays, derived or {})
+    graph.plan(*outputs.values())
     first = next(iter(arrays))
     roots = {}
     for name, value in outputs.items():
         roots[name] = graph.lower(value)
-        if not value.has(first, *(derived or ())):
+        if first not in graph.inputs(value):
             roots[name] = graph.call(
                 "np.full", graph.text(f"{arrays[first]}.shape"), roots[name], dtype=True
             )
@@ -102,6 +105,38 @@ class _Graph:
         self.given_names: dict[int, str] = {}
         self._indices: dict[_Operation, int] = {}
         self._lowered: dict[Expr, int] = {}
+        self._orders: dict[tuple[Expr, ...], int] = {}
+        self._beside: dict[Expr, list[Expr]] = {}  # what else the tables of each count depend on
+
+    def plan(self, *outputs: Expr) -> None:
+        """One call gives all the orders of a remainder that any output needs."""
+        for node in nodes(*outputs):
+            if node in self.derived:
+                self.plan(self.derived[node][1])
+            elif isinstance(node, ByCount):
+                value, count = node.args
+                others = [*self._beside.get(count, ()), *symbols_in(value) - symbols_in(count)]
+                self._beside[count] = by_role(*others)
+            elif isinstance(node, fn.Polygamma):
+                self.plan(gammas.stirling(node))
+            elif isinstance(node, GammaRest | GammaStep):
+                key, order = node.args[:-1], int(node.args[-1])
+                self._orders[key] = max(self._orders.get(key, 0), order + 1)
+
+    def inputs(self, node: Expr) -> frozenset[Expr]:
+        return frozenset().union(
+            *(
+                self.inputs(self.derived[name][1]) if name in self.derived else {name}
+                for name in symbols_in(node)
+            )
+        )
+
+    def helper(self, function: str, *operands: int, name: str = "") -> int:
+        self.helpers |= gammas.HELPERS[function]
+        return self.call(function, *operands, name=name)
+
+    def item(self, operand: int, index: int, name: str) -> int:
+        return self.add(f"{{}}[{index}]", (operand,), ATOM, (ATOM,), name)
 
     def add(self, *fields: Any) -> int:
         operation = _Operation(*fields)
@@ -216,12 +251,24 @@ class _Graph:
             return self.call(
                 "np.power", self.lower(base), self.lower(exponent), name="power_of_{0}"
             )
-        name = {2: "{0}_squared", 3: "{0}_cubed"}.get(int(exponent), "power_of_{0}")
+        if 2 < exponent < 9:  # NumPy's power is slow for all but a square
+            half = self.lower(sp.Pow(base, exponent // 2))
+            even = self.add("{} ** 2", (half,), POWER, (ATOM,), "{0}_squared")
+            return self.binary("*", even, self.lower(base)) if exponent % 2 else even
+        name = "{0}_squared" if exponent == 2 else "power_of_{0}"
         return self.add(f"{{}} ** {exponent}", (self.lower(base),), POWER, (ATOM,), name)
 
     def _function(self, node: Expr) -> int:
         if isinstance(node, fn.Branch):
             return self._branch(*node.args)
+        if isinstance(node, fn.LogGamma):
+            return self.helper("_log_gamma", self.lower(node.args[0]))
+        if isinstance(node, fn.Polygamma):
+            return self.lower(gammas.stirling(node))
+        if isinstance(node, GammaRest | GammaStep):
+            return self._remainder(node)
+        if isinstance(node, ByCount):
+            return self._by_count(*node.args)
         if isinstance(node, Tail) and node.args[2] == 0:
             return self.call(node.parts[1].code.removesuffix("(x)"), self.lower(node.args[0]))
         if isinstance(node, Tail | ErfcFraction):
@@ -242,6 +289,27 @@ class _Graph:
         index = self.lower(node.definition())
         self.operations[index] = self.operations[index]._replace(name=traits.name)
         return index
+
+    def _remainder(self, node: Expr) -> int:
+        *arguments, order = node.args
+        if order >= gammas.ORDERS - isinstance(node, GammaStep):
+            return self.text("np.nan")
+        kind = "rest" if isinstance(node, GammaRest) else "step"
+        orders = self.text(str(self._orders.get(tuple(arguments), order + 1)))
+        operands = map(self.lower, reversed(arguments))
+        whole = self.helper(f"_gamma_{kind}", *operands, orders, name=f"{kind}s")
+        return self.item(whole, int(order), f"{kind}_{order}")
+
+    def _by_count(self, value: Expr, count: Expr) -> int:
+        """The value is computed for each distinct count, and then looked up for each row."""
+        key = Variable(f"_count{self.lower(count)}")
+        others = self._beside[count]
+        table = self.helper("_distinct", *map(self.lower, (count, *others)), name="distinct")
+        self._lowered[key] = self.item(table, 0, "counts")
+        self.plan(inner := value.xreplace({count: key}))
+        for node in (n for n in nodes(value) if isinstance(n, GammaRest | GammaStep)):
+            self._orders[node.xreplace({count: key}).args[:-1]] = self._orders[node.args[:-1]]
+        return self.helper("_look_up", self.lower(inner), self.item(table, 1, "places"))
 
     def _branch(self, gap: Expr, inclusive: Expr, then: Expr, otherwise: Expr) -> int:
         relation = ">=" if inclusive else ">"

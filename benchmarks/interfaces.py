@@ -32,6 +32,10 @@ COMMANDS = {
     "`generate`, Welsch loss as a formula": f"generate {_WELSCH}",
     "`derive`, Aranda-Ordaz link as a formula": f"derive {_LINK}",
     "`generate`, Aranda-Ordaz link as a formula": f"generate {_LINK}",
+    "`generate student_t`, three scores": "generate student_t",
+    "`generate zero_inflated_negative_binomial --vary zero`, three scores": (
+        "generate zero_inflated_negative_binomial --vary zero"
+    ),
     "`generate focal --target xgboost`": "generate focal --target xgboost",
 }
 _PANDAS = (

@@ -1,6 +1,5 @@
 """Time to a relative suboptimality of 1e-8, each side at its loosest sufficient tolerance."""
 
-import signal
 import sys
 import time
 import warnings
@@ -11,20 +10,12 @@ import numpy as np
 from benchmarks import glmnet
 from benchmarks.cases import Case, all_cases
 from benchmarks.peers import ours, peers
-from benchmarks.timing import best_seconds, fastest
+from benchmarks.timing import best_seconds, fastest, within
 
 TARGET = 1e-8
 TOLERANCES = 10.0 ** -np.arange(2, 14)
 LARGE = 500_000  # entries of X, from which a time is also given in passes over it
 LONGEST = 12.0  # seconds for one fit by a peer
-
-
-class GaveUp(Exception):
-    pass
-
-
-def _give_up(*_):
-    raise GaveUp
 
 
 def timed(solve):
@@ -37,16 +28,11 @@ def timed(solve):
 
 def time_to_target(case, solve, optimum, deadline):
     """Seconds, or None if no tolerance gets there before the deadline."""
-    signal.signal(signal.SIGALRM, _give_up)
     previous = None
     for tol in TOLERANCES:
-        try:
-            signal.setitimer(signal.ITIMER_REAL, deadline)
-            thetas, elapsed = solve(tol)
-        except (GaveUp, SystemError):  # Numba reports an interruption as a SystemError
+        if not (answer := within(partial(solve, tol), deadline)):
             return None
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+        thetas, elapsed = answer[1]
         if len(np.atleast_2d(thetas)) < len(optimum):
             return None
         excesses = case.objectives(thetas) / optimum - 1

@@ -1,5 +1,6 @@
 """How every benchmark takes a time."""
 
+import signal
 import sys
 import time
 
@@ -8,6 +9,28 @@ def seconds(work):
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+class GaveUp(BaseException):
+    """No library's `except Exception` can swallow it."""
+
+
+def _give_up(*_):
+    raise GaveUp
+
+
+def within(work, deadline):
+    """The seconds that it took and its result, or None if the deadline came first."""
+    signal.signal(signal.SIGALRM, _give_up)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, deadline)
+        start = time.perf_counter()
+        result = work()
+        return time.perf_counter() - start, result
+    except (GaveUp, SystemError):  # Numba reports an interruption as a SystemError
+        return None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def fastest(take_time, budget=0.3, least=2, most=50):

@@ -1,23 +1,28 @@
 """Where a model of two classes changes its mind."""
 
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 
-def decision_threshold(module: ModuleType, **parameters: float) -> float:
-    """The score at which h is ½ or, if h is no probability, at which both labels cost the same."""
+def lean(module: ModuleType, z: Any, /, **values: Any) -> Any:
+    """How far h is above ½ or, if h is no probability, how much less the label 1 costs than 0."""
+    if module.FACTS["probability"]:
+        return module.predict([0, 1], z, **values) - 0.5
+    return module.row_loss(z, 0, **values) - module.row_loss(z, 1, **values)
+
+
+def decision_threshold(module: ModuleType, /, **values: float) -> float:
+    """The score at which the model leans to neither class."""
     low, high = -50.0, 50.0
     for _ in range(12):
         z = np.linspace(low, high, 33)
-        if module.FACTS["probability"]:
-            lean = module.predict([0, 1], z, **parameters) - 0.5
-        else:
-            lean = module.row_loss(z, 0, **parameters) - module.row_loss(z, 1, **parameters)
-        crossings = np.flatnonzero((lean[:-1] < 0) & (lean[1:] >= 0))
+        leans = lean(module, z, **values)
+        crossings = np.flatnonzero((leans[:-1] < 0) & (leans[1:] >= 0))
         if not len(crossings):
             break
         low, high = z[crossings[0]], z[crossings[0] + 1]
-        if lean[crossings[0] + 1] == 0:
+        if leans[crossings[0] + 1] == 0:
             return float(high)
     return float(low + high) / 2

@@ -1,19 +1,27 @@
 """scikit-learn estimators over the generated solvers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
 from symreg.api import ModelName
-from symreg.decision import decision_threshold
-from symreg.errors import InputError, require
+from symreg.errors import InputError, require, suggestion
 from symreg.loading import load
 from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec, resolve
 from symreg.named import NamedColumns
+from symreg.predictor import (
+    Inputs,
+    Predictor,
+    checked_columns,
+    checked_features,
+    deciding_parameters,
+    names_in_mode,
+)
 
 require("sklearn", "sklearn")
 
@@ -22,6 +30,8 @@ from sklearn.utils import multiclass, validation  # noqa: E402
 from sklearn.utils.metaestimators import available_if  # noqa: E402
 
 _TINY = 1_000  # entries of X
+_FORMULA_CHOICES = ("loss", "density", "hypothesis", "labels", "penalty")
+_PARAMETER_CHOICES = ("params", "ranges", "estimate", "vary", "columns")
 
 
 class _Estimator(BaseEstimator):
@@ -32,63 +42,94 @@ class _Estimator(BaseEstimator):
         model: ModelName = None,
         *,
         loss: str | None = None,
+        density: str | None = None,
         hypothesis: str | None = None,
         labels: str | None = None,
         penalty: str | None = None,
         lam: float = 0.01,
         params: Mapping[str, float] | None = None,
+        ranges: Mapping[str, str] | None = None,
+        estimate: Sequence[str] | None = None,
+        vary: Sequence[str] | Mapping[str, Sequence[str | int] | None] | None = None,
+        columns: Sequence[str] | None = None,
         fit_intercept: bool = True,
         tol: float = 1e-9,
         max_iter: int = 2000,
     ) -> None:
         self.model = model
         self.loss = loss
+        self.density = density
         self.hypothesis = hypothesis
         self.labels = labels
         self.penalty = penalty
         self.lam = lam
         self.params = params
+        self.ranges = ranges
+        self.estimate = estimate
+        self.vary = vary
+        self.columns = columns
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.max_iter = max_iter
 
     def _spec(self) -> Spec:
         """Values of declared parameters go to the solver, so a search over them derives once."""
-        model = self._default_model if self.model is None and self.loss is None else self.model
-        choices: dict[str, Any] = {
-            key: getattr(self, key) for key in ("loss", "hypothesis", "labels", "penalty")
-        }
-        spec = resolve(model, **choices)
-        declared = {parameter.name for parameter in spec.parameters}
-        new = {name: value for name, value in (self.params or {}).items() if name not in declared}
-        return resolve(model, **choices, params=new) if new else spec
+        is_default = all(choice is None for choice in (self.model, self.loss, self.density))
+        model = self._default_model if is_default else self.model
+        formulas = {key: getattr(self, key) for key in _FORMULA_CHOICES}
+        spec = resolve(model, **formulas, **{key: getattr(self, key) for key in _PARAMETER_CHOICES})
+        usual = {p.name: p.default for p in resolve(model, **formulas).parameters}
+        parameters = (
+            replace(p, default=usual[p.name])
+            if p.mode == "fixed" and p.name in usual and not p.values.outside(usual[p.name])
+            else p
+            for p in spec.parameters
+        )
+        return replace(spec, parameters=tuple(parameters))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Self:
-        self.spec_ = self._spec()
-        options = dict(self.params or {}) | ({"lam": self.lam} if self.spec_.penalty else {})
+    def _fit(self, inputs: Inputs, y: Any, sample_weight: Any) -> None:
+        self.spec_ = spec = self._spec()
+        fixed = {k: v for k, v in (self.params or {}).items() if k in names_in_mode(spec, "fixed")}
         if sample_weight is not None and np.asarray(sample_weight).ndim != 1:
             raise ValueError("sample_weight must be one-dimensional")
-        if X.shape[0] * X.shape[1] <= _TINY and offset is None:
+        X, is_plain = (
+            inputs.X,
+            inputs.offset is None and not inputs.columns and inputs.features is None,
+        )
+        # A label that the solver will refuse must keep its row's number.
+        if (
+            X.shape[0] * X.shape[1] <= _TINY
+            and is_plain
+            and not LABELS[spec.labels].outside(y).any()
+        ):
             X, y, sample_weight = _canonical(X, y, sample_weight)
+        inputs = self._completed(replace(inputs, X=X), None)
         if hasattr(self, "feature_names_in_") and isinstance(X, np.ndarray):
             X = NamedColumns(X, self.feature_names_in_)
         result = self._module.fit(
             X,
             y,
             sample_weight=sample_weight,
-            offset=offset,
             fit_intercept=self.fit_intercept,
             tol=self.tol,
             max_iter=self.max_iter,
-            **options,
+            **fixed,
+            **inputs.keywords,
+            **({"lam": self.lam} if spec.penalty else {}),
         )
         self.theta_, self.objective_ = result.theta, result.objective
         self.converged_, self.n_iter_ = result.converged, max(result.iterations, 1)
-        return self
+        self.parameters_, self.edges_ = result.parameters, result.edges
+        self.log_likelihood_ = result.log_likelihood
+        self._fixed = {k: v for k, v in fixed.items() if k in self._module.FACTS["loss_parameters"]}
 
     @property
     def _module(self) -> ModuleType:
         return load(self.spec_)  # a module cannot be pickled, but its Spec can
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._module, self.theta_, self._fixed | self.parameters_ | self.edges_)
 
     def _checked(self, X: Any, *y: Any, **options: Any) -> Any:
         # The solver finds a NaN in a pass over X that it makes anyway.
@@ -96,13 +137,62 @@ class _Estimator(BaseEstimator):
             self, X, *y, accept_sparse=("csr", "csc"), ensure_all_finite=False, **options
         )
 
-    @property
-    def _loss_parameters(self) -> dict[str, float]:
-        names = self._module.FACTS["loss_parameters"]
-        return {name: value for name, value in (self.params or {}).items() if name in names}
+    def _completed(self, given: Inputs, needed: Sequence[str] | None) -> Inputs:
+        """Checked, and with the features that `vary` picks from X. A fit needs every parameter."""
+        features = checked_features(self.spec_, given.features)
+        if needed is None:
+            self._with_own_features = list(features)
+        for name in self._with_own_features:
+            if name not in features and name in (needed or ()):
+                raise InputError(f"{name} was fitted on features of its own: pass features= again.")
+        for name, Z in features.items():
+            if np.shape(Z)[:1] != given.X.shape[:1]:
+                raise InputError(
+                    f"the features of {name} must have X's {given.X.shape[0]} rows. scikit-learn "
+                    "does not split a dictionary into folds: pass one table as features, or name "
+                    "columns of X in vary."
+                )
+        for name, chosen in self.vary.items() if isinstance(self.vary, Mapping) else ():
+            if chosen is not None and name in features:
+                raise InputError(f"{name} has features in vary, so it cannot be given others.")
+            if chosen is not None:
+                keys = [chosen] if isinstance(chosen, str | int) else chosen
+                features[name] = given.X[:, [self._position(key) for key in keys]]
+        columns = checked_columns(self.spec_, given.columns, needed)
+        return Inputs(given.X, given.offset, columns, features)
 
-    def _predictions(self, X: Any, offset: Any = None) -> Any:
-        return self._module.predict(self.theta_, X, offset=offset, **self._loss_parameters)
+    def _position(self, column: str | int) -> int:
+        names = list(getattr(self, "feature_names_in_", ()))
+        if column in names:
+            return names.index(column)
+        is_position = isinstance(column, int | np.integer) and not isinstance(column, bool)
+        if is_position and -self.n_features_in_ <= column < self.n_features_in_:
+            return int(column)
+        hint = suggestion(str(column), names) if names else " Give positions, counted from 0."
+        raise InputError(f"vary names {column!r}, which is not a column of X.{hint}")
+
+    def _new_rows(self, given: Inputs, needed: Callable[[ModuleType], Sequence[str]]) -> Inputs:
+        validation.check_is_fitted(self)
+        X = self._checked(given.X, reset=False)
+        return self._completed(replace(given, X=X), needed(self._module))
+
+    def _predictions(self, given: Inputs) -> Any:
+        inputs = self._new_rows(given, lambda module: module.FACTS["predictors"])
+        return self._predictor.predictions(inputs)
+
+    def predict_parameters(self, X: Any, *, features: Any = None) -> dict[str, Any]:
+        """Each estimated parameter's value, and each varied one's for every row."""
+        given = Inputs(X, features=features)
+        inputs = self._new_rows(given, lambda module: list(module.FACTS["links"]))
+        return self._predictor.free_values(inputs)
+
+    def get_metadata_routing(self) -> Any:
+        """A column is always asked for, since no fit can do without it."""
+        request = super().get_metadata_routing()
+        with suppress(InputError):
+            for name in names_in_mode(self._spec(), "column"):
+                request.fit.add_request(param=name, alias=True)
+        return request
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -114,20 +204,29 @@ class Regressor(RegressorMixin, _Estimator):
     """Any loss and penalty as a regressor; least squares by default. It predicts h.
 
     It takes the choices of `symreg.solver`, the penalty's strength `lam`, and the options of a
-    generated `fit`. Once fitted it has `coef_`, `intercept_`, `objective_` and `converged_`.
+    generated `fit`. `vary` may map each name to some columns of X. Once fitted it has `coef_`,
+    `intercept_`, `parameters_`, `edges_`, `log_likelihood_`, `objective_` and `converged_`.
     """
 
     _default_model = "linear"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        features: Any = None,
+        **columns: Any,
+    ) -> Self:
         X, y = self._checked(X, y, y_numeric=True)
-        self._fit(X, y, sample_weight, offset)
+        self._fit(Inputs(X, offset, columns, features), y, sample_weight)
         self.intercept_, self.coef_ = float(self.theta_[0]), self.theta_[1:]
         return self
 
-    def predict(self, X: Any, offset: Any = None) -> Any:
-        validation.check_is_fitted(self)
-        return self._predictions(self._checked(X, reset=False), offset)
+    def predict(self, X: Any, offset: Any = None, *, features: Any = None, **columns: Any) -> Any:
+        return self._predictions(Inputs(X, offset, columns, features))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -147,7 +246,9 @@ class Classifier(ClassifierMixin, _Estimator):
 
     _default_model = "logistic"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None, **columns: Any
+    ) -> Self:
         X, y = self._checked(X, y)
         self.classes_ = np.unique(y)
         multiclass.check_classification_targets(self.classes_ if len(self.classes_) <= 2 else y)
@@ -157,28 +258,30 @@ class Classifier(ClassifierMixin, _Estimator):
             )
         if len(self.classes_) < 2:
             raise ValueError("A classifier needs two classes, but y has only one class.")
-        self._fit(X, (y == self.classes_[1]).astype(float), sample_weight, None)
+        labels = (y == self.classes_[1]).astype(float)
+        self._fit(Inputs(X, None, columns, features), labels, sample_weight)
         self.intercept_, self.coef_ = self.theta_[:1], self.theta_[None, 1:]
-        self.threshold_ = decision_threshold(self._module, **self._loss_parameters)
+        self.threshold_ = self._predictor.threshold()
         return self
 
-    def decision_function(self, X: Any) -> Any:
-        """The score, less the score at which both classes cost the same."""
-        validation.check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        validation.assert_all_finite(X)
-        return X @ self.theta_[1:] + (self.theta_[0] - self.threshold_)
+    def decision_function(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
+        """The score, less the score at which both classes cost the same.
 
-    def predict(self, X: Any) -> Any:
-        is_second = self.decision_function(X) > 0
+        If that differs by row, it is h − ½, or else how much less the second class costs.
+        """
+        inputs = self._new_rows(Inputs(X, None, columns, features), deciding_parameters)
+        validation.assert_all_finite(inputs.X)
+        return self._predictor.margins(inputs, self.threshold_)
+
+    def predict(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
+        is_second = self.decision_function(X, features=features, **columns) > 0
         return self.classes_[is_second.astype(int)]
 
     @available_if(
         lambda self: load(getattr(self, "spec_", None) or self._spec()).FACTS["probability"]
     )
-    def predict_proba(self, X: Any) -> Any:
-        validation.check_is_fitted(self)
-        probability = self._predictions(self._checked(X, reset=False))
+    def predict_proba(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
+        probability = self._predictions(Inputs(X, None, columns, features))
         return np.column_stack([1 - probability, probability])
 
     def __sklearn_tags__(self) -> Any:

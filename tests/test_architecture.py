@@ -18,6 +18,8 @@ STAGES += [
     "api",
     "decision",
     "named",
+    "predictor",
+    "covariance",
     "inference",
     "sklearn",
     "tables",

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy import sparse, special, stats
 from sklearn import datasets
+from statsmodels.tools.numdiff import approx_fprime, approx_hess3
 
 import symreg
 
@@ -51,3 +53,82 @@ def test_inference_matches_statsmodels(choices, labels, peer):
 def test_a_fit_without_standard_errors_says_why(model, columns, words):
     with pytest.raises(ValueError, match=words):
         symreg.infer(model, X[:, columns], y)
+
+
+RNG = np.random.default_rng(1)
+FEW = RNG.normal(size=(400, 2)) + np.array([0, 3])
+MEANS = np.exp(1 + 0.5 * FEW[:, 0])
+
+
+def test_an_estimated_parameter_matches_statsmodels():
+    counts = np.random.default_rng(2).negative_binomial(2, 2 / (2 + MEANS))
+    ours = symreg.infer("negative_binomial", FEW, counts)
+    theirs = sm.NegativeBinomial(counts, sm.add_constant(FEW)).fit(method="newton", disp=0)
+    k, log_error = 1 / theirs.params[-1], theirs.bse[-1] / theirs.params[-1]
+    np.testing.assert_allclose(ours.covariance, theirs.cov_params()[:-1, :-1], rtol=1e-6)
+    assert ours.log_likelihood == pytest.approx(theirs.llf)
+    assert ours.parameter_errors["k"] == pytest.approx(k * log_error)
+    limits = k * np.exp(stats.norm.ppf([0.05, 0.95]) * log_error)
+    assert ours.parameter_intervals(0.9)["k"] == pytest.approx(limits)
+
+
+@pytest.mark.parametrize("kind", [np.array, sparse.csc_matrix])
+def test_the_joint_covariance_with_a_column_features_weights_and_an_offset(kind):
+    rng = np.random.default_rng(3)
+    Z, weights, offset = (
+        rng.integers(2, size=(400, 1)),
+        rng.integers(3, size=400),
+        FEW[:, 1] ** 2 / 9,
+    )
+    times, event = MEANS * rng.weibull(1 + Z[:, 0]), rng.random(400) < 0.7
+
+    def cost(p):
+        law = stats.weibull_min(
+            np.exp(p[3] + Z @ p[4:]), scale=np.exp(p[0] + FEW @ p[1:3] + offset)
+        )
+        return -weights @ np.where(event, law.logpdf(times), law.logsf(times))
+
+    data = {"event": event, "sample_weight": weights, "offset": offset}
+    ours = symreg.infer(
+        "weibull", kind(FEW), times, vary=["shape"], features={"shape": kind(Z)}, **data
+    )
+    expected = np.linalg.inv(approx_hess3(np.append(ours.theta, ours.parameters["shape"]), cost))
+    np.testing.assert_allclose(ours.joint_covariance, expected, rtol=1e-4, atol=1e-7)
+    assert ours.parameter_errors["shape"] == pytest.approx(expected.diagonal()[3:] ** 0.5, rel=1e-4)
+
+
+def test_a_loss_that_is_no_likelihood_gets_the_joint_sandwich():
+    labels = FEW[:, 0] + np.random.default_rng(4).standard_t(2, 400)
+
+    def losses(p):
+        sigma = np.exp(p[3])
+        return sigma + 2 * sigma * special.huber(1.35, (p[0] + FEW @ p[1:3] - labels) / sigma)
+
+    ours = symreg.infer("scaled_huber", FEW, labels)
+    point = np.append(ours.theta, np.log(ours.parameters["sigma"]))
+    bread = np.linalg.inv(approx_hess3(point, lambda p: losses(p).sum(), 1e-5))
+    scores = approx_fprime(point, losses, centered=True)
+    expected = bread @ scores.T @ scores @ bread
+    np.testing.assert_allclose(ours.joint_covariance, expected, rtol=2e-3, atol=1e-6)
+
+
+def test_an_edge_leaves_the_errors_of_the_limiting_model():
+    counts = np.random.default_rng(5).binomial(30, MEANS / 30)
+    with pytest.warns(UserWarning, match="k"):
+        ours = symreg.infer("negative_binomial", FEW, counts)
+    theirs = sm.Poisson(counts, sm.add_constant(FEW)).fit(disp=0)
+    np.testing.assert_allclose(ours.joint_covariance, theirs.cov_params(), rtol=1e-6)
+    assert np.isnan([ours.parameter_errors["k"], *ours.parameter_intervals()["k"]]).all()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({}, "pass its values as event="),
+        ({"evnt": 1}, "Did you mean 'event'"),
+        ({"event": 1, "features": {"shape": FEW}}, "none is named in vary"),
+    ],
+)
+def test_a_slip_in_the_keywords_is_named(keywords, words):
+    with pytest.raises(ValueError, match=words):
+        symreg.infer("weibull", FEW, MEANS, **keywords)

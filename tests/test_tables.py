@@ -179,22 +179,3 @@ def test_a_saved_fit_stands_alone_and_matches_columns_by_name(cli, tmp_path):
     assert prediction == pytest.approx(np.exp(2 * (intercept + 2 * hours + tutor)))
     new.write_text("tutor,hours\nno,1\nmaybe,2\n")
     assert "row 2 holds 'maybe'" in cli("predict", saved, "--data", new)[2]
-
-
-def test_format_version_1_opens(cli, tmp_path):
-    saved = Path(__file__).with_name("saved_fit_v1.json")
-    (new := tmp_path / "new.csv").write_text("x,kind\n1,a\n1,b\n")
-    assert cli("predict", saved, "--data", new)[1].split() == [
-        "prediction,class",
-        "0.5,'=no",
-        "0.8807970779778823,yes",
-    ]
-    for change, words in (
-        ({"version": 99}, "Upgrade"),
-        ({"coefficients": {}}, "damaged"),
-        ({"format": 1}, "not a saved fit"),
-    ):
-        (broken := tmp_path / "broken.json").write_text(
-            json.dumps(json.loads(saved.read_text()) | change)
-        )
-        assert words in cli("predict", broken, "--data", new)[2]

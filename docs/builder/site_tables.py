@@ -96,6 +96,27 @@ def solver_cases():
     return table(heads, list(map(cells, _results("solvers")["rows"])))
 
 
+def likelihoods():
+    results = _results("likelihoods")
+
+    def cells(case):
+        own, peer = (f"{1e3 * case[key]:,.1f}" for key in ("seconds", "peer_seconds"))
+        speed_up = f"{'' if case['peer'] else 'over '}{_ratio(case):.1f}×"
+        shape = "{:,} × {}".format(*case["shape"])
+        return [f"`{case['problem']}`", shape, own, peer, case["peer"] or "none in time", speed_up]
+
+    by_size = {}
+    for case in results["rows"]:
+        by_size.setdefault(case["data"], []).append(_ratio(case))
+    summary = [
+        [size, f"{geometric_mean(each):.1f}×", f"{min(each):.1f}×"]
+        for size, each in by_size.items()
+    ]
+    heads = ["Model", "Rows × columns", "symreg, ms", "Peer, ms", "Fastest peer", "Speed-up"]
+    parts = table(["Size", "Geometric mean", "Worst"], summary), f"On {results['machine']}:"
+    return "\n\n".join([*parts, table(heads, list(map(cells, results["rows"])))])
+
+
 def ratios(name):
     rows = [
         [each["what"], each["against"], f"{each['ratio']:.2f}"] for each in _results(name)["rows"]

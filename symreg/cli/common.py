@@ -27,6 +27,13 @@ def adjustments(options: Namespace) -> dict[str, Any]:
     for name, value in options.estimate:
         if value is not None:
             raise InputError(f"write --estimate {name}, and any start as --param {name}=VALUE.")
+    for flag in () if "data" in options else ("vary", "column"):
+        for name, columns in getattr(options, flag):
+            if columns is not None:
+                raise InputError(
+                    f"{options.command} reads no table, so it has no use for {columns!r}: write "
+                    f"--{flag} {name}."
+                )
     modes = {"estimate": options.estimate, "vary": options.vary, "columns": options.column}
     names = {mode: dict(sources) for mode, sources in modes.items()}
     return {"params": dict(options.param), "ranges": dict(options.range), **names}

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 
 from symreg.cli.common import chosen_spec, emit, protect_inputs
+from symreg.cli.parser import split_names
 from symreg.errors import InputError
-from symreg.loading import load
-from symreg.model.ranges import LABELS
+from symreg.predictor import finite_parameters
 from symreg.tables import plot, report
 from symreg.tables.dataset import Roles, read_dataset
 from symreg.tables.fitting import FitOptions, fit_dataset
@@ -33,9 +33,10 @@ def fit_command(options: Namespace) -> int:
         options.categorical or (),
         options.weights,
         options.offset,
+        _column_sources(options),
+        _varied_features(options),
     )
-    data = read_dataset(_table(options), roles, LABELS[spec.labels])
-    module = load(spec)
+    data = read_dataset(_table(options), roles, spec)
     settings = FitOptions(
         options.lam,
         options.cv,
@@ -44,23 +45,21 @@ def fit_command(options: Namespace) -> int:
         options.tol,
         options.max_iter,
     )
-    fitted = fit_dataset(module, data, settings)
+    fitted = fit_dataset(spec, data, settings)
     result = fitted.result
     if options.format == "json":
-        emit(report.as_json(module, spec, data, fitted))
+        emit(report.as_json(spec, data, fitted))
     else:
-        emit(report.as_text(module, spec, data, fitted, settings))
+        emit(report.as_text(spec, data, fitted, settings))
     if fitted.warning:
         print(f"warning: {fitted.warning}", file=sys.stderr)
     if options.output and result.converged:
-        saved = SavedFit(
-            spec, result.lam, data.response, data.features, data.offset_name, result.theta.tolist()
-        )
+        saved = SavedFit(spec, result.lam, data.schema, result.theta, finite_parameters(result))
         emit(saved.to_json(), options.output)
     elif options.output:
         print(f"{options.output} was not written, since the fit did not converge.", file=sys.stderr)
     if options.plot and fitted.validation:
-        plot.save_plot(options.plot, fitted.validation, data.terms, options.standardize)
+        plot.save_plot(options.plot, fitted.validation, options.standardize)
     return 0 if result.converged else 1
 
 
@@ -69,6 +68,24 @@ def predict_command(options: Namespace) -> int:
     saved = SavedFit.read(options.fit_file)
     emit(predictions_csv(saved, _table(options)), options.output)
     return 0
+
+
+def _column_sources(options: Namespace) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for name, column in options.column:
+        if column is not None and sources.setdefault(name, column) != column:
+            raise InputError(f"--column gives {name} two columns; choose one.")
+    return sources
+
+
+def _varied_features(options: Namespace) -> dict[str, list[str]]:
+    features: dict[str, list[str]] = {}
+    for name, text in options.vary:
+        if text is not None:
+            if not (names := split_names(text)):
+                raise InputError(f"--vary {name}= names no column. For one number, use --estimate.")
+            features.setdefault(name, []).extend(names)
+    return features
 
 
 def _table(options: Namespace) -> Table:

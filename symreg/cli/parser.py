@@ -110,8 +110,13 @@ def _add_adjustments(parser: argparse.ArgumentParser) -> None:
     )
     for option, metavar, summary in (
         ("--estimate", "NAME", "fit a parameter, as one number"),
-        ("--vary", "NAME[=A,B]", "fit a parameter as a further score, in these columns or in all"),
-        ("--column", "NAME[=COLUMN]", "take a parameter from the data, one value a row"),
+        ("--vary", "NAME[=A,B]", "fit a parameter as a further score; `fit` takes its features"),
+        (
+            "--column",
+            "NAME[=COLUMN]",
+            "take a parameter from the data, one value a row; `fit` takes its column, or "
+            "COLUMN=LEVEL for 1 at that level",
+        ),
     ):
         parser.add_argument(
             option, action="append", type=_source, default=[], metavar=metavar, help=summary
@@ -158,7 +163,9 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
         "--exclude": "columns to leave out",
         "--categorical": "columns whose numbers are categories",
     }.items():
-        parser.add_argument(option, action="extend", type=_names, metavar="A,B,…", help=summary)
+        parser.add_argument(
+            option, action="extend", type=split_names, metavar="A,B,…", help=summary
+        )
     parser.add_argument(
         "--weights", metavar="COLUMN", help="a weight of 2 counts as a repeated row"
     )
@@ -206,7 +213,7 @@ def _source(text: str) -> tuple[str, str | None]:
     return name.strip(), columns.strip() if equals else None
 
 
-def _names(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 

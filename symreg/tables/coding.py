@@ -1,12 +1,14 @@
 """Turns a table's columns into numbers: as they are, or as indicators of their levels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symreg.errors import InputError
+from symreg.model.ranges import Labels
 from symreg.tables.reader import Table
 
 Array = NDArray[np.float64]
@@ -14,6 +16,8 @@ Array = NDArray[np.float64]
 MAX_LEVELS = 1_000
 MAX_CELLS = 2_000_000_000
 _GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf")
+# Only these say by themselves which is 1. Alphabetical order could swap "dead" and "living".
+_TRUTHS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 # An amount with a unit or a currency, a date or a time: none of them is a category.
 # A band such as 18-25 is one, though.
 _QUANTITY = re.compile(
@@ -30,6 +34,10 @@ class Column:
     def terms(self) -> list[str]:
         """The names of the columns that it gives X."""
         return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+
+
+def terms_of(columns: Sequence[Column]) -> list[str]:
+    return [term for column in columns for term in column.terms]
 
 
 class Coder:
@@ -89,6 +97,36 @@ class Coder:
             )
         return Column(name, tuple(levels[key] for key in sorted(levels)))
 
+    def learn_indicator(self, name: str, one: str | None, advice: str) -> Column:
+        """A column for 0 and 1. `one` is the level that means 1, where the texts leave a doubt."""
+        if one is None and not np.isnan(self._numbers[name]).all():
+            return Column(name)
+        texts, positions = self.table.levels(name)
+        is_gap = np.take([(text or "").casefold() in _GAPS for text in texts], positions)
+        if is_gap.any():
+            raise self.table.error(name, int(np.argmax(is_gap)), "it must have a value")
+        levels = {text.casefold(): text for text in reversed(texts) if text}
+        for pair in _TRUTHS if one is None else ():
+            if set(levels) <= set(pair):
+                return Column(name, tuple(levels.get(word, word) for word in pair))
+        shown = ", ".join(map(repr, sorted(levels.values())[:6])) + ", …" * (len(levels) > 6)
+        if len(levels) > 2:
+            raise InputError(f"column {name!r} must hold two values at most, but has {shown}.")
+        if one is None:
+            raise InputError(f"column {name!r} holds {shown}. {advice}")
+        if (chosen := levels.pop(one.casefold(), None)) is None:
+            raise InputError(f"column {name!r} never holds {one!r}; it has {shown}.")
+        return Column(name, (next(iter(levels.values()), f"not {chosen}"), chosen))
+
+    def values(self, column: Column, allowed: Labels, subject: str, hint: str = "") -> Array:
+        """One number for each row: the cell's own, or its level's."""
+        name = self.table.find(column.name)
+        values = self.codes(column).astype(float) if column.levels else self.numbers(name)
+        if (wrong := allowed.outside(values)).any():
+            problem = f"{subject} must be {allowed.wanted}{hint}"
+            raise self.table.error(name, int(np.argmax(wrong)), problem)
+        return values
+
     def codes(self, column: Column) -> NDArray[np.intp]:
         """Each row's level, whatever its letter case."""
         name = self.table.find(column.name)
@@ -100,7 +138,7 @@ class Coder:
             raise self.table.error(name, int(np.argmin(codes)), f"its levels are {shown}")
         return codes
 
-    def matrix(self, columns: list[Column]) -> Array:
+    def matrix(self, columns: Sequence[Column]) -> Array:
         width = sum(len(column.terms) for column in columns)
         if width * self.table.rows > MAX_CELLS:
             raise InputError(f"X would have {width:,} columns and more than {MAX_CELLS:,} cells.")

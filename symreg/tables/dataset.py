@@ -1,14 +1,18 @@
 """The arrays that a fit needs, from the columns that the user chose."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from symreg.errors import InputError
-from symreg.model.ranges import Labels
-from symreg.tables.coding import Array, Coder, Column
+from symreg.model.parameter import Parameter
+from symreg.model.ranges import LABELS
+from symreg.model.spec import Spec
+from symreg.predictor import Inputs, names_in_mode
+from symreg.tables.coding import Array, Coder, Column, terms_of
 from symreg.tables.reader import Table
+from symreg.tables.schema import Schema, level_advice
 
 
 @dataclass(frozen=True)
@@ -19,64 +23,109 @@ class Roles:
     categorical: Sequence[str] = ()
     weights: str | None = None
     offset: str | None = None
+    # By parameter. By default a column goes by its own name, and a varied one has z's features.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    varied: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    response: Column
-    features: list[Column]
-    offset_name: str | None
-    X: Array
+    table: Table
+    schema: Schema
+    inputs: Inputs
     y: Array
     weights: Array | None
-    offset: Array | None
-
-    @property
-    def terms(self) -> list[str]:
-        return [term for column in self.features for term in column.terms]
 
 
-def read_dataset(table: Table, roles: Roles, labels: Labels) -> Dataset:
+@dataclass(frozen=True)
+class _Source:
+    """Where a parameter's values are."""
+
+    parameter: Parameter
+    column: str
+    level: str | None = None  # that stands for 1
+
+    def learn(self, coder: Coder) -> Column:
+        if not self.parameter.values.is_binary:
+            return Column(self.column)
+        advice = level_advice(self.parameter.name, self.column)
+        return coder.learn_indicator(self.column, self.level, advice)
+
+
+def read_dataset(table: Table, roles: Roles, spec: Spec) -> Dataset:
     response = table.find(roles.response)
     weights, offset = (name and table.find(name) for name in (roles.weights, roles.offset))
-    others = [name for name in (response, weights, offset) if name]
-    names = _feature_names(table, roles, others)
-    categorical = set(map(table.find, roles.categorical))
-    coder = Coder(
-        table,
-        [
-            name
-            for name in dict.fromkeys(names + others)
-            if name not in categorical or name in others[1:]
-        ],
+    sources = [_source(table, p, roles) for p in spec.parameters if p.mode == "column"]
+    amounts = [name for name in (weights, offset) if name] + [each.column for each in sources]
+    names = _feature_names(table, roles, [response, *amounts])
+    varied = {
+        name: _found(table, roles.varied.get(name, names)) for name in names_in_mode(spec, "vary")
+    }
+    every = list(dict.fromkeys(names + [name for own in varied.values() for name in own]))
+    if response in every:
+        raise InputError(f"{response!r} cannot be both the response and a feature.")
+    for source in sources:
+        if source.column == response:
+            raise InputError(
+                f"{response!r} cannot be both the response and {source.parameter.name}."
+            )
+    categorical = set(_found(table, roles.categorical))
+    numeric = [name for name in [*every, response] if name not in categorical]
+    coder = Coder(table, list(dict.fromkeys(numeric + amounts)))
+    learnt = {name: coder.learn(name) for name in every}
+    schema = Schema(
+        _response(coder, response),
+        [learnt[name] for name in names],
+        offset,
+        {source.parameter.name: source.learn(coder) for source in sources},
+        {parameter: [learnt[name] for name in own] for parameter, own in varied.items()},
     )
-    features = [coder.learn(name) for name in names]
-    coded = coder.learn(response)
-    if len(coded.levels) not in (0, 2):
-        shown = ", ".join(map(repr, coded.levels[:5]))
-        raise InputError(
-            f"the response {response!r} must be numbers or two texts, but it has {shown}."
-        )
-    y = coder.codes(coded).astype(float) if coded.levels else coder.numbers(response)
-    if (wrong := labels.outside(y)).any():
-        raise table.error(
-            response, int(np.argmax(wrong)), f"for this model it must be {labels.wanted}"
-        )
-    weighting = coder.numbers(weights) if weights else None
-    if weights and weighting is not None and (weighting < 0).any():
-        raise table.error(weights, int(np.argmax(weighting < 0)), "a weight cannot be negative")
-    shift = coder.numbers(offset) if offset else None
-    data = Dataset(coded, features, offset, coder.matrix(features), y, weighting, shift)
-    if len(set(data.terms)) < len(data.terms):
+    if len(set(terms := terms_of(schema.all_features))) < len(terms):
         raise InputError("an indicator has the same name as another column; rename that column.")
-    return data
+    y = coder.values(schema.response, LABELS[spec.labels], "for this model it")
+    weighting = _weights(coder, weights) if weights else None
+    return Dataset(table, schema, schema.inputs(coder, spec, schema.columns), y, weighting)
+
+
+def _found(table: Table, names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(map(table.find, names)))
+
+
+def _source(table: Table, parameter: Parameter, roles: Roles) -> _Source:
+    name = parameter.name
+    text = roles.columns.get(name, name)
+    try:
+        return _Source(parameter, table.find(text))
+    except InputError as error:
+        if name not in roles.columns:
+            advice = f"Name one with --column {name}=COLUMN, or give one value with --param"
+            raise InputError(f"the model takes {name} from a column. {advice}: {error}") from None
+        column, equals, level = text.rpartition("=")
+        if not equals:
+            raise
+    if not parameter.values.is_binary:
+        raise InputError(f"{text!r} is not a column, and only a binary parameter takes a level.")
+    return _Source(parameter, table.find(column), level.strip())
+
+
+def _response(coder: Coder, name: str) -> Column:
+    column = coder.learn(name)
+    if len(column.levels) not in (0, 2):
+        shown = ", ".join(map(repr, column.levels[:5]))
+        raise InputError(f"the response {name!r} must be numbers or two texts, but it has {shown}.")
+    return column
+
+
+def _weights(coder: Coder, name: str) -> Array:
+    weights = coder.numbers(name)
+    if (weights < 0).any():
+        raise coder.table.error(name, int(np.argmax(weights < 0)), "a weight cannot be negative")
+    return weights
 
 
 def _feature_names(table: Table, roles: Roles, others: list[str]) -> list[str]:
     if roles.features is not None:
-        names = list(dict.fromkeys(map(table.find, roles.features)))
-        if others[0] in names:
-            raise InputError(f"{others[0]!r} cannot be both the response and a feature.")
+        names = _found(table, roles.features)
     elif table.unnamed not in ([], [1]):  # a first column with no name holds row labels
         raise InputError(
             f"{table.path}: column {table.unnamed[-1]} has values but no name. Name it, or choose "
@@ -84,5 +133,5 @@ def _feature_names(table: Table, roles: Roles, others: list[str]) -> list[str]:
         )
     else:
         names = [name for name in table.names if name not in others]
-    excluded = set(map(table.find, roles.exclude))
+    excluded = _found(table, roles.exclude)
     return [name for name in names if name not in excluded]

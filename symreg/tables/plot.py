@@ -16,7 +16,7 @@ def plot_format(path: str) -> str:
     return one_of("kind of picture", Path(path).suffix.lower().lstrip("."), ("png", "svg", "pdf"))
 
 
-def save_plot(path: str, validation: Validation, terms: list[str], standardized: bool) -> None:
+def save_plot(path: str, validation: Validation, standardized: bool) -> None:
     figure = require("matplotlib.figure", "plot").Figure(figsize=(11, 4.2), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True)
     lams, coefficients = validation.lams, validation.coefficients
@@ -24,7 +24,7 @@ def save_plot(path: str, validation: Validation, terms: list[str], standardized:
     left.plot(lams, coefficients[:, order[LABELLED:]], color="0.8", linewidth=0.7)
     lines = left.plot(lams, coefficients[:, order[:LABELLED]])
     for text in left.legend(
-        lines, [terms[j] for j in order[:LABELLED]], fontsize="small"
+        lines, [validation.terms[j] for j in order[:LABELLED]], fontsize="small"
     ).get_texts():
         text.set_parse_math(False)  # a column's name is text, dollars and all
     mean = validation.losses.mean(axis=0)

@@ -3,28 +3,27 @@
 import csv
 import io
 
-from symreg.decision import decision_threshold
 from symreg.loading import load
+from symreg.predictor import Predictor, deciding_parameters
 from symreg.tables.coding import Coder
 from symreg.tables.reader import Table
 from symreg.tables.saved import SavedFit
 
 
 def predictions_csv(saved: SavedFit, table: Table) -> str:
-    numeric = [column.name for column in saved.features if not column.levels]
-    coder = Coder(
-        table, [table.find(name) for name in numeric + [saved.offset or ""] * bool(saved.offset)]
-    )
-    X = coder.matrix(saved.features)
-    offset = coder.numbers(table.find(saved.offset)) if saved.offset else None
-    module = load(saved.spec)
-    columns = {"prediction": module.predict(saved.theta, X, offset=offset).tolist()}
-    if saved.response.levels:
-        scores = X @ saved.theta[1:] + saved.theta[0] + (0 if offset is None else offset)
-        texts = [_as_text(level) for level in saved.response.levels]
-        columns["class"] = [
-            texts[is_second] for is_second in (scores > decision_threshold(module)).tolist()
-        ]
+    module, schema = load(saved.spec), saved.schema
+    needed = deciding_parameters(module) if schema.response.levels else module.FACTS["predictors"]
+    coder = Coder(table, [table.find(name) for name in schema.numeric_names(needed)])
+    inputs = schema.inputs(coder, saved.spec, needed)
+    predictor = Predictor(module, saved.theta, saved.parameters)
+    columns = {"prediction": predictor.predictions(inputs).tolist()}
+    if schema.response.levels:
+        texts = [_as_text(level) for level in schema.response.levels]
+        is_second = predictor.margins(inputs, predictor.threshold()) > 0
+        columns["class"] = [texts[each] for each in is_second.tolist()]
+    for name, values in predictor.free_values(inputs).items():
+        if name in schema.varied:
+            columns[f"parameter {name}" if name in columns else name] = values.tolist()
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(columns)

@@ -1,40 +1,50 @@
 """A saved fit: versioned JSON with the model's definition and the coding of its columns."""
 
 import json
-import math
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from symreg.errors import InputError
+from symreg.model.parameter import Parameter
 from symreg.model.spec import Spec, from_table
-from symreg.tables.coding import Column
+from symreg.predictor import names_in_mode
+from symreg.tables.coding import Array, Column, terms_of
+from symreg.tables.schema import Schema
 
 FORMAT = "symreg-fit"
-VERSION = 1
+VERSION = 2  # version 1 had only fixed parameters, and so neither "columns" nor "parameters"
+
+_KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SavedFit:
     spec: Spec
     lam: float | None
-    response: Column
-    features: list[Column]
-    offset: str | None
-    theta: list[float]
+    schema: Schema
+    theta: Array
+    parameters: Mapping[str, Any]  # those that were fitted; all finite
 
     def to_json(self) -> str:
-        terms = [term for column in self.features for term in column.terms]
+        schema = self.schema
         content = {
             "format": FORMAT,
             "version": VERSION,
             "model": self.spec.to_table(),
             "lam": self.lam,
-            "response": vars(self.response),
-            "features": [vars(column) for column in self.features],
-            "offset": self.offset,
-            "intercept": self.theta[0],
-            "coefficients": dict(zip(terms, self.theta[1:], strict=True)),
+            "response": vars(schema.response),
+            "offset": schema.offset,
+            "columns": {name: vars(column) for name, column in schema.columns.items()},
+            **_score_entry(schema.features, self.theta),
+            "parameters": {
+                name: _score_entry(schema.varied[name], value) if name in schema.varied else value
+                for name, value in self.parameters.items()
+            },
         }
         return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
 
@@ -46,36 +56,92 @@ class SavedFit:
             raise InputError(f"{path} is not a saved fit: it is not JSON ({error}).") from None
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise InputError(f"{path} is not a saved fit. `symreg fit -o FILE` writes one.")
-        if content.get("version") != VERSION:
+        version = content.get("version")
+        if isinstance(version, int) and version > VERSION:
             raise InputError(
-                f"{path} has format version {content.get('version')!r}, and this symreg reads "
-                f"version {VERSION}. Upgrade symreg."
+                f"{path} has format version {version}, and this symreg reads up to version "
+                f"{VERSION}. Upgrade symreg."
             )
         try:
-            features = [_column(entry) for entry in content["features"]]
-            terms = [term for column in features for term in column.terms]
-            theta = [
-                float(content["intercept"]),
-                *(float(content["coefficients"][t]) for t in terms),
-            ]
-            if not all(map(math.isfinite, theta)) or not isinstance(content["offset"], str | None):
-                raise ValueError("a coefficient or the offset is not valid")
-            spec = from_table(content["model"])
-            return cls(
-                spec,
-                content["lam"],
-                _column(content["response"]),
-                features,
-                content["offset"],
-                theta,
-            )
-        except KeyError as error:
-            raise InputError(f"{path} is damaged: it lacks {error}.") from None
-        except (TypeError, ValueError) as error:
+            if version not in range(1, VERSION + 1):
+                raise InputError("it has no valid version.")
+            return cls._from_content(content)
+        except InputError as error:
             raise InputError(f"{path} is damaged: {error}") from None
+
+    @classmethod
+    def _from_content(cls, content: dict[str, Any]) -> "SavedFit":
+        spec = from_table(_item(content, "model", dict))
+        features, theta = _score(content)
+        varied: dict[str, list[Column]] = {}
+        parameters: dict[str, Any] = {}
+        for p in (p for p in spec.parameters if p.is_free):
+            entries = _item(content, "parameters", dict)
+            if p.mode == "vary":
+                varied[p.name], parameters[p.name] = _score(_item(entries, p.name, dict))
+            else:
+                parameters[p.name] = _estimate(entries, p)
+        columns = {
+            name: _one_column(_item(content, "columns", dict), name)
+            for name in names_in_mode(spec, "column")
+        }
+        offset = None if _item(content, "offset") is None else _item(content, "offset", str)
+        schema = Schema(_one_column(content, "response"), features, offset, columns, varied)
+        return cls(spec, _item(content, "lam"), schema, theta, parameters)
+
+
+def by_term(features: Sequence[Column], values: Array) -> dict[str, Any]:
+    """One score's coefficients, or a figure for each of them."""
+    intercept, *rest = values.tolist()
+    return {
+        "intercept": intercept,
+        "coefficients": dict(zip(terms_of(features), rest, strict=True)),
+    }
+
+
+def _score_entry(features: Sequence[Column], coefficients: Array) -> dict[str, Any]:
+    return {"features": [vars(column) for column in features], **by_term(features, coefficients)}
+
+
+def _score(entry: Any) -> tuple[list[Column], Array]:
+    features = [_column(each) for each in _item(entry, "features", list)]
+    terms, coefficients = terms_of(features), _item(entry, "coefficients", dict)
+    values = [_number(entry, "intercept"), *(_number(coefficients, term) for term in terms)]
+    if sorted(terms) != sorted(coefficients):
+        raise InputError("its coefficients do not match its features.")
+    return features, np.array(values)
+
+
+def _estimate(entries: Any, parameter: Parameter) -> float:
+    if parameter.values.outside(value := _number(entries, parameter.name)):
+        raise InputError(f"{parameter.name} must be {parameter.values.wanted}, not {value:g}.")
+    return value
+
+
+def _one_column(entry: Any, key: str) -> Column:
+    """One that gives a single number for each row."""
+    if len((column := _column(_item(entry, key))).levels) not in (0, 2):
+        raise InputError(f"{key!r} must have two levels or none.")
+    return column
 
 
 def _column(entry: Any) -> Column:
-    if not all(isinstance(text, str) for text in (entry["name"], *entry["levels"])):
-        raise ValueError("a column's name and levels must be text")
-    return Column(entry["name"], tuple(entry["levels"]))
+    name, levels = _item(entry, "name", str), _item(entry, "levels", list)
+    if not all(isinstance(level, str) for level in levels):
+        raise InputError(f"the levels of {name!r} must be text.")
+    return Column(name, tuple(levels))
+
+
+def _number(entry: Any, key: str) -> float:
+    value = _item(entry, key)
+    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+        raise InputError(f"{key!r} must be a finite number.")
+    return float(value)
+
+
+def _item(entry: Any, key: str, kind: type = object) -> Any:
+    if not isinstance(entry, dict) or key not in entry:
+        raise InputError(f"it lacks {key!r}.")
+    if not isinstance(entry[key], kind):
+        raise InputError(f"{key!r} must be {_KINDS[kind]}.")
+    return entry[key]

@@ -1,0 +1,71 @@
+"""Cross-validation of a path."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from symreg.errors import InputError, require
+from symreg.predictor import Inputs, Predictor, finite_parameters
+from symreg.tables.coding import Array, terms_of
+from symreg.tables.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    lams: Array
+    terms: list[str]  # of z, and then of each varied parameter
+    coefficients: Array  # one row for each λ, on all the data
+    losses: Array  # one row for each fold: the mean loss on the rows held out
+
+    @property
+    def best(self) -> int:
+        return int(np.argmin(np.nan_to_num(self.losses.mean(axis=0), nan=np.inf)))
+
+
+def validate(
+    module: ModuleType, data: Dataset, path: list[Any], count: int, settings: dict[str, Any]
+) -> Validation:
+    lams, varied = np.array([fit.lam for fit in path]), data.schema.varied
+    own = [f"{name}: {term}" for name in varied for term in terms_of(varied[name])]
+    coefficients = [
+        np.concatenate([fit.coef, *(finite_parameters(fit)[name][1:] for name in varied)])
+        for fit in path
+    ]
+    losses = _held_out_losses(module, data, lams, count, settings)
+    return Validation(lams, data.schema.terms + own, np.array(coefficients), losses)
+
+
+def _held_out_losses(
+    module: ModuleType, data: Dataset, lams: Array, count: int, settings: dict[str, Any]
+) -> Array:
+    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    usable = np.flatnonzero(weights)
+    if not 2 <= count <= len(usable):
+        raise InputError(
+            f"--cv takes from 2 folds to one for each row ({len(usable)}), not {count}."
+        )
+    # Dealing shuffled rows in the order of their labels gives every fold its share of each class.
+    shuffled = np.random.default_rng(0).permutation(usable)
+    dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
+    # Only the ranking of the λs is used, and that needs few digits.
+    settings = {**settings, "tol": max(settings["tol"], 1e-6)}
+    losses = []
+    for fold in require("tqdm", "data").trange(
+        count, desc="cross-validation", unit="fold", disable=None, leave=False
+    ):
+        held = np.sort(dealt[fold::count])
+        kept = np.setdiff1d(usable, held, assume_unique=True)
+        inputs, weighting = data.inputs.take(kept), None if data.weights is None else weights[kept]
+        path = module.path(
+            inputs.X, data.y[kept], lams, sample_weight=weighting, **inputs.keywords, **settings
+        )
+        rows = data.inputs.take(held), data.y[held], weights[held]
+        losses.append([_mean_loss(Predictor.of(module, fit), *rows) for fit in path])
+    return np.array(losses)
+
+
+def _mean_loss(predictor: Predictor, inputs: Inputs, y: Array, weights: Array) -> float:
+    losses = predictor.module.row_loss(predictor.scores(inputs), y, **predictor.row_values(inputs))
+    return np.average(losses, weights=weights)

@@ -74,7 +74,7 @@ def run(only="", seed=0, earlier=()):
 
         def times_of_peers(case, log_likelihood):
             return known.get((case.problem, case.size)) or time_peers(
-                r_peers(case) | python_peers(case), log_likelihood, latest.get(case.problem, {})
+                python_peers(case) | r_peers(case), log_likelihood, latest.get(case.problem, {})
             )
 
         while cases:

@@ -198,7 +198,7 @@ def _require_regular(fit: Any) -> None:
             raise NoInference(
                 f"{name} is at its edge on some rows only, so the fit has no standard errors."
             )
-    if fit.on_boundary and not fit.edges:
+    if fit.on_boundary and (not fit.edges or "boundary of the domain" in fit.message):
         raise NoInference("an optimum on the boundary of the loss's domain has no standard errors.")
 
 

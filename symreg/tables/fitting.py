@@ -1,6 +1,9 @@
 """Fits a generated solver to a data set: standardizing, cross-validation and standard errors."""
 
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,7 +50,7 @@ def fit_dataset(spec: Spec, data: Dataset, options: FitOptions) -> Fitted:
     named = _named(scaled)
     keywords = {"sample_weight": data.weights, **named.keywords, **settings}
     validation, strength = None, {} if options.lam is None else {"lam": options.lam}
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught, _rows_of_file(data):
         if options.folds is not None:
             path = module.path(named.X, data.y, **keywords)
             validation = validate(module, scaled, path, options.folds, settings)
@@ -63,6 +66,19 @@ def fit_dataset(spec: Spec, data: Dataset, options: FitOptions) -> Fitted:
     except NoInference as reason:
         return Fitted(result, validation, None, str(reason), warning)
     return Fitted(result, validation, inference, "", warning)
+
+
+@contextmanager
+def _rows_of_file(data: Dataset) -> Iterator[None]:
+    """A solver counts rows from 0, and calls a column by its parameter's name."""
+    try:
+        yield
+    except ValueError as error:
+        if not (found := re.match(r"row (\d+) (has .*)", str(error))):
+            raise
+        sources = [f"{name} is the column {c.name!r}" for name, c in data.schema.columns.items()]
+        problem = f"the row {found[2]}" + f" ({', '.join(sources)})" * bool(sources)
+        raise data.table.error(data.schema.response.name, int(found[1]), problem) from None
 
 
 def _named(data: Dataset) -> Inputs:

@@ -196,7 +196,7 @@ def _require_regular(fit: Any) -> None:
     for name in fit.edges:
         if np.ndim(value := fit.parameters[name]) and np.isfinite(value).all():
             raise NoInference(
-                f"{name} is at its edge on some rows only, so the fit has no standard errors."
+                f"with {name} at its edge on some rows only, the fit has no standard errors."
             )
     if fit.on_boundary and (not fit.edges or "boundary of the domain" in fit.message):
         raise NoInference("an optimum on the boundary of the loss's domain has no standard errors.")

@@ -24,8 +24,12 @@ class Inputs:
     @property
     def keywords(self) -> dict[str, Any]:
         """As a solver's functions take them."""
-        features = {"features": dict(self.features)} if self.features else {}
-        return {"offset": self.offset, **self.columns, **features}
+        return {"offset": self.offset, **self.columns, **self.features_keyword}
+
+    @property
+    def features_keyword(self) -> dict[str, Any]:
+        """A solver has it only if something varies."""
+        return {"features": dict(self.features)} if self.features else {}
 
     def take(self, rows: Any) -> "Inputs":
         columns, features = (
@@ -59,7 +63,7 @@ class Predictor:
         if not (names := self.module.FACTS["links"]):
             return {}
         free = {name: value for name, value in self.parameters.items() if name in names}
-        return self.module.predict_parameters(free, inputs.X, features=inputs.features or None)
+        return self.module.predict_parameters(free, inputs.X, **inputs.features_keyword)
 
     def row_values(self, inputs: Inputs) -> dict[str, Any]:
         """The keywords of the solver's `row_loss` and its kin."""

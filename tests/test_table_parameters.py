@@ -89,7 +89,7 @@ def test_a_varied_parameter_is_reported_saved_and_predicted(fit, cli, tmp_path):
         y=rng.poisson(np.exp(1 + FRAME.x / 2)) * (rng.random(200) > 0.2 + IS_B / 3)
     )
     A, B = sm.add_constant(frame.x.to_numpy()), sm.add_constant(IS_B.to_numpy())
-    peer = sm.ZeroInflatedPoisson(frame.y.to_numpy(), A, B).fit(gtol=1e-9, maxiter=200, disp=0)
+    peer = sm.ZeroInflatedPoisson(frame.y.to_numpy(), A, B).fit(gtol=1e-8, maxiter=200, disp=0)
     # statsmodels' own Hessian leaves out the block between the two scores.
     errors = np.diag(np.linalg.inv(-sm.tools.numdiff.approx_fprime(peer.params, peer.model.score)))
     options = "zero_inflated_poisson", "--features", "x", "--vary", "zero=kind", "--standardize"

@@ -98,8 +98,8 @@ def _source(table: Table, parameter: Parameter, roles: Roles) -> _Source:
         return _Source(parameter, table.find(text))
     except InputError as error:
         if name not in roles.columns:
-            advice = f"Name one with --column {name}=COLUMN, or give one value with --param"
-            raise InputError(f"the model takes {name} from a column. {advice}: {error}") from None
+            advice = f"Write --column {name}=COLUMN, or --param {name}=VALUE if all rows are alike."
+            raise InputError(f"the model needs {name} for each row. {advice} {error}") from None
         column, equals, level = text.rpartition("=")
         if not equals:
             raise

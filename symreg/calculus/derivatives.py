@@ -1,6 +1,6 @@
 """Differentiation. A function's short rule is used only once it is proved from its definition."""
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import sympy as sp
 from sympy import Expr
@@ -28,7 +28,7 @@ def derivative(expression: Expr, variable: Expr) -> Expr:
     for node in nodes(expression):
         if isinstance(node, fn.Defined | fn.Magnitude):
             _prove_rule(node.func)
-    return rewrite(expression, _power_by_cases).diff(variable)
+    return rewrite(expression, partial(_power_by_cases, variable=variable)).diff(variable)
 
 
 @cache
@@ -39,16 +39,16 @@ def _prove_rule(kind: type[Expr]) -> None:
         raise WrongRule(f"the derivative of {kind.__name__} is not that of its definition")
 
 
-def _power_by_cases(node: Expr) -> Expr:
+def _power_by_cases(node: Expr, variable: Expr) -> Expr:
     """Where max(z, 0)**p or (y·z)**p is constant, the power rule would divide zero by zero."""
-    if not node.is_Pow or node.exp.is_Integer or not varies(node.base):
+    if not node.is_Pow or node.exp.is_Integer or not _moves(node.base, variable):
         return node
     exponent = node.exp
-    of_zero = fn.if_zero(exponent, 1, 0) if varies(exponent) else sp.S.Zero**exponent
+    of_zero = fn.if_zero(exponent, 1, 0) if _moves(exponent, variable) else sp.S.Zero**exponent
 
     def raised(base: Expr) -> Expr:
         result = of_zero if base == 0 else power(base, exponent)
-        for factor in _fixed_factors(base):
+        for factor in _fixed_factors(base, variable):
             result = fn.if_zero(factor, of_zero, result)
         return result
 
@@ -59,19 +59,24 @@ def _power_by_cases(node: Expr) -> Expr:
     tree, leaves = lifted(keep_absolute=False)
     if 0 not in leaves:
         tree, leaves = lifted(keep_absolute=True)
-    may_be_flat = any(leaf == 0 or _fixed_factors(leaf) for leaf in leaves)
+    may_be_flat = any(leaf == 0 or _fixed_factors(leaf, variable) for leaf in leaves)
     return branches.map_pieces(raised, tree) if may_be_flat else node
 
 
-def _fixed_factors(base: Expr) -> list[Expr]:
+def _moves(expression: Expr, variable: Expr) -> bool:
+    """The variable may be a parameter."""
+    return varies(expression) or variable in symbols_in(expression)
+
+
+def _fixed_factors(base: Expr, variable: Expr) -> list[Expr]:
     """The labels and parameters whose being zero makes all of a varying expression zero."""
-    product = attempt(lambda: algebra.factored(base), base) if varies(base) else sp.S.One
+    product = attempt(lambda: algebra.factored(base), base) if _moves(base, variable) else sp.S.One
     found = []
     for part, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(product)):
-        if exponent.is_positive and not varies(part):
+        if exponent.is_positive and not _moves(part, variable):
             found += [part] if symbols_in(part) else []
         elif exponent.is_positive and isinstance(part, fn.Magnitude):
-            found += _fixed_factors(part.args[0])
+            found += _fixed_factors(part.args[0], variable)
     return found
 
 

@@ -46,12 +46,11 @@ class RowCalculus:
                     f"the loss is undefined{where} for every z that was tried. Check its "
                     "logarithms, roots and divisions, its parameters and its labels."
                 )
-        if self._is_flat():
+        if self.is_zero(self.direct_gradient):
             cause = "has no slope in z, only steps" if self.is_branched else "does not depend on z"
             raise InputError(f"the loss {cause}, so there is nothing to fit.")
 
-    def _is_flat(self) -> bool:
-        slope = self.direct_gradient
+    def is_zero(self, slope: Expr) -> bool:
         if any(abs(value_at(slope, p)) > 0 for p in self.scope.points(slope.free_symbols, count=8)):
             return False
         return proof.equal(slope, sp.S.Zero, self.scope).status in proof.RIGHT

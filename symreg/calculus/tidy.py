@@ -1,6 +1,9 @@
 """Chooses the form of an expression that a textbook would print."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import combinations
 
 import sympy as sp
 from sympy import Expr
@@ -28,6 +31,63 @@ def tidy(expression: Expr, scope: Scope) -> Expr:
     if size(expression) > MAX_SIZE:
         return expression
     return attempt(tidied, expression)
+
+
+def tidy_product(factor: Expr, expression: Expr, scope: Scope) -> Expr:
+    """As `tidy`, for a derivative in a parameter: a sum of logs and ψ's with rational weights."""
+
+    def piece(rest: Expr) -> Expr:
+        if is_undefined(rest) or size(rest) > MAX_SIZE:
+            return rest if is_undefined(rest) else factor * rest
+        forms = [tidy(factor * rest, scope)]
+        for is_weight in (_is_rational, _has_no_logarithm):
+            forms.append(_by_functions(factor * rest, is_weight, scope))
+            forms.append(factor * _by_functions(rest, is_weight, scope))
+        return min((_oriented(rewrite(form, _as_squares), scope) for form in forms), key=_length)
+
+    def tidied() -> Expr:
+        return branches.map_pieces(piece, branches.lift(expression, scope, keep_absolute=True))
+
+    return attempt(tidied, factor * expression)
+
+
+def _by_functions(expression: Expr, is_weight: Callable[[Expr], bool], scope: Scope) -> Expr:
+    """One term for each product of functions, with its coefficient tidied."""
+    groups: dict[Expr, list[Expr]] = defaultdict(list)
+    for term in _spread(expression, Fuel(FUEL)):
+        rest, functions = sp.sift(sp.Mul.make_args(term), is_weight, binary=True)
+        groups[sp.Mul(*functions)].append(sp.Mul(*rest))
+    terms = (_oriented(key * tidy(sp.Add(*group), scope), scope) for key, group in groups.items())
+    return algebra.pull_common(sp.Add(*terms))
+
+
+def _is_rational(expression: Expr) -> bool:
+    return not any(n.is_Function or (n.is_Pow and not n.exp.is_Integer) for n in nodes(expression))
+
+
+def _has_no_logarithm(expression: Expr) -> bool:
+    return not expression.has(sp.log, fn.Polygamma)
+
+
+def _as_squares(node: Expr) -> Expr:
+    """A rule for `rewrite`: (a - b)(a + b) becomes a² - b²."""
+    for a, b in combinations((f for f in node.args if f.is_Add) if node.is_Mul else (), 2):
+        if len(a.args) == len(b.args) == 2 and len((both := algebra.expanded(a * b)).args) == 2:
+            return sp.Mul(both, *(factor for factor in node.args if factor not in (a, b)))
+    return node
+
+
+def _spread(expression: Expr, fuel: Fuel) -> list[Expr]:
+    """Its terms, with each product multiplied out but for brackets that are polynomials."""
+    if expression.is_Add:
+        return [each for term in expression.args for each in _spread(term, fuel)]
+    factors = sp.Mul.make_args(expression)
+    sums = [f for f in factors if f.is_Add and not f.is_polynomial()]
+    if not sums:
+        return [expression]
+    fuel.spend(size(expression))
+    rest = sp.Mul(*(factor for factor in factors if factor != sums[0]))
+    return [each for term in sums[0].args for each in _spread(rest * term, fuel)]
 
 
 def _tidy_piece(expression: Expr, scope: Scope, fuel: Fuel) -> Expr:
@@ -102,6 +162,8 @@ def _oriented(product: Expr, scope: Scope) -> Expr:
 def _reads_backward(total: Expr, scope: Scope) -> bool:
     if sign := branches.plain_sign(total, scope):
         return sign < 0
+    if all(term.could_extract_minus_sign() and not term.is_Add for term in total.args):
+        return True
     adds_the_label = any(isinstance(term, Column) for term in total.args)
     return adds_the_label and varies(total) and len(total.args) == 2
 

@@ -10,7 +10,7 @@ from symreg.model.conditions import ANY, NEGATIVE, NONZERO, POSITIVE, Condition,
 from symreg.model.enclosures import Undefined
 from symreg.model.functions import FractionalPart
 from symreg.model.ranges import UNIT
-from symreg.model.symbols import by_role, symbols_in
+from symreg.model.symbols import by_role, symbols_in, variables_in
 from symreg.model.trees import elementary, nodes, size, substitute
 from symreg.prover import algebra
 from symreg.prover.factors import sign_factors
@@ -34,8 +34,23 @@ def proves(condition: Condition, region: Region) -> bool:
         return False
     if condition.signs != NONZERO and (ends := _at_both_ends(value, region)):
         return all(proves(Condition(end, condition.signs), region) for end in ends)
-    forms = dict.fromkeys((value, normal(value, region.facts)))
+    forms = dict.fromkeys((_centred(value, region), value, normal(value, region.facts)))
     return any(_signs(form, region, MAX_DERIVATIVES) <= condition.signs for form in forms)
+
+
+def _centred(value: Expr, region: Region) -> Expr:
+    """With a free variable shifted, if that rids it of another symbol. Its signs are the same."""
+    for name in variables_in(value)[:1]:
+        if region.scope.bounds_on(name) or any(name in symbols_in(key) for key in region.known):
+            break
+        for total in (node for node in nodes(value) if node.is_Add and size(node) < 12):
+            for sign in (sign for sign in (1, -1) if sign * name in total.args):
+                offset = sign * total - name
+                if name not in symbols_in(offset):
+                    shifted = substitute(value, {name: name - offset})
+                    if symbols_in(shifted) < symbols_in(value):
+                        return shifted
+    return value
 
 
 def _at_both_ends(value: Expr, region: Region) -> list[Expr]:

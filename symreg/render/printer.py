@@ -194,9 +194,9 @@ class Printer(ABC):
         """A product without its sign."""
         if is_undefined(value):
             return Piece(self.word("undefined"))
-        coefficient, rest = value.as_coeff_Mul()
+        coefficient, factors = _with_one_root_below(value)
         top, bottom = [], []
-        for factor in sorted(sp.Mul.make_args(rest), key=_factor_order) if rest != 1 else ():
+        for factor in sorted(factors, key=_factor_order):
             if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
                 bottom.append(self._factor(factor.base, -factor.exp, style))
             elif factor.is_Pow or isinstance(factor, sp.exp):
@@ -268,6 +268,20 @@ class Printer(ABC):
         return Piece(closed, Binding.OPERATOR if traits.bare else Binding.ATOM)
 
 
+def _with_one_root_below(product: Expr) -> tuple[Expr, list[Expr]]:
+    """Its coefficient and other factors. SymPy holds 1/√(2π) as √2/(2√π)."""
+    coefficient, rest = product.as_coeff_Mul()
+    factors = [factor for factor in sp.Mul.make_args(rest) if factor != 1]
+    below = [f for f in factors if f.is_Pow and f.exp == -sp.S.Half and not varies(f)]
+    whole = (f for f in factors if f.is_Pow and f.exp is sp.S.Half and f.base.is_Integer)
+    above = [f for f in whole if coefficient.q % f.base == 0]
+    if not any(f.base is sp.pi for f in below) or len(roots := below + above) < 2:
+        return coefficient, factors
+    merged = sp.Pow(sp.Mul(*(f.base for f in roots)), -sp.S.Half, evaluate=False)
+    others = [factor for factor in factors if factor not in roots]
+    return coefficient * sp.Mul(*(f.base for f in above)), [*others, merged]
+
+
 def _flattened(factors: tuple[Term, ...]) -> Iterator[Term]:
     for factor in factors:
         if isinstance(factor, Times) and not factor.dotted:
@@ -304,8 +318,8 @@ def _factor_order(factor: Expr) -> tuple[object, ...]:
     kind = 0 if base.is_Symbol else 1 if base.is_Add else 2
     return (
         not factor.is_number,
-        varies(factor),
         fn.traits_of(factor).bare,
+        varies(factor),
         kind,
         factor.has(Column),
         size(factor),

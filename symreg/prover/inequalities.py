@@ -39,7 +39,7 @@ def proves(condition: Condition, region: Region) -> bool:
 
 
 def _centred(value: Expr, region: Region) -> Expr:
-    """With a free variable shifted, if that rids it of another symbol. Its signs are the same."""
+    """With a free variable shifted, if that makes it much simpler. Its signs are the same."""
     for name in variables_in(value)[:1]:
         if region.scope.bounds_on(name) or any(name in symbols_in(key) for key in region.known):
             break
@@ -48,7 +48,7 @@ def _centred(value: Expr, region: Region) -> Expr:
                 offset = sign * total - name
                 if name not in symbols_in(offset):
                     shifted = substitute(value, {name: name - offset})
-                    if symbols_in(shifted) < symbols_in(value):
+                    if symbols_in(shifted) < symbols_in(value) or size(shifted) < 0.7 * size(value):
                         return shifted
     return value
 

@@ -170,6 +170,8 @@ def infer(
     given = {key: choices.pop(key) for key in list(choices) if key not in Choices.__annotations__}
     if isinstance(choices.get("columns"), Mapping):
         given |= choices["columns"]
+    if isinstance(choices.get("vary"), Mapping):
+        raise InputError("vary is a list of names. Give their own columns in features.")
     spec = resolve(model, **choices)
     inputs = Inputs(X, offset, checked_columns(spec, given), checked_features(spec, features))
     module = load(spec)

@@ -127,4 +127,4 @@ def checked_features(spec: Spec, features: Any) -> dict[str, Any]:
     for name in by_name:
         if name not in varied:
             raise InputError(f"{name!r} has features, but does not vary.{suggestion(name, varied)}")
-    return by_name
+    return {name: Z for name, Z in by_name.items() if Z is not None}

@@ -125,6 +125,7 @@ def test_an_edge_leaves_the_errors_of_the_limiting_model():
     ("keywords", "words"),
     [
         ({}, "pass its values as event="),
+        ({"event": 1, "vary": {"shape": [0]}}, "list of names"),
         ({"evnt": 1}, "Did you mean 'event'"),
         ({"event": 1, "features": {"shape": FEW}}, "none is named in vary"),
     ],

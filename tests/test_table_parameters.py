@@ -117,6 +117,13 @@ def test_an_edge_is_reported_and_its_fit_predicts(fit, cli, tmp_path):
     assert list(map(float, output.split()[1:])) == pytest.approx(peer.predict())
 
 
+def test_an_edge_on_some_rows_leaves_no_errors(fit):
+    rng = np.random.default_rng(4)
+    frame = FRAME.assign(y=(1 + rng.poisson(3, 200)) * (rng.random(200) > IS_B / 2))
+    text = fit(frame, "zero_inflated_poisson", "--vary", "zero=kind", text=True)
+    assert "on some rows only, the fit has no standard errors" in text and "std. error" not in text
+
+
 def test_cross_validation_scores_each_fold_with_its_own_parameters(fit, tmp_path):
     rng = np.random.default_rng(3)
     frame = TIMES.assign(

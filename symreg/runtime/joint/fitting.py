@@ -101,7 +101,7 @@ class JointFit:
             is_over = outcome.converged or outcome.iterations < stint or used + stint == limit
             outcome, before = outcome.after(used), point
             point, used, stint = outcome.point, outcome.iterations, min(2 * stint, 120)
-            trouble = outcome.trouble or why_unbounded(objective, self.first, point)
+            trouble = outcome.trouble or why_unbounded(objective, self.first, outcome)
             found = list(escapes(objective, outcome)) if outcome.converged else []
             no_optimum = why_no_optimum(objective, found)
             if self.method.may_run_away and (no_optimum or not outcome.converged):

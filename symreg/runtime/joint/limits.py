@@ -9,7 +9,7 @@ from symreg.runtime.arrays import EPSILON, Array
 from symreg.runtime.data import Block
 from symreg.runtime.joint.newton import Escape
 from symreg.runtime.joint.objective import JointObjective
-from symreg.runtime.objective import Outcome
+from symreg.runtime.objective import Outcome, Point
 
 
 def heading(objective: JointObjective, score: int, direction: float) -> str:
@@ -26,31 +26,41 @@ def drifts(objective: JointObjective, theta: Array) -> Array:
     return np.where(objective.is_linked, moves, np.arcsinh(moves))
 
 
-def why_unbounded(objective: JointObjective, first: Any, point: Any) -> str:
-    """A scale has collapsed once rounding a row's score would change its loss."""
-
-    def sharpness(block: Block) -> float:
-        _, _, slopes, curvatures = objective.terms(block, point.theta)
-        return max(curvatures[0].max(), np.abs(slopes[0]).max() ** 2 / objective.unit)
-
-    data, moves = objective.data, drifts(objective, point.theta)
-    sharpest, rounding = max(data.each(sharpness)), EPSILON * objective.sizes(point.theta)[0]
-    at_first = abs(first.loss.curvatures[0]) + first.loss.slopes[0] ** 2 / objective.unit
-    has_collapsed = sharpest * rounding**2 > 1e-4 * objective.unit or sharpest > 1e60 * at_first > 0
-    has_run_off = (np.abs(moves) > 150) & ~objective.is_at_edge(point)
+def why_unbounded(objective: JointObjective, first: Point, outcome: Outcome) -> str:
+    data, point = objective.data, outcome.point
+    has_run_off = (np.abs(drifts(objective, point.theta)) > 150) & ~objective.is_at_edge(point)
     has_run_off[data.by_row] = False
-    if not (has_collapsed and objective.loss.log_likelihood) and not has_run_off.any():
+    is_likelihood = objective.loss.log_likelihood is not None
+    is_exact = is_likelihood and has_collapsed(objective, first, outcome)
+    if not is_exact and not has_run_off.any():
         return ""
     changes = np.array([0, *(_farthest(objective, point.theta, k) for k in range(1, data.scores))])
     score = int(np.argmax(np.abs(changes)))
-    what = (
-        "the likelihood is unbounded" if objective.loss.log_likelihood else "J is unbounded below"
-    )
-    where = " on some rows" * (score in data.by_row)
-    cause = " The model fits some rows exactly." * bool(has_collapsed)
-    return (
-        f"There is no optimum: {what} as {heading(objective, score, changes[score])}{where}.{cause}"
-    )
+    what = "the likelihood is unbounded" if is_likelihood else "J is unbounded below"
+    course = heading(objective, score, changes[score]) + " on some rows" * (score in data.by_row)
+    cause = ", because the model can fit rows exactly" * is_exact
+    return f"There is no optimum: {what} as {course}{cause}."
+
+
+def has_collapsed(objective: JointObjective, first: Any, outcome: Outcome) -> bool:
+    """Whether the density has become a spike, on all rows or on some."""
+    data, theta, weights = objective.data, outcome.point.theta, objective.data.rows.weights
+
+    def sharpness(block: Block) -> Array:
+        _, _, slopes, curvatures = objective.terms(block, theta)
+        return np.maximum(curvatures[0], slopes[0] ** 2)
+
+    sharp, rounding = data.table.by_row(sharpness), EPSILON * objective.sizes(theta)[0]
+    at_first = abs(first.loss.curvatures[0]) + first.loss.slopes[0] ** 2
+    if sharp.max() * rounding**2 > 1e-4 or sharp.max() > 1e60 * at_first > 0:
+        return True  # rounding a score would change the loss
+    if outcome.converged or len(data.by_row) == 1:
+        return False
+    # Beside a spike on a few rows the Hessian loses the others, and steps stall before that.
+    is_spike = sharp > 1e10 * min(np.median(sharp), at_first)
+    slopes = objective.row_terms(theta, "slopes")[data.by_row[1:]][:, is_spike]
+    total = is_spike.sum() if weights is None else weights[is_spike].sum()
+    return bool(np.abs(slopes.sum(axis=1)).max() > 0.3 * total or 0 < is_spike.sum() <= 2)
 
 
 def _farthest(objective: JointObjective, theta: Array, score: int) -> float:

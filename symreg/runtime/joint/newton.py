@@ -14,6 +14,7 @@ from symreg.runtime.newton import Newton
 from symreg.runtime.objective import Outcome, Point
 
 LONGEST = 3.0  # step in a parameter's score, in units of its reach
+LEAP = 6.0  # such steps at once, down a tail
 SHORT = 0.02  # down any tail that float64 can hold, a Newton step is longer
 SETTLED = 1e-10  # the optimality at which a step that is still long shows a tail
 
@@ -94,11 +95,21 @@ class JointNewton(Newton):
         # Where J is all but straight in a parameter, this keeps the step within reach.
         restraint = data.largest(np.abs(point.loss.gradient) / scale * (data.column == 0)) / reach
         restraint[0] = 0
+        restraint[is_tail := self._is_on_a_tail(point)] = 0
         damping = restraint[data.score] * scale**2 + self.damping * information(objective, point)
         goal = max(0.3 * self.tol, optimality * min(0.03, optimality))
         move = self._step(point, damping, goal, self._is_stale(optimality)).move
         excess = (np.sqrt(np.bincount(data.score, (move * scale) ** 2)) / reach)[1:].max()
-        return move / max(1.0, excess)
+        move /= max(1.0, excess)
+        move[: data.scores][is_tail] *= LEAP
+        return move
+
+    def _is_on_a_tail(self, point: Any) -> Array:
+        """Whether J falls as exp(-score), where Newton's steps would only ever be 1 long."""
+        objective, loss = self.objective, point.loss
+        slopes = np.abs(loss.gradient[: len(loss.slopes)])
+        is_small = objective.is_linked & (loss.slopes < 0.01 * objective.unit) & (self.rate < 2)
+        return is_small & (np.abs(loss.curvatures - slopes) < 0.05 * slopes)
 
     def _is_stale(self, optimality: float) -> bool:
         """Whether a new Hessian would save more steps than it costs."""

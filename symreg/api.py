@@ -95,6 +95,26 @@ class Derivation:
         return self._standard(self._calculus.row.hessian)
 
     @property
+    def scores(self) -> dict[str, Any]:
+        """z, and under each estimated or varied parameter's name its score, such as log(sigma)."""
+        model = self._calculus.model
+        others = {link.parameter.name: link.inverse for link in model.links}
+        return {name: self._standard(v) for name, v in {"z": model.symbols.z, **others}.items()}
+
+    @property
+    def slopes(self) -> dict[str, Any]:
+        """The loss's derivative in each of the `scores`, under the same name."""
+        return dict(zip(self.scores, map(self._standard, self._calculus.joint.slopes), strict=True))
+
+    @property
+    def curvatures(self) -> dict[tuple[str, str], Any]:
+        """Its second derivative in each pair of the `scores`, in either order."""
+        names, found = list(self.scores), {}
+        for (j, k), value in self._calculus.joint.curvatures.items():
+            found[names[j], names[k]] = found[names[k], names[j]] = self._standard(value)
+        return found
+
+    @property
     def penalty(self) -> Any:
         """One coefficient's penalty, in theta, lam and m; None if there is none."""
         penalty = self._calculus.model.penalty

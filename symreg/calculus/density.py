@@ -38,7 +38,9 @@ def with_loss(model: Model, scope: Scope) -> Model:
     ]
     loss = branches.map_pieces(lambda piece: -_logarithm(piece, scope), tree)
     restrictions = *model.loss_restrictions, *needs
-    return replace(model, loss=loss, density=density, loss_restrictions=restrictions)
+    return replace(
+        model, loss=loss, density=rewrite(density, _with_gammas), loss_restrictions=restrictions
+    )
 
 
 def _with_short_argument(node: Expr) -> Expr:
@@ -47,6 +49,18 @@ def _with_short_argument(node: Expr) -> Expr:
         return node
     expanded = attempt(lambda: algebra.expanded(argument), argument)
     return node.func(expanded) if symbols_in(expanded) < symbols_in(argument) else node
+
+
+def _with_gammas(node: Expr) -> Expr:
+    """exp(lbeta(a, b)) is a ratio of Γ's."""
+    terms = (
+        [t.as_coeff_Mul() for t in sp.Add.make_args(node.args[0])]
+        if isinstance(node, sp.exp)
+        else []
+    )
+    if not terms or not all(abs(k) == 1 and isinstance(f, fn.LogGamma) for k, f in terms):
+        return node
+    return sp.Mul(*(fn.Gamma(f.args[0]) ** k for k, f in terms))
 
 
 def _logarithm(product: Expr, scope: Scope) -> Expr:

@@ -47,17 +47,17 @@ class JointCalculus:
         """The upper triangle of the Hessian, row by row."""
         return list(combinations_with_replacement(range(len(self.links) + 1), 2))
 
-    def in_parameter(self, expression: Expr, link: Link) -> Expr:
+    def in_parameter(self, expression: Expr, parameter: Expr) -> Expr:
         """The derivative in the parameter itself, by the chain rule through h."""
-        through_h = derivative(self.row.model.hypothesis, link.symbol)
+        through_h = derivative(self.row.model.hypothesis, parameter)
         indirect = through_h and through_h * derivative(expression, self.row.symbols.h)
-        return refuse_if_large(derivative(expression, link.symbol) + indirect, "loss")
+        return refuse_if_large(derivative(expression, parameter) + indirect, "loss")
 
     def along(self, expression: Expr, score: int) -> Expr:
         if not score:
             return self.row.along_z(expression)
         link = self.links[score - 1]
-        return link.slope * self.in_parameter(expression, link)
+        return link.slope * self.in_parameter(expression, link.symbol)
 
     @cached_property
     def direct_slopes(self) -> tuple[Expr, ...]:
@@ -71,7 +71,7 @@ class JointCalculus:
 
     @cached_property
     def slopes(self) -> tuple[Expr, ...]:
-        found = (self.tidy(self.in_parameter(self.row.loss, k), k.slope) for k in self.links)
+        found = (self.tidy(self.in_parameter(self.row.loss, k.symbol), k.slope) for k in self.links)
         return self.row.gradient, *found
 
     @cached_property
@@ -79,7 +79,7 @@ class JointCalculus:
         found = {(0, 0): self.row.hessian}
         for j, k in self.pairs[1:]:
             link = self.links[k - 1]
-            found[j, k] = self.tidy(self.in_parameter(self.slopes[j], link), link.slope)
+            found[j, k] = self.tidy(self.in_parameter(self.slopes[j], link.symbol), link.slope)
         return found
 
     def tidy(self, expression: Expr, factor: Expr = sp.S.One) -> Expr:

@@ -25,6 +25,7 @@ from symreg.prover.scope import Scope
 from symreg.prover.sign_search import signs_seen
 
 MAX_SCORES, MAX_SIZE = 3, 150  # past which no proof of convexity is tried
+scaled_score, inverse_scale = Variable("_scaled"), Variable("_inverse_scale")
 
 
 def moving(scope: Scope, parameter: Expr, variable: Variable) -> Scope:
@@ -55,7 +56,6 @@ class Chart:
 
     loss: Expr
     meanings: Mapping[Expr, Expr]  # of each variable, in z and the parameters
-    values: Mapping[Expr, Expr]  # of z and each parameter, in the variables
     scope: Scope
 
     def curvature(self, first: Expr, second: Expr) -> Expr:
@@ -106,7 +106,7 @@ def _charts(row: RowCalculus) -> Iterator[Chart]:
     for choice in product(*map(_coordinates, links)):
         yield _chart(row, [_Coordinate(z, z, z, Range()), *choice])
     # z/σ and 1/σ: the coefficients are scaled too, which a penalty on them would not survive.
-    (link, *others), scaled, scale = links, Variable("_scaled"), Variable("_scale")
+    (link, *others), scaled, scale = links, scaled_score, inverse_scale
     is_scale = link.parameter.mode == "estimate" and link.parameter.range == Range(0)
     for power in (-1, 1) if is_scale and not others and row.model.penalty is None else ():
         own = _Coordinate(scale, link.symbol**power, scale**power, Range(0))
@@ -135,7 +135,7 @@ def _chart(row: RowCalculus, coordinates: list[_Coordinate]) -> Chart:
     loss = substitute(row.model.row_loss, values)
     if coordinates[0].variable != row.symbols.z:
         loss = attempt(lambda: _unscaled(loss, scope), loss)
-    return Chart(loss, {c.variable: c.meaning for c in coordinates}, values, scope)
+    return Chart(loss, {c.variable: c.meaning for c in coordinates}, scope)
 
 
 def _unscaled(loss: Expr, scope: Scope) -> Expr:
@@ -145,7 +145,7 @@ def _unscaled(loss: Expr, scope: Scope) -> Expr:
     def rule(node: Expr) -> Expr:
         if node.is_Pow and not node.exp.is_number and facts.signs(node.base) == POSITIVE:
             return sp.exp(algebra.expanded(node.exp * normal(sp.log(node.base), facts)))
-        if isinstance(node, sp.log) and not node.args[0].is_Function:
+        if isinstance(node, sp.log) and not node.args[0].is_Function and not node.is_number:
             return normal(node, facts)
         if isinstance(node, fn.NormalCdf | fn.Sigmoid | fn.Softplus | sp.exp):
             return node.func(algebra.expanded(node.args[0]))

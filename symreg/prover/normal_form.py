@@ -68,5 +68,7 @@ def _positive_factors(expression: Expr, facts: Facts) -> list[tuple[Expr, Expr]]
         else:
             unknown.append(base**exponent)
     rest = sp.Mul(*unknown)
+    if rest.is_Pow and not rest.exp.is_Rational:  # it is not negative, though its base may be
+        return [*parts, (fn.Magnitude(rest.base), rest.exp)]
     # A lone negative sign means that the expression is zero wherever it has a root.
     return [(expression, sp.S.One)] if rest == -1 else [*parts, (rest, sp.S.One)]

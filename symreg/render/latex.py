@@ -22,6 +22,8 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "Γ": r"\Gamma",
     "ℓ": r"\ell",
     "∂": r"\partial",
+    "∫": r"\int",
+    "∑": r"\sum",
     "∇": r"\nabla",
     "∞": r"\infty",
     "≤": r"\le",
@@ -31,10 +33,10 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "·": r"\cdot",
     "…": r"\ldots",
 }
-_SIGNS = {"−": "-", "′": "'", "″": "''", " | ": r" \mid "}
+_SIGNS = {"−": "-", "′": "'", "″": "''", " | ": r" \mid ", ") dy": r") \, dy"}
 _RAISED = dict(zip("⁽⁾ⁱ²⁺⁻ᵀ", [*"()i2+-", r"\top"], strict=True))
-_LOWERED = dict(zip("₀₁₂ᵢⱼₖ", "012ijk", strict=True))
-_OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min"  # those that LaTeX has a command for
+_LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ", "0123456789ijk", strict=True))
+_OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min|det"  # those that LaTeX has a command for
 _WORDS = {word for each in TRAITS.values() for word in (each.notation, each.name) if word.isascii()}
 _OTHER_OPERATORS = "|".join(
     sorted({*_WORDS, "argmin", "diag", "prox"} - {"", *_OPERATORS.split("|")})

@@ -35,7 +35,7 @@ def inline(parts: Prose) -> str:
 
 
 def plain_step(number: int, step: Step) -> str:
-    heading = f"**{number}. {step.title}** (*{step.status}*). {inline(step.reason)}"
+    heading = f"**{number}. {escape(step.title)}** (*{step.status}*). {inline(step.reason)}"
     return f"{heading}\n\n$$\n{latex.aligned(step.equations)}\n$$"
 
 

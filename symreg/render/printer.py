@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import groupby
 from typing import NamedTuple
 
 import sympy as sp
@@ -118,9 +119,9 @@ class Printer(ABC):
             case Formula():
                 return self.expression(term.value, term.style)
             case Partial():
-                return self._partial(term.top, term.bottom, term.order)
+                return self._partial(term.top, term.bottom, term.second)
             case Differentiated(term=inner, variable=variable):
-                operator = self._partial("", variable.value.name)
+                operator = self._partial("", variable)
                 return Piece(f"{operator.text} {self.brackets(self.term(inner).text, '[]')}")
             case Minus() | Plus():
                 return self.signed_sum(list(self.summands(term)))
@@ -169,10 +170,18 @@ class Printer(ABC):
         text += "".join(self.notation(" − " if minus else " + ") + p.text for minus, p in rest)
         return Piece(text, Binding.SUM) if rest or negative else first
 
-    def _partial(self, top: str, bottom: str, order: int = 1) -> Piece:
-        square = "²" * (order == 2)
-        sides = (f"∂{square}{top}", f"∂{bottom}{square}")
-        return self.fraction(*(Piece(self.notation(side)) for side in sides))
+    def _partial(
+        self, top: str | Formula, bottom: str | Formula, second: str | Formula = ""
+    ) -> Piece:
+        def spelled(*parts: str | Formula) -> Piece:
+            texts = (
+                self.notation("".join(map(str, run))) if is_text else self.words(tuple(run))
+                for is_text, run in groupby(parts, lambda part: isinstance(part, str))
+            )
+            return Piece("".join(texts))
+
+        below = ("²",) if second == bottom else ("∂", second) if second else ()
+        return self.fraction(spelled("∂²" if second else "∂", top), spelled("∂", bottom, *below))
 
     def expression(self, value: Expr, style: Style) -> Piece:
         return self.signed_sum(list(self._summands(value, style)))
@@ -186,7 +195,9 @@ class Printer(ABC):
         if all(map(_is_negative, terms)) and size(value) > 12:
             yield True, self.bound(self.expression(-value, style), Binding.ATOM, "[]")
         elif content != 1 and all(abs(term.as_coeff_Mul()[0]) == content for term in terms):
-            yield False, self._product(sp.Mul(content, primitive, evaluate=False), style)
+            is_negated = all(map(_is_negative, terms))
+            whole = sp.Mul(content, -primitive if is_negated else primitive, evaluate=False)
+            yield is_negated, self._product(whole, style)
         else:
             yield from ((_is_negative(term), self._product(term, style)) for term in terms)
 
@@ -239,9 +250,10 @@ class Printer(ABC):
     def _atom(self, value: Expr, style: Style) -> Piece:
         if value.is_Symbol:
             known = style.names.get(value) or GREEK.get(value.name)
+            index = "⁽ⁱ⁾" * (value in style.indexed)
             if known or len(value.name) == 1:
-                return Piece(self.notation(known or value.name))
-            return Piece(self.word(value.name))
+                return Piece(self.notation((known or value.name) + index))
+            return Piece(self.word(value.name) + self.notation(index))
         if not value.args:
             constants = {sp.pi: "π", sp.E: "e"}
             return Piece(

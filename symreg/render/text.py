@@ -11,6 +11,7 @@ from symreg.steps.document import Document, Table
 from symreg.steps.terms import Cases, Equation, Prose
 
 WIDTH = 100
+_UNBROKEN = re.compile(r"\([^()]{1,16}\)|\blog (?=\S{1,2}\b)|\blog (?=Γ)")
 _BOLD, _DIM = "1", "2"
 _TINTS = {"proved": "32", "checked": "33", "unknown": "33", "refuted": "31"}
 
@@ -145,10 +146,13 @@ def _case_lines(start: str, cases: Cases, width: int) -> Iterator[str]:
 
 
 def _wrapped(start: str, text: str, width: int = WIDTH) -> list[str]:
+    """A line breaks neither inside a short bracket nor after "log"."""
     margin = " " * len(start)
-    return textwrap.wrap(
-        text, width, initial_indent=start, subsequent_indent=margin, break_on_hyphens=False
+    tied = _UNBROKEN.sub(lambda found: found[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(
+        tied, width, initial_indent=start, subsequent_indent=margin, break_on_hyphens=False
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def _table(table: Table) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """Puts a model's steps and facts in order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from symreg.calculus.calculus import Calculus
-from symreg.steps import facts, row_steps, shape_steps
+from symreg.steps import facts, parameter_steps, row_steps, shape_steps
+from symreg.steps.block_steps import BlockSteps
+from symreg.steps.density_steps import density_steps
 from symreg.steps.document import Document, Section, Step
 from symreg.steps.notation import Notation
 from symreg.steps.objective_steps import ObjectiveSteps
@@ -27,6 +29,10 @@ class Exposition:
         return ObjectiveSteps(self.calculus.row, self.calculus.penalty, self.notation)
 
     @cached_property
+    def blocks(self) -> BlockSteps:
+        return BlockSteps(self.calculus.joint, self.lifted)
+
+    @cached_property
     def slope_steps(self) -> tuple[Step, ...]:
         return tuple(row_steps.slope_steps(self.calculus.row, self.notation))
 
@@ -34,35 +40,52 @@ class Exposition:
         penalty = self.calculus.penalty
         return proximal_steps(penalty, Notation(penalty.model, penalty.scope)) if penalty else ()
 
+    def _model_steps(self) -> Iterator[Step]:
+        row, joint, n = self.calculus.row, self.calculus.joint, self.notation
+        yield row_steps.hypothesis_step(row, n)
+        yield from parameter_steps.link_steps(joint, n)
+        has_density = row.model.density is not None
+        yield from density_steps(joint, n) if has_density else row_steps.loss_steps(row, n)
+        yield self.lifted.objective_step()
+        yield self.lifted.matrix_objective_step()
+
     @cached_property
     def document(self) -> Document:
-        calculus, n, lifted = self.calculus, self.notation, self.lifted
-        row, penalty = calculus.row, calculus.penalty
-        curvature = row_steps.curvature_step(row, n)
-        shares = _resting([lifted.penalty_step(penalty)] if penalty else [], self.slope_steps[-1])
-        slopes = (self.slope_steps[-1], *shares)
-        (hessian,) = _resting([lifted.hessian_step()], curvature)
-        fitting = _resting([*lifted.update_steps(), *lifted.normal_equation_steps()], *slopes)
+        calculus, n, lifted, blocks = self.calculus, self.notation, self.lifted, self.blocks
+        row, joint, penalty = calculus.row, calculus.joint, calculus.penalty
+        in_z, in_parameters = self.slope_steps[-1], list(parameter_steps.slope_steps(joint, n))
+        curvatures = [row_steps.curvature_step(row, n)]
+        curvatures += [parameter_steps.curvature_step(joint, n)] if joint.links else []
+        shares = _resting([lifted.penalty_step(penalty)] if penalty else [], in_z)
+        gradients = [
+            replace(blocks.gradient_step(block), rests_on=(slope, *shares))
+            for block, slope in zip(lifted.expansion.blocks[1:], in_parameters, strict=True)
+        ]
+        hessian = (blocks if joint.links else lifted).hessian_step()
         sections = {
-            "The model": [
-                *row_steps.model_steps(row, n),
-                lifted.objective_step(),
-                lifted.matrix_objective_step(),
+            "The model": self._model_steps(),
+            "One row": [
+                *self.slope_steps,
+                *in_parameters,
+                *curvatures,
+                *shape_steps.kink_steps(row.shape, n),
             ],
-            "One row": [*self.slope_steps, curvature, *shape_steps.kink_steps(row.shape, n)],
             "All rows": [
-                *_resting([lifted.partial_step()], self.slope_steps[-1]),
+                *_resting([lifted.partial_step()], in_z),
                 *shares,
-                *_resting([lifted.matrix_gradient_step()], *slopes),
-                hessian,
+                *_resting([lifted.matrix_gradient_step()], in_z, *shares),
+                *gradients,
+                *_resting([hessian], *curvatures),
                 *shape_steps.convexity_steps(lifted),
+                *shape_steps.joint_convexity_steps(calculus, n),
             ],
             "Fitting": [
-                *fitting,
+                *_resting(blocks.update_steps(), in_z, *in_parameters, *shares),
+                *_resting(lifted.normal_equation_steps(), in_z, *shares),
                 *([] if penalty and penalty.is_ridge else self._proximal_steps()),
             ],
         }
-        known = facts.loss_facts(row, n) | facts.penalty_facts(calculus, n)
+        known = facts.loss_facts(calculus, n) | facts.penalty_facts(calculus, n)
         return Document(
             calculus.model.title,
             " ".join(calculus.model.spec.description.split()),

@@ -8,6 +8,8 @@ from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
 from symreg.model.conditions import ZERO, Condition
 from symreg.model.functions import FractionalPart
+from symreg.model.links import Link
+from symreg.model.parameter import Parameter
 from symreg.model.symbols import Column, symbol_of, varies
 from symreg.prover.cases import Clause, describe
 from symreg.prover.intervals import Enclosure, decimal
@@ -21,17 +23,31 @@ MAX_PARTS = 80  # words and formulas, past which the conditions on the parameter
 _UNKNOWN = "unknown: neither a proof nor a counterexample was found"
 
 
-def loss_facts(row: RowCalculus, n: Notation) -> Facts:
+def loss_facts(calculus: Calculus, n: Notation) -> Facts:
+    row, shapes = calculus.row, calculus.joint.shapes
     bound = row.curvature_bound
+    alone = prose(" (in $z$ alone)") if shapes else ()
+    breaks = [_continuity(s, n) for s in (row.shape, *shapes) if not s.is_continuous]
+    kinks = [kinks for shape in (row.shape, *shapes) if (kinks := _kinks(shape, n)) != ("none",)]
     return {
         "Labels": prose(f"$y$ must be {row.model.labels.wanted}"),
         "Domain": domain(row.shape, n),
-        "Continuous": _continuity(row.shape, n),
-        "Convex loss": _convexity(row.shape, n),
-        "Kinks": _kinks(row.shape, n),
-        "Curvature bound": ("none found",) if bound is None else prose("$ℓ″ ≤$ {}", n.plain(bound)),
+        "Continuous": joined(list(dict.fromkeys(breaks)), "; ") or _continuity(row.shape, n),
+        "Convex loss": _convexity(row.shape, n) + alone,
+        **({"Local minima": _local_minima(calculus)} if shapes else {}),
+        "Kinks": joined(list(dict.fromkeys(kinks)), "; ") or ("none",),
+        "Curvature bound": ("none found",)
+        if bound is None
+        else prose("$ℓ″ ≤$ {}", n.plain(bound)) + alone,
         "Canonical link": link_verdict(row, n),
     }
+
+
+def _local_minima(calculus: Calculus) -> Prose:
+    penalty = calculus.penalty
+    if calculus.joint.is_convex and (penalty is None or penalty.shape.convexity.always):
+        return ("each is global, over all the scores: proved",)
+    return ("not proved to be global, so a fit may end at one that is only local",)
 
 
 def penalty_facts(calculus: Calculus, n: Notation) -> Facts:
@@ -48,10 +64,20 @@ def penalty_facts(calculus: Calculus, n: Notation) -> Facts:
 
 def parameter_facts(calculus: Calculus, n: Notation) -> Facts:
     parameters = calculus.model.spec.parameters
-    each = (f"{{}} $= {p.default:g}$ in ${p.range}$" for p in parameters)
-    template = "; ".join(each).replace("inf", "∞").replace("-", "−")
-    names = (n.plain(symbol_of(p)) for p in parameters)
-    return {"Parameters": prose(template, *names)} if parameters else {}
+    each = [prose(_setting(p), n.plain(symbol_of(p))) for p in parameters]
+    return {"Parameters": joined(each, "; ")} if parameters else {}
+
+
+def _setting(p: Parameter) -> str:
+    def number(text: object) -> str:
+        return f"${text}$".replace("inf", "∞").replace("-", "−")
+
+    if p.mode == "column":
+        return f"{{}} is a column, {p.values.wanted if p.whole else 'in ' + number(p.range)}"
+    if p.mode == "fixed":
+        return f"{{}} {number(f'= {p.default:g}')} in {number(p.range)}"
+    verb = "varies by row" if p.is_by_row else "is estimated"
+    return f"{{}} {verb} in {number(p.range)}, with the {Link.of(p).name} link"
 
 
 def domain(shape: Shape, n: Notation) -> Prose:

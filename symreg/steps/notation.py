@@ -9,10 +9,11 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus import penalty
+from symreg.calculus.joint_shape import inverse_scale, scaled_score
 from symreg.calculus.shape import reach
 from symreg.model import functions as fn
 from symreg.model.model import Model
-from symreg.model.symbols import by_role, constant, lam, symbols_in, theta
+from symreg.model.symbols import by_role, constant, lam, symbols_in
 from symreg.model.trees import size
 from symreg.prover.cases import Clause
 from symreg.prover.scope import Scope
@@ -33,6 +34,10 @@ from symreg.steps.terms import (
 
 rate = constant("_rate")  # the step size of gradient descent
 INLINE_SIZE = 32  # a longer formula appears in sums by its name
+
+
+def lowered(digit: int) -> str:
+    return "₀₁₂₃₄₅₆₇₈₉"[digit]
 
 
 def is_long(value: Expr) -> bool:
@@ -58,6 +63,17 @@ class Notation:
     def penalty_letter(self) -> str:
         return self.free_letter(("p", "p"), ("q", "q"))
 
+    def score_name(self, number: int) -> str:
+        letter = "s" if self.taken & {"eta", "alpha"} else "η"  # without α, η is the rate
+        return letter + lowered(number) if number else "z"
+
+    def vector_name(self, block: expansion.Block) -> str:
+        """Of a score's coefficients."""
+        if not block.has_features:
+            return self.score_name(block.number)
+        letter = self.free_letter(("beta", "β"), ("", "b"))
+        return letter + lowered(block.number) if block.number else "θ"
+
     @cached_property
     def names(self) -> dict[Any, str]:
         v = self.free_letter(("v", "v"), ("u", "u"))
@@ -71,10 +87,17 @@ class Notation:
             expansion.feature: "xⱼ",
             expansion.direction: f"{v}ⱼ",
             expansion.along: f"({v}ᵀx⁽ⁱ⁾)",
-            **self.more_names,
+            scaled_score: self.free_letter(("gamma", "γ"), ("zeta", "ζ")),
+            inverse_scale: self.free_letter(("tau", "τ"), ("kappa", "κ")),
         }
+        for link, block in zip(self.model.links, expansion.blocks_of(self.model)[1:], strict=True):
+            names[link.score] = self.score_name(block.number)
+            names[block.coefficient] = self.vector_name(block)
+            names[block.feature] = f"x{lowered(block.number)}ⱼ"
+        names |= self.more_names
         # Where a parameter has the letter, the function is spelled out.
         spelled = {"sigma": (fn.Sigmoid, "sigmoid"), "e": (sp.exp, "exp")}
+        spelled["psi"] = fn.Digamma, "digamma"
         return names | dict(spelled[name] for name in spelled if name in self.taken)
 
     @cached_property
@@ -85,9 +108,10 @@ class Notation:
     def indexed_style(self) -> Style:
         """For row i and coefficient j."""
         symbols = self.model.symbols
-        row = {name: f"{self.names.get(name, name.name)}⁽ⁱ⁾" for name in symbols.all}
-        more = {symbols.h: "h_θ(x⁽ⁱ⁾)", expansion.feature: "xⱼ⁽ⁱ⁾", theta: "θⱼ"}
-        return Style({**self.names, **row, **more}, self.scope.binary)
+        blocks = expansion.blocks_of(self.model)
+        names = {block.coefficient: self.vector_name(block) + "ⱼ" for block in blocks}
+        by_row = frozenset({*symbols.all, *(block.feature for block in blocks)} - {symbols.h})
+        return Style({**self.names, **names, symbols.h: "h_θ(x⁽ⁱ⁾)"}, self.scope.binary, by_row)
 
     def plain(self, value: Expr | int, over: str = "") -> Formula:
         return Formula(sp.S(value), self.style, over)

@@ -17,7 +17,18 @@ from symreg.model.trees import size, substitute
 from symreg.prover import algebra
 from symreg.prover.fuel import attempt
 from symreg.steps.document import Step
-from symreg.steps.expansion import LOSS, PENALTY, SCORES, SPARING, THETA, Expansion, X, feature
+from symreg.steps.expansion import (
+    LOSS,
+    MAIN,
+    PENALTY,
+    SCORES,
+    SPARING,
+    THETA,
+    Block,
+    Expansion,
+    X,
+    feature,
+)
 from symreg.steps.meaning import Frame
 from symreg.steps.notation import Notation, is_long, rate
 from symreg.steps.terms import (
@@ -26,6 +37,7 @@ from symreg.steps.terms import (
     Name,
     Partial,
     Plus,
+    Prose,
     Sum,
     Term,
     Times,
@@ -64,14 +76,24 @@ class ObjectiveSteps:
         is_named = value.has(*self.row.symbols.all) if order == 2 else is_long(value)
         return LOSS[order] if is_named else value
 
-    def of_penalty(self, order: int) -> Expr:
+    def of_penalty(self, order: int, block: Block = MAIN) -> Expr:
         value = getattr(self.penalty, ("value", "gradient", "hessian")[order], sp.S.Zero)
         is_named = is_long(value) or (order == 2 and value.has(theta))
-        return PENALTY[order] if is_named else value
+        return block.penalty[order] if is_named else substitute(value, {theta: block.coefficient})
+
+    def penalties(self, order: int) -> dict[Expr, Expr]:
+        return {b.penalty[order]: self.of_penalty(order, b) for b in self.expansion.blocks}
 
     def expanded(self, order: int, penalized: bool = True) -> Expr:
-        known = {LOSS[order]: self.of_loss(order), PENALTY[order]: self.of_penalty(order)}
-        return self.expansion.derivative(order, known, penalized)
+        """J, or its derivative in θ."""
+        known = {LOSS[order]: self.of_loss(order)} | self.penalties(order)
+        return self.expansion.derivative((0,) * order, known, penalized)
+
+    def in_theta(self, order: int, value: Expr) -> Term:
+        """The gradient's or the Hessian's name. With more scores, θ has only a part of each."""
+        if self.row.model.links:
+            return Partial("J", "θ", value, "θᵀ" * (order - 1))
+        return Name("∇J" if order == 1 else "∇²J", value)
 
     @cached_property
     def gradient(self) -> Expr:
@@ -90,55 +112,86 @@ class ObjectiveSteps:
         sides = Name(self.penalty_name(order), direct), self.n.plain(shown)
         return equation(*sides, frame=Frame(self.penalty.scope))
 
+    def named_penalty(self, order: int) -> list[Equation]:
+        return [self.penalty_line(order)] if self.of_penalty(order) in PENALTY else []
+
     def mean(self, order: int, *more: Term, scale: Expr = sp.S.One) -> Term:
-        """(1/m) Σ ℓ·more, or a derivative's, with its sign and constant factor in front."""
-        value, constant = self.of_loss(order), sp.S.One
-        body: Term = Name(f"ℓ{_PRIMES[order]}(z⁽ⁱ⁾, y⁽ⁱ⁾)", value)
-        if value not in LOSS:
-            if value.has(*self.row.symbols.all):
-                constant, value = value.as_independent(*self.row.symbols.all, as_Add=False)
-            if all(term.could_extract_minus_sign() for term in sp.Add.make_args(value)):
-                constant, value = -constant, -value
-            body = self.n.indexed(value)
-        return self._scaled(constant * scale / m, Sum(times(body, *more)))
+        """(1/m) Σ ℓ·more, or a derivative's in z."""
+        value = self.of_loss(order)
+        name = Name(f"ℓ{_PRIMES[order]}(z⁽ⁱ⁾, y⁽ⁱ⁾)", value)
+        return self.mean_of(name if value in LOSS else value, *more, scale=scale)
+
+    def mean_of(self, value: Expr | Name | Partial, *more: Term, scale: Expr = sp.S.One) -> Term:
+        """With a formula's sign and constant factor in front."""
+        if isinstance(value, Name | Partial):
+            return self._scaled(scale / m, Sum(times(value, *more)))
+        constant = sp.S.One
+        if value.has(*self.row.symbols.all):
+            constant, value = value.as_independent(*self.row.symbols.all, as_Add=False)
+        if all(term.could_extract_minus_sign() for term in sp.Add.make_args(value)):
+            constant, value = -constant, -value
+        return self._scaled(constant * scale / m, Sum(times(self.n.indexed(value), *more)))
 
     def _scaled(self, constant: Expr, term: Term) -> Term:
         if constant.could_extract_minus_sign():
             return Minus(times(self.n.plain(-constant), term))
         return times(self.n.plain(constant), term)
 
-    def in_theta(self, order: int) -> Term:
-        """The penalty on θⱼ or its slope, with any constant factor in front."""
-        value = self.of_penalty(order)
-        if value in PENALTY:
-            return Name(self.penalty_name(order, "θⱼ"), value)
-        constant, rest = value.as_independent(theta, as_Add=False)
+    def share(self, order: int, block: Block = MAIN) -> Term:
+        """The penalty on one coefficient or its slope, with any constant factor in front."""
+        value = self.of_penalty(order, block)
+        if value in block.penalty:
+            return Name(self.penalty_name(order, self.n.vector_name(block) + "ⱼ"), value)
+        constant, rest = value.as_independent(block.coefficient, as_Add=False)
         if constant.could_extract_minus_sign():
             return self.n.indexed(value)
         return times(self.n.plain(constant), self.n.indexed(rest))
 
     @cached_property
-    def penalty_sum(self) -> Term | None:
-        if self.penalty is None:
-            return None
-        shown = self.in_theta(0)
-        *constant, rest = shown.factors if isinstance(shown, Times) else (shown,)
-        return times(*constant, Sum(rest, "j"))
+    def penalty_sums(self) -> list[Term]:
+        sums = []
+        for block in (block for block in self.expansion.blocks if block.has_features):
+            shown = self.share(0, block)
+            *constant, rest = shown.factors if isinstance(shown, Times) else (shown,)
+            sums.append(times(*constant, Sum(rest, "j")))
+        return sums if self.penalty else []
+
+    @cached_property
+    def where_penalized(self) -> Prose:
+        has_kinks = self.penalty and not self.penalty.shape.is_smooth
+        return prose("$j ≥ 1$, away from kinks" if has_kinks else "$j ≥ 1$")
+
+    def spared_slope(self, block: Block = MAIN) -> Term:
+        """The penalty's share of the gradient."""
+        n, slope = self.n, self.of_penalty(1, block)
+        constant, rest = slope.as_independent(block.coefficient, *block.penalty, as_Add=False)
+        name = Name(self.penalty_name(1, n.vector_name(block)), self.expansion.vector(rest, "j"))
+        vector = name if slope in block.penalty else n.plain(rest, "j")
+        return times(n.plain(constant), self.sparing, vector)
+
+    def spared_curvature(self, block: Block = MAIN) -> Term:
+        if (value := self.of_penalty(2, block)) not in block.penalty:
+            return times(self.n.plain(value), self.sparing)
+        name = f"diag({self.penalty_name(2, self.n.vector_name(block))})"
+        return times(self.sparing, Name(name, self.expansion.diagonal(value, "j")))
 
     @cached_property
     def objective_equation(self) -> Equation:
-        return self.line(Name("J(θ)", self.expanded(0)), plus(self.mean(0), self.penalty_sum))
+        name = f"J({', '.join(map(self.n.vector_name, self.expansion.blocks))})"
+        return self.line(Name(name, self.expanded(0)), plus(self.mean(0), *self.penalty_sums))
 
     @cached_property
     def gradient_equation(self) -> Equation:
-        total = plus(self.mean(1, self.n.indexed(feature)), self.in_theta(1))
+        total = plus(self.mean(1, self.n.indexed(feature)), self.share(1))
         return self.line(Partial("J", "θⱼ", self.gradient[1]), total)
 
     def objective_step(self) -> Step:
         reason = "Average the loss over the $m$ rows."
         if self.penalty:
             reason = "Average over the $m$ rows, and penalize every coefficient but the intercept."
-        named = [self.penalty_line(0)] if self.of_penalty(0) in PENALTY else []
+        if self.penalty and self.row.model.links:
+            reason = "Average over the $m$ rows, and penalize every coefficient but the intercepts."
+        named = self.named_penalty(0)
         return self.n.define("Objective", prose(reason), *named, self.objective_equation)
 
     def matrix_objective_step(self) -> Step:
@@ -147,16 +200,14 @@ class ObjectiveSteps:
         if loss.has(symbols.z, symbols.residual):
             lines.append(self.line(n.plain(symbols.z, "i"), Times((_X, _THETA))))
         if loss.has(symbols.h):
-            each = [substitute(self.row.model.hypothesis, {symbols.z: z}) for z in SCORES]
-            lines.append(
-                self.line(n.plain(symbols.h, "i"), Name("g(Xθ)", sp.ImmutableMatrix(each)))
-            )
+            each = self.expansion.vector(self.row.model.hypothesis)
+            lines.append(self.line(n.plain(symbols.h, "i"), Name("g(Xθ)", each)))
         return n.claim(
             "Objective in matrix form",
             prose("Stack the rows into $X$. Functions of a vector act on each entry."),
             *lines,
             self.line(
-                self.objective_equation.sides[0], plus(self._vector_loss(), self.penalty_sum)
+                self.objective_equation.sides[0], plus(self._vector_loss(), *self.penalty_sums)
             ),
         )
 
@@ -169,7 +220,9 @@ class ObjectiveSteps:
         if self.of_loss(0) in LOSS:
             return times(self.n.plain(1 / m), Transposed(self.n.plain(1, "i")), self._vector(0))
         constant, loss = self.row.loss.as_independent(*self.row.symbols.all, as_Add=False)
-        terms = sorted(sp.Add.make_args(loss), key=size) if loss.has(self.row.symbols.y) else [loss]
+        terms = sorted(sp.Add.make_args(loss), key=size)
+        if not loss.has(self.row.symbols.y) or not all(t.has(*self.row.symbols.all) for t in terms):
+            terms = [loss]
         if all(term.could_extract_minus_sign() and not term.is_Add for term in terms):
             constant, terms = -constant, [-term for term in terms]
         return self._scaled(constant / m, plus(*map(self._inner_product, terms)))
@@ -205,13 +258,12 @@ class ObjectiveSteps:
     def penalty_step(self, penalty: PenaltyCalculus) -> Step:
         named = self.penalty_line(1)
         is_named = self.of_penalty(1) in PENALTY
-        where = "$j ≥ 1$" if penalty.shape.is_smooth else "$j ≥ 1$, away from kinks"
         return self.n.claim(
             "The penalty's share",
             prose("It adds its own derivative outside the sum over rows, and nothing for $θ₀$."),
             *[named] * is_named,
             self.line(Partial("J", "θ₀", self.gradient[0]), self.mean(1)),
-            self.line(*self.gradient_equation.sides, note=prose(where)),
+            self.line(*self.gradient_equation.sides, note=self.where_penalized),
             premises=(self.n.claim("", (), named).outcome,),
         )
 
@@ -219,15 +271,7 @@ class ObjectiveSteps:
         vector = times(self.n.plain(1 / m), Transposed(_X), self._vector(1))
         reason = "Entry $j$ of $Xᵀv$ is the sum over rows of $vᵢ xⱼ⁽ⁱ⁾$."
         reason += f" ${self.sparing.text} = diag(0, 1, …, 1)$ spares $θ₀$." * bool(self.penalty)
-        slope = self.of_penalty(1)
-        constant, rest = slope.as_independent(theta, *PENALTY, as_Add=False)
-        name = Name(self.penalty_name(1), self.expansion.vector(rest, "j"))
-        spared = times(
-            self.n.plain(constant),
-            self.sparing,
-            name if slope in PENALTY else self.n.plain(rest, "j"),
-        )
-        whole = self.line(Name("∇J", self.gradient), plus(vector, spared))
+        whole = self.line(self.in_theta(1, self.gradient), plus(vector, self.spared_slope()))
         return self.n.claim("Gradient in matrix form", prose(reason), whole)
 
     def hessian_step(self) -> Step:
@@ -244,14 +288,11 @@ class ObjectiveSteps:
             named = Name("ℓ″(z⁽ⁱ⁾, y⁽ⁱ⁾)", row.hessian)
             shown = named if is_long(row.hessian) else n.indexed(row.hessian)
             lines.append(equation(Name("Wᵢᵢ", row.direct_hessian), shown))
-        spared = times(n.plain(self.of_penalty(2)), self.sparing)
-        if self.of_penalty(2) in PENALTY:
-            diagonal = self.expansion.diagonal(PENALTY[2], "j")
-            spared = times(self.sparing, Name(f"diag({self.penalty_name(2)})", diagonal))
-            lines.append(self.penalty_line(2))
+        lines += self.named_penalty(2)
         is_smooth = all(part.shape.is_smooth for part in (row, penalty) if part)
         note = () if is_smooth else prose("away from kinks")
-        whole = self.line(Name("∇²J", self.expanded(2)), plus(data, spared), note=note)
+        total = plus(data, self.spared_curvature())
+        whole = self.line(self.in_theta(2, self.expanded(2)), total, note=note)
         premises = (n.claim("", (), self.penalty_line(2)).outcome,) if penalty else ()
         return n.claim("Hessian", prose(reason), whole, *lines, premises=premises)
 
@@ -261,12 +302,12 @@ class ObjectiveSteps:
     @cached_property
     def update_equations(self) -> tuple[Equation, Equation]:
         n = self.n
-        intercept = _subtract(Name("θ₀", THETA[0]), self.mean(1, scale=rate))
+        intercept = subtract(Name("θ₀", THETA[0]), self.mean(1, scale=rate))
         if self.penalty:
             move = times(n.plain(rate), self.gradient_equation.sides[-1])
         else:
             move = self.mean(1, n.indexed(feature), scale=rate)
-        rest = _subtract(n.indexed(theta), move)
+        rest = subtract(n.indexed(theta), move)
         return (
             self.line(self._updated(0), intercept, relation=":="),
             self.line(self._updated(1), rest, relation=":=", note=prose("$j ≥ 1$")),
@@ -274,12 +315,13 @@ class ObjectiveSteps:
 
     def update_steps(self) -> Iterator[Step]:
         n = self.n
-        reason = "Step against the gradient at the rate {}, updating every $θⱼ$ at once."
+        moved = "all of these" if self.row.model.links else "every $θⱼ$"
+        reason = f"Step against the gradient at the rate {{}}, updating {moved} at once."
         yield n.claim("Gradient descent", prose(reason, n.plain(rate)), *self.update_equations)
         if self.penalty and self.penalty.is_ridge:
             decay = rate * self.penalty.hessian
             shrunk = times(n.indexed(theta), n.plain(1 - decay))
-            regrouped = _subtract(shrunk, self.mean(1, n.indexed(feature), scale=rate))
+            regrouped = subtract(shrunk, self.mean(1, n.indexed(feature), scale=rate))
             yield n.claim(
                 "Weight decay",
                 prose(
@@ -314,17 +356,20 @@ class ObjectiveSteps:
             LOSS[1]: row.gradient,
             PENALTY[1]: self.penalty.gradient if self.penalty else sp.S.Zero,
         }
+        reason = "The gradient is linear in $θ$, so $∇J = 0$ is a linear system."
+        if row.model.links:
+            reason = "With the other scores held, $∂J/∂θ = 0$ is a linear system in $θ$."
         yield n.claim(
             "Normal equations",
-            prose("The gradient is linear in $θ$, so $∇J = 0$ is a linear system."),
+            prose(reason),
             self.line(
                 Times((matrix, _THETA)),
                 Times((Transposed(_X), response)),
-                imbalance=self.expansion.derivative(1, known) * m / row.hessian,
-                note=prose("at the minimum"),
+                imbalance=self.expansion.derivative((0,), known) * m / row.hessian,
+                note=prose("at the minimum" + " over $θ$" * bool(row.model.links)),
             ),
         )
 
 
-def _subtract(first: Term, second: Term) -> Term:
+def subtract(first: Term, second: Term) -> Term:
     return Plus((first, second.term if isinstance(second, Minus) else Minus(second)))

@@ -22,7 +22,7 @@ from symreg.steps.meaning import Frame, NoValue
 from symreg.steps.terms import Cases, Equation, Implicit, Term
 
 REFUTED = Outcome(Status.REFUTED)
-_SIGNS = {**RELATIONS, ":=": ZERO}
+_SIGNS = {**RELATIONS, ":=": ZERO, "≈": ZERO}
 
 
 def outcomes(line: Equation, frame: Frame) -> Iterator[Outcome | None]:
@@ -33,7 +33,7 @@ def outcomes(line: Equation, frame: Frame) -> Iterator[Outcome | None]:
         if line.imbalance is not None:
             left, right = map(frame.value, line.sides)
             yield from _of_values(left - right, ZERO, line.imbalance, frame.scope, given)
-        elif "≈" in line.relations:
+        elif "≈" in line.relations and not isinstance(line.sides[0], Implicit):
             yield from _at_a_point(line, frame)
         else:
             for (left, right), relation in zip(pairwise(line.sides), line.relations, strict=True):

@@ -29,12 +29,12 @@ from symreg.steps.terms import (
 )
 
 
-def model_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
-    hypothesis, symbols = row.model.hypothesis, row.symbols
+def hypothesis_step(row: RowCalculus, n: Notation) -> Step:
+    hypothesis = row.model.hypothesis
     spelled = [n.plain(hypothesis)]
     if isinstance(hypothesis, fn.Sigmoid):
         spelled.append(n.plain(hypothesis.definition()))
-    yield n.define(
+    return n.define(
         "Hypothesis",
         prose(
             "The score $z$ is linear in the features, with $x₀ = 1$; the prediction is $h = g(z)$."
@@ -42,6 +42,10 @@ def model_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
         equation(Name("z"), Name("θᵀx")),
         equation(Name("h_θ(x)"), Name("g(z)", hypothesis), *spelled),
     )
+
+
+def loss_steps(row: RowCalculus, n: Notation) -> Iterator[Step]:
+    symbols = row.symbols
     if row.is_bernoulli:
         yield from _likelihood_steps(row, n)
         return
@@ -119,7 +123,7 @@ def curvature_step(row: RowCalculus, n: Notation) -> Step:
     again = row.gradient.has(row.symbols.h) and row.link_slope != 1
     reason = "Differentiate once more" + (", again through $h$." if again else ".")
     sides = _working(row.along_z(row.gradient), row.hessian, n)
-    curvature = Partial("ℓ", "z", row.direct_hessian, order=2)
+    curvature = Partial("ℓ", "z", row.direct_hessian, "z")
     return n.claim("Curvature of the loss", prose(reason), equation(curvature, *sides))
 
 

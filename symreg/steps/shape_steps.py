@@ -5,12 +5,15 @@ from dataclasses import replace
 
 from sympy import Expr
 
+from symreg.calculus.calculus import Calculus
+from symreg.calculus.joint_shape import scaled_score
 from symreg.calculus.joints import Behavior, Kind, behavior_at
 from symreg.calculus.shape import Refutation, Shape, reach
 from symreg.calculus.tidy import tidy
 from symreg.model.conditions import ZERO, Condition, Signs
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import m, symbols_in, theta
+from symreg.prover import branches
 from symreg.prover.cases import Clause, describe
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import number_at
@@ -28,11 +31,13 @@ from symreg.steps.terms import (
     Implicit,
     Name,
     Number,
+    Partial,
     Sum,
     Term,
     Times,
     Transposed,
     equation,
+    joined,
     plus,
     prose,
     times,
@@ -102,10 +107,45 @@ def convexity_steps(lifted: ObjectiveSteps) -> Iterator[Step]:
     reason += " and no slope jumps down" * any(not shape.is_smooth for shape in shapes)
     reason += ", on a domain that is one interval" * any(shape.is_restricted for shape in shapes)
     is_narrow = any(shape.given for shape in shapes)
+    title, ending = "Convexity", ": every local minimum is global."
     reason += ", so $J$ is convex"
-    reason += " at the parameters' defaults." if is_narrow else ": every local minimum is global."
+    if row.model.links:
+        title, ending = "Convexity in z alone", "."
+        reason += " in $θ$ while the other scores are held"
+    reason += " at the parameters' defaults." if is_narrow else ending
     premises = tuple(Outcome(shape.convexity.status) for shape in shapes)
-    yield n.claim("Convexity", prose(reason), *lines, _quadratic_form(lifted), premises=premises)
+    yield n.claim(title, prose(reason), *lines, _quadratic_form(lifted), premises=premises)
+
+
+def joint_convexity_steps(calculus: Calculus, n: Notation) -> Iterator[Step]:
+    chart, penalty = calculus.joint.convex_chart, calculus.penalty
+    if chart is None or (penalty and not penalty.shape.convexity.always):
+        return
+    meanings = {new: old for new, old in chart.meanings.items() if new != old}
+    as_before = Frame(replace(n.scope, definitions={**n.scope.definitions, **meanings}))
+    new = [equation(*map(n.plain, pair), frame=as_before) for pair in meanings.items()]
+    lines = []
+    if scaled_score in meanings:
+        loss = branches.map_pieces(lambda piece: tidy(piece, chart.scope), chart.loss)
+        lines = [*new, equation(Name("ℓ", n.model.row_loss), n.plain(loss), frame=as_before)]
+    for names, minor in chart.minors():
+        first, note = n.plain(names[0]), prose("")
+        left: Term = (
+            Partial("ℓ", first, minor, first) if len(names) == 1 else Name("det ∇²ℓ", minor)
+        )
+        if 1 < len(names) < len(chart.meanings):
+            note = prose("in {} and {}", *map(n.plain, names))
+        lines.append(equation(left, n.plain(0), relation="≥", note=note, frame=Frame(chart.scope)))
+    variables = joined([(n.plain(name),) for name in chart.meanings], " and ")
+    reason = (
+        "In ",
+        *variables,
+        *prose(
+            " the loss is convex. The model is linear in these too, so every local minimum of $J$ "
+            "is global."
+        ),
+    )
+    yield n.claim("Convexity in all the scores", reason, *lines)
 
 
 def _not_negative(letter: str, shape: Shape, n: Notation) -> Equation:
@@ -124,7 +164,10 @@ def _quadratic_form(lifted: ObjectiveSteps) -> Equation:
     curvature = Name(lifted.penalty_name(2, "θⱼ"), PENALTY[2])
     coefficients = Sum(times(curvature, n.plain(direction**2)), "j") if lifted.penalty else None
     total = plus(times(n.plain(1 / m), rows), coefficients)
-    form = Times((Transposed(v), Name("(∇²J)", frame.derivative(2, {})), v))
+    hessian = lifted.in_theta(2, frame.derivative((0, 0), {}))
+    if isinstance(hessian, Name):
+        hessian = replace(hessian, text=f"({hessian.text})")
+    form = Times((Transposed(v), hessian, v))
     note = prose(f"for every ${letter}$")
     return Equation((form, total, n.plain(0)), ("=", "≥"), note=note, frame=frame)
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 class Style:
     names: Mapping[Any, str] = field(default_factory=dict)  # how to write a symbol or a function
     binary: frozenset[Expr] = frozenset()  # for these, y > 0 reads y = 1
+    indexed: frozenset[Expr] = frozenset()  # these are written for row i
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,12 @@ class Implicit:
 
 @dataclass(frozen=True)
 class Partial:
-    """∂top/∂bottom, with what it stands for."""
+    """∂top/∂bottom or ∂²top/∂bottom∂second, with what it stands for."""
 
-    top: str
-    bottom: str
+    top: str | Formula
+    bottom: str | Formula
     value: Expr
-    order: int = 1
+    second: str | Formula = ""
 
 
 @dataclass(frozen=True)

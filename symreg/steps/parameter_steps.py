@@ -1,0 +1,65 @@
+"""The steps that concern one row's free parameters: their links, slopes and curvatures."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from symreg.calculus.derivatives import derivative
+from symreg.calculus.joint import JointCalculus
+from symreg.model.links import Link
+from symreg.steps.document import Step
+from symreg.steps.expansion import blocks_of
+from symreg.steps.meaning import Frame
+from symreg.steps.notation import Notation, lowered
+from symreg.steps.terms import Name, Partial, Times, equation, prose
+
+
+def _in_score(link: Link, n: Notation) -> Frame:
+    return Frame(replace(n.scope, definitions={link.symbol: link.value}, domain=()))
+
+
+def link_steps(joint: JointCalculus, n: Notation) -> Iterator[Step]:
+    for link, block in zip(joint.links, blocks_of(n.model)[1:], strict=True):
+        score, parameter, frame = n.plain(link.score), n.plain(link.symbol), _in_score(link, n)
+        lines = [equation(score, n.plain(link.inverse), frame=frame)]
+        reason = "{} may be any number, so it is its own score."
+        if link.name != "identity":
+            lines.append(equation(parameter, n.plain(link.value), frame=frame))
+            reason = f"The {link.name} link gives {{}} a score that may be any number."
+        if block.has_features:
+            linear = Name(f"{n.vector_name(block)}ᵀx{lowered(block.number)}")
+            lines.append(equation(score, linear))
+            reason += " That is linear in features of its own, with an intercept."
+        else:
+            reason += " All rows share it."
+        yield n.define(f"Link of {link.parameter.name}", prose(reason, parameter), *lines)
+
+
+def slope_steps(joint: JointCalculus, n: Notation) -> Iterator[Step]:
+    model = n.model
+    for k, link in enumerate(joint.links, 1):
+        parameter, score = n.plain(link.symbol), n.score_name(k)
+        of_link = Partial(parameter, score, derivative(link.value, link.score))
+        own = Partial("ℓ", parameter, derivative(model.row_loss, link.symbol))
+        chain = Times((own, replace(of_link, value=link.slope)), dotted=True)
+        through_h = ", through $h$ too" * model.hypothesis.has(link.symbol)
+        yield n.claim(
+            f"Slope in {link.parameter.name}",
+            prose(
+                f"Differentiate in {{}}{through_h}; then multiply by the link's slope.", parameter
+            ),
+            equation(own, n.plain(joint.tidy(joint.in_parameter(joint.row.loss, link.symbol)))),
+            equation(of_link, n.plain(link.slope), frame=_in_score(link, n)),
+            equation(Partial("ℓ", score, joint.direct_slopes[k]), chain, n.plain(joint.slopes[k])),
+        )
+
+
+def curvature_step(joint: JointCalculus, n: Notation) -> Step:
+    lines = (
+        equation(
+            Partial("ℓ", n.score_name(j), joint.direct_curvatures[j, k], n.score_name(k)),
+            n.plain(joint.curvatures[j, k]),
+        )
+        for j, k in joint.pairs[1:]
+    )
+    reason = "Differentiate each slope in each parameter, and multiply by that link's slope."
+    return n.claim("Second derivatives", prose(reason), *lines)

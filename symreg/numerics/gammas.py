@@ -41,10 +41,10 @@ class GammaStep(Opaque):
         return sp.S.Zero if step == 0 else None
 
 
-def stirling(node: Expr) -> Expr:
-    """log Γ or one of its derivatives, in logarithms and remainders."""
+def stirling(node: Expr, plus_one: bool = False) -> Expr:
+    """log Γ or a derivative, in logarithms and remainders; perhaps at 1 more than its argument."""
     x = sp.Dummy()
-    form = (x - 1) * sp.log(x) - x + GammaRest(x, 0)
+    form = (x if plus_one else x - 1) * sp.log(x) - x + GammaRest(x, 0)
     order = node.order + 1 if isinstance(node, fn.Polygamma) else 0
     return sp.expand(form.diff(x, order)).xreplace({x: node.args[0]})
 

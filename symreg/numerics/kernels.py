@@ -9,7 +9,6 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from symreg.calculus.joint import JointCalculus
 from symreg.calculus.row import RowCalculus
 from symreg.model import functions as fn
 from symreg.model.enclosures import Undefined
@@ -17,6 +16,7 @@ from symreg.model.symbols import symbol_of
 from symreg.model.trees import nodes, size
 from symreg.numerics.edges import infinite_outside, with_limits, with_zero_logs
 from symreg.numerics.gammas import ByCount
+from symreg.numerics.likelihood import Likelihood, Output, all_outputs, is_likelihood
 from symreg.numerics.probes import Probe, probes_for
 from symreg.numerics.program import Program, build
 from symreg.numerics.reference import TOLERANCE, Array, Reference
@@ -56,33 +56,28 @@ class Accuracy:
         place = ", ".join(f"{k} = {v:.6g}" for k, v in sorted(self.worst_point.items(), key=str))
         size = "wholly wrong" if math.isinf(self.worst) else f"off by {self.worst:.1e}"
         count = f"{self.failures} of {self.points} test points"
-        return f"row_{self.name} is inaccurate at {count}; at worst it is {size}, at {place}."
+        kernel = f"row_{self.name}" if self.name in NAMES else f"row_derivatives' {self.name}"
+        return f"{kernel} is inaccurate at {count}; at worst it is {size}, at {place}."
 
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
-    textbook: dict[str, Expr]  # as derived
-    stable: dict[str, Expr]
+    textbook: dict[str, Expr]  # as derived, in z
+    stable: dict[str, Expr]  # in every score
     hypothesis: Expr
-    _stabilizer: Stabilizer
+    _search: Stabilizer | Likelihood
 
     def program(self, *names: str) -> Program:
-        """The code for some of the stable forms, or for all three."""
+        """The code for some of the stable forms in z, or for all three."""
         return self._print({name: self.stable[name] for name in names or NAMES})
 
     def joint_program(self) -> Program:
         """The loss, its slope in each score, and its curvature in each pair of them."""
-        row = self._stabilizer.row
-        joint = JointCalculus(row)
-        forms = {f"slope_{k}": slope for k, slope in enumerate(joint.slopes)}
-        forms |= {f"curvature_{j}_{k}": value for (j, k), value in joint.curvatures.items()}
-        forms = {name: with_plain_logs(row.scope.written_out(v)) for name, v in forms.items()}
-        known = dict(zip(("loss", "slope_0", "curvature_0_0"), self.stable.values(), strict=True))
-        return self._print({"loss": known["loss"], **forms, **known})
+        return self._print(self.stable)
 
     def constant_program(self) -> Program:
         """What the loss leaves out of -log P(y), shaped like y."""
-        row = self._stabilizer.row
+        row = self._search.row
         constant, y = row.model.constant or sp.S.Zero, row.symbols.y
         form = with_plain_logs(constant)
         form = ByCount(form, y) if form.has(fn.LogGamma) and form.has(y) else form
@@ -93,31 +88,57 @@ class Kernels:
         return self._print(self.textbook)
 
     def _print(self, forms: dict[str, Expr]) -> Program:
-        taken = [parameter.name for parameter in self._stabilizer.row.model.spec.parameters]
-        return build(forms, arrays_of(self._stabilizer.row), self._stabilizer.derived, taken)
+        taken = [parameter.name for parameter in self._search.row.model.spec.parameters]
+        return build(forms, arrays_of(self._search.row), self._search.derived, taken)
 
     @cached_property
     def accuracy(self) -> tuple[Accuracy, ...]:
-        return tuple(self._measure(self.stable))
+        """Of the three kernels in z, and then of the others."""
+        return tuple(self._measure({name: self.stable[name] for name in (*NAMES, *self.stable)}))
 
     @cached_property
     def textbook_accuracy(self) -> tuple[Accuracy, ...]:
         return tuple(self._measure(self.textbook))
 
     def _measure(self, forms: dict[str, Expr]) -> Iterator[Accuracy]:
-        reference = self._stabilizer.reference
-        for order, (name, form) in enumerate(forms.items()):
-            where = reference.defined[order]
-            points = [reference.probes.points[index] for index in where]
-            yield Accuracy.of(name, self._stabilizer.errors(form, order, where), points)
+        outputs = outputs_of(self._search.row)
+        for name, form in forms.items():
+            yield Accuracy.of(name, *self._search.measured(form, outputs[name]))
 
     @property
     def complaints(self) -> list[str]:
         return [accuracy.complaint() for accuracy in self.accuracy if accuracy.failures]
 
 
+def outputs_of(row: RowCalculus) -> dict[str, Output]:
+    """What the joint kernel returns, by name."""
+    scores = ["z", *(link.parameter.name for link in row.model.links)]
+
+    def name(output: Output) -> str:
+        parts = dict.fromkeys(scores[score] for score in output)
+        kind = ("slope", "curvature")[len(output) - 1]
+        return "_".join([kind, *parts]) if any(output) else NAMES[len(output)]
+
+    return {name(output): output for output in all_outputs(len(scores))}
+
+
 def stable_kernels(row: RowCalculus) -> Kernels:
     derived = [row.scope.written_out(value) for value in (row.loss, row.gradient, row.hessian)]
+    search: Stabilizer | Likelihood
+    if is_likelihood(row):
+        search = Likelihood(row)
+        stable = {name: search.stable(output) for name, output in outputs_of(row).items()}
+    else:
+        search, stable = _in_one_score(row, derived)
+    for order, name in enumerate(NAMES[1:], 1):
+        is_lost = partial(search.is_lost, stable[name])
+        stable[name] = with_limits(stable[name], derived[order], row.shape, is_lost)
+    stable["loss"] = infinite_outside(stable["loss"], row.symbols.z, row.scope)
+    hypothesis = with_plain_logs(_finite_hypothesis(row))
+    return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, search)
+
+
+def _in_one_score(row: RowCalculus, derived: list[Expr]) -> tuple[Stabilizer, dict[str, Expr]]:
     # Measuring costs a visit to each node at each probe, so a huge formula gets fewer probes.
     budget = max(60, min(1_200, 60_000 // len(nodes(*derived))))
     attempts = MAX_ATTEMPTS if sum(map(size, derived)) <= 3_000 else 4
@@ -125,12 +146,8 @@ def stable_kernels(row: RowCalculus) -> Kernels:
     loss, z, stable = row.model.row_loss, row.symbols.z, {}
     for order, name in enumerate(NAMES):
         complete = with_zero_logs(derived[order], order, loss, z, row.anywhere)
-        form = stabilizer.kernel(complete, order)
-        is_lost = partial(stabilizer.is_lost, form)
-        stable[name] = with_limits(form, derived[order], row.shape, is_lost) if order else form
-    stable["loss"] = infinite_outside(stable["loss"], z, row.scope)
-    hypothesis = with_plain_logs(_finite_hypothesis(row))
-    return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, stabilizer)
+        stable[name] = stabilizer.kernel(complete, order)
+    return stabilizer, stable
 
 
 def _finite_hypothesis(row: RowCalculus) -> Expr:

@@ -172,3 +172,41 @@ def log1p(x: Expr) -> Expr:
 
 def expm1(x: Expr) -> Expr:
     return Tail(x, EXPM1, 0)
+
+
+class Part(fn.Defined):
+    """Its argument, computed on its own: no product or sum around it is merged with it."""
+
+    def definition(self) -> Expr:
+        return self.args[0]
+
+
+class LogRatio(fn.Defined):
+    """LogRatio(a, b, a - b) is log(a/b), which the difference keeps accurate where a is near b."""
+
+    def definition(self) -> Expr:
+        return sp.log(self.args[0] / self.args[1])
+
+
+class Excess(fn.Defined):
+    """Excess(w, log(1 + w)) is the first less the second."""
+
+    helper = "_excess"
+
+    def definition(self) -> Expr:
+        return self.args[0] - self.args[1]
+
+    def source(self) -> str:
+        return _EXCESS
+
+
+_EXCESS = '''def _excess(w: Array, logarithm: Array) -> Array:
+    """w - log(1 + w). Near 0 that cancels, and a series in w / (2 + w) takes over."""
+    ratio = w / (2 + w)
+    square = ratio * ratio
+    series = square * (2 / 13)
+    for odd in (11, 9, 7, 5, 3):
+        series += 2 / odd
+        series *= square
+    return np.where(square < 1 / 225, ratio * (w - series), w - logarithm)
+'''

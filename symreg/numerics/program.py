@@ -17,7 +17,7 @@ from symreg.model.symbols import Variable, by_role, symbols_in
 from symreg.model.trees import nodes, size
 from symreg.numerics import gammas
 from symreg.numerics.gammas import ByCount, GammaRest, GammaStep
-from symreg.numerics.primitives import ErfcFraction, Tail
+from symreg.numerics.primitives import ErfcFraction, Excess, LogRatio, Part, Tail
 
 COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = range(6)
 LONGEST = 72  # characters of an expression, past which its parts get names
@@ -261,6 +261,15 @@ class _Graph:
     def _function(self, node: Expr) -> int:
         if isinstance(node, fn.Branch):
             return self._branch(*node.args)
+        if isinstance(node, Part):
+            return self.lower(node.args[0])
+        if isinstance(node, LogRatio):
+            top, bottom, difference = map(self.lower, node.args)
+            least = self.call("np.minimum", top, bottom, name="lesser")
+            growth = self.binary("/", self.call("np.abs", difference), least, "growth")
+            return self.call(
+                "np.copysign", self.call("np.log1p", growth), difference, name="log_ratio"
+            )
         if isinstance(node, fn.LogGamma):
             return self.helper("_log_gamma", self.lower(node.args[0]))
         if isinstance(node, fn.Polygamma):
@@ -271,7 +280,7 @@ class _Graph:
             return self._by_count(*node.args)
         if isinstance(node, Tail) and node.args[2] == 0:
             return self.call(node.parts[1].code.removesuffix("(x)"), self.lower(node.args[0]))
-        if isinstance(node, Tail | ErfcFraction):
+        if isinstance(node, Tail | ErfcFraction | Excess):
             self.helpers[node.helper] = node.source()
             arguments = node.args[:1] if isinstance(node, Tail) else node.args
             return self.call(node.helper, *map(self.lower, arguments))

@@ -24,7 +24,7 @@ from symreg.prover.intervals import Enclosure, settled, to_float
 Array = NDArray[np.float64]
 
 TOLERANCE = 1e-13
-_FLOOR = 1e-300
+FLOOR = 1e-300
 _OVERFLOW = mp.mpf_shift(mp.fone, 1030)
 
 
@@ -41,7 +41,7 @@ class Reference:
         self.values = np.array([[_rounded(v) for v in values] for values in self._exact]).T
         defined = np.array([[v is not None for v in values] for values in self._exact]).T
         self.defined = [np.flatnonzero(each & defined[0]) for each in defined]  # no loss, no slope
-        self._allowed = TOLERANCE * np.abs(self.values) + _FLOOR
+        self._allowed = TOLERANCE * np.abs(self.values) + FLOOR
         self._nudged = np.zeros(len(probes.points), bool)
 
     def errors(self, order: int, computed: Array, where: NDArray[np.intp]) -> Array:

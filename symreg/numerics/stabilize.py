@@ -1,7 +1,9 @@
 """Searches for an accurate float64 form of one derivative, guided by its measured errors."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -24,6 +26,7 @@ from symreg.prover.fuel import OutOfReach, attempt
 from symreg.prover.intervals import value_at
 
 Indices = NDArray[np.intp]
+Plan = tuple[Expr, Expr, Probe]  # an expression, its variable, and the point to tailor it to
 
 SAFE = 0.2  # of the tolerance; the rest is room for the points between the probes
 GROSS = 1e10  # tolerances
@@ -39,10 +42,19 @@ def arrays_of(row: RowCalculus) -> dict[Expr, str]:
     return {name: name.name for name in (*row.symbols.scores, *row.symbols.columns)}
 
 
-class Stabilizer:
-    def __init__(
-        self, row: RowCalculus, reference: Reference, attempts: int = MAX_ATTEMPTS
-    ) -> None:
+def printed(
+    form: Expr, row: RowCalculus, derived: Mapping[Expr, tuple[str, Expr]]
+) -> Callable[[Mapping[Expr, Array]], Array]:
+    """The form's code, as a function of a column for each symbol."""
+    taken = [parameter.name for parameter in row.model.spec.parameters]
+    code = program.build({"value": form}, arrays_of(row), derived, taken)
+    return lambda columns: np.asarray(code.run({s.name: c for s, c in columns.items()}))
+
+
+class Bench:
+    """Runs forms at a reference's probes, and keeps what a search for them may still spend."""
+
+    def __init__(self, row: RowCalculus, reference: Any, attempts: int = MAX_ATTEMPTS) -> None:
         self.row, self.reference, self.attempts = row, reference, attempts
         self.z, self.y, self.residual = row.symbols.z, row.symbols.y, row.symbols.residual
         self.fuel = FUEL
@@ -51,15 +63,18 @@ class Stabilizer:
             self.residual: ("residual", self.z - self.y),
             margin: ("margin", (2 * self.y - 1) * self.z),
         }
+        self.values: dict[Expr, Array] = {}
 
     def evaluate(self, expression: Expr, where: Indices) -> Array:
-        columns = {name: column[where] for name, column in self.reference.probes.columns.items()}
-        return np.broadcast_to(self._run(expression, columns), where.shape)
+        if expression not in self.values:
+            self.values[expression] = self._run(expression, self.reference.probes.columns)
+        return self.values[expression][where]
 
     def _run(self, expression: Expr, columns: dict[Expr, Array]) -> Array:
-        named = {name.name: column for name, column in columns.items()}
-        code = program.build({"value": expression}, arrays_of(self.row), self.derived, list(named))
-        return np.asarray(code.run(named))
+        return printed(expression, self.row, self.derived)(columns)
+
+    def holds(self, gap: Expr, inclusive: Expr | int, where: Indices) -> NDArray[np.bool_]:
+        return np.asarray(self.evaluate(fn.Branch(gap, inclusive, 1, 0), where) == 1)
 
     def is_lost(self, form: Expr, place: Expr) -> bool:
         """Whether the form gives NaN at that score, for the first probe's label and parameters."""
@@ -70,14 +85,40 @@ class Stabilizer:
         }
         return bool(np.isfinite(at[self.z]).all() and np.isnan(self._run(form, at)).any())
 
-    def errors(self, expression: Expr, order: int, where: Indices) -> Array:
-        return self.reference.errors(order, self.evaluate(expression, where), where)
+    def errors(self, expression: Expr, target: Any, where: Indices) -> Array:
+        """`target` tells the reference what the expression should equal."""
+        return np.asarray(self.reference.errors(target, self.evaluate(expression, where), where))
+
+    def cost(self, form: Expr) -> float:
+        def price(node: Expr) -> float:
+            if not node.args or node in self.computed or isinstance(node, fn.Magnitude):
+                return 0.0
+            if isinstance(node, ErfcFraction) or (isinstance(node, Tail) and node.args[2] > 0):
+                return 30.0
+            if isinstance(node, fn.Sigmoid | fn.NormalPdf):
+                return self.cost(node.definition())
+            if node.is_Add or node.is_Mul or (node.is_Pow and node.exp in (-2, -1, 2)):
+                return len(node.args) - 1 - 0.9 * (node.args[0] == -1)
+            return 4.0 if not isinstance(node, sp.exp) or program.decays(node) else 5.0
+
+        return sum(map(price, nodes(form)))
+
+
+class Stabilizer(Bench):
+    """For a loss with one score. Its targets are the orders of derivatives."""
+
+    reference: Reference
 
     def kernel(self, expression: Expr, order: int) -> Expr:
         where, self.fuel = self.reference.defined[order], FUEL
         result = self._stable(expression, order, where)
         self.computed.update(nodes(result))
         return result
+
+    def measured(self, form: Expr, output: tuple[int, ...]) -> tuple[Array, list[Probe]]:
+        """The form's errors as a derivative in those scores, and the probes that they are at."""
+        where, points = self.reference.defined[len(output)], self.reference.probes.points
+        return self.errors(form, len(output), where), [points[index] for index in where]
 
     def _stable(self, expression: Expr, order: int, where: Indices) -> Expr:
         shifted = in_residual(expression, self.row.symbols) if expression.has(self.y) else None
@@ -98,7 +139,7 @@ class Stabilizer:
         gap, inclusive, then, otherwise = tree.args
         if gap.has(self.z) and (shifted := in_residual(gap, self.row.symbols)) is not None:
             gap = shifted
-        holds = self.evaluate(fn.Branch(gap, inclusive, 1, 0), where) == 1
+        holds = self.holds(gap, inclusive, where)
         return fn.Branch(
             gap,
             inclusive,
@@ -132,44 +173,40 @@ class Stabilizer:
         self.derived[name] = ("distance", self.z - anchor)
         return name
 
-    def cost(self, form: Expr) -> float:
-        def price(node: Expr) -> float:
-            if not node.args or node in self.computed or isinstance(node, fn.Magnitude):
-                return 0.0
-            if isinstance(node, ErfcFraction) or (isinstance(node, Tail) and node.args[2] > 0):
-                return 30.0
-            if isinstance(node, fn.Sigmoid | fn.NormalPdf):
-                return self.cost(node.definition())
-            if node.is_Add or node.is_Mul or (node.is_Pow and node.exp in (-2, -1, 2)):
-                return len(node.args) - 1 - 0.9 * (node.args[0] == -1)
-            return 4.0 if not isinstance(node, sp.exp) or program.decays(node) else 5.0
 
-        return sum(map(price, nodes(form)))
-
-
-class _Search:
+class Search:
     """Tailors a form to a point where the best expression so far fails, until none does."""
 
     def __init__(
-        self, owner: Stabilizer, expression: Expr, variable: Expr, order: int, where: Indices
+        self, owner: Bench, expression: Expr, variable: Expr, target: Any, where: Indices
     ) -> None:
         self.owner, self.expression, self.variable = owner, expression, variable
-        self.order, self.where = order, where
+        self.target, self.where = target, where
         self.forms: dict[Expr, Array] = {}
         self.tests: dict[Expr, list[regimes.Test]] = {}
 
-    def run(self, direct: Expr) -> Expr:
+    def point(self, index: int) -> Probe:
+        return dict(self.owner.reference.probes.points[self.where[index]])
+
+    def plans(self, index: int) -> list[Plan]:
+        """What to tailor for a probe, the most general first."""
+        raise NotImplementedError
+
+    def run(self, direct: Expr, may_tailor: bool = True) -> Expr:
         best, best_errors = direct, self.measure(direct)
         urgency = self._urgency()
-        self._seed()
+        if may_tailor:
+            self._seed()
         fruitless = 0
         while True:
             # First give every probe an accurate form; only then is it worth joining them.
             failing = np.min(list(self.forms.values()), axis=0) > SAFE
-            spent = not self.owner.attempts or self.owner.fuel <= 0 or fruitless > 4
+            spent = (
+                not (may_tailor and self.owner.attempts) or self.owner.fuel <= 0 or fruitless > 4
+            )
             if spent or not (urgency * failing).any():
                 tree, errors = self._best_tree()
-                if _badness(errors) < _badness(best_errors):
+                if badness(errors) < badness(best_errors):
                     best, best_errors = tree, errors
                 failing = errors > SAFE
             if spent or not (urgency * failing).any():
@@ -186,7 +223,7 @@ class _Search:
 
     def _seed(self) -> None:
         """Forms for both tails, which share their parts even where only one tail needs them."""
-        point = self.owner.reference.probes.points[self.where[0]]
+        point = self.point(0)
         if elementary(self.expression).has(sp.exp) and self.owner.attempts > 4:
             for far in (29.0, -29.0):
                 for form in self._forms(
@@ -203,39 +240,12 @@ class _Search:
 
     def measure(self, form: Expr) -> Array:
         if form not in self.forms:
-            self.forms[form] = self.owner.errors(form, self.order, self.where)
+            self.forms[form] = self.owner.errors(form, self.target, self.where)
         return self.forms[form]
 
     def _tailor_to(self, index: int) -> bool:
         """Try ever more special forms, until a new one is accurate at the probe."""
-        point = dict(self.owner.reference.probes.points[self.where[index]])
-        expression, variable = self.expression, self.variable
-        point[self.owner.residual] = point[self.owner.z] - point[self.owner.y]
-        plans = [(expression, variable, point)]
-        if expression.has(self.owner.y) and point[self.owner.y] in (0, 1):
-            plans.insert(
-                0,
-                (
-                    expression,
-                    variable,
-                    {**point, self.owner.y: self.owner.row.model.labels.samples[0]},
-                ),
-            )
-            plans.append(
-                (substitute(expression, {self.owner.y: int(point[self.owner.y])}), variable, point)
-            )
-        distances = {
-            a: point[self.owner.z] - value_at(a, point) for a in self.owner.reference.probes.anchors
-        }
-        for anchor in sorted(
-            (a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a])
-        )[:1]:
-            shift = self.owner.variable_at(anchor)
-            moved = substitute(
-                self.owner.row.without_residual(expression), {self.owner.z: shift + anchor}
-            )
-            plans.append((moved, shift, {**point, shift: distances[anchor]}))
-        for plan, extreme in product(plans, (False, True)):
+        for plan, extreme in product(self.plans(index), (False, True)):
             forms = (form for eager in (True, False) for form in self._forms(*plan, eager, extreme))
             errors = [self.measure(form)[index] for form in forms if form not in self.forms]
             if min(errors, default=np.inf) <= SAFE:
@@ -272,13 +282,13 @@ class _Search:
             bar = np.where(least <= SAFE, np.maximum(floor, 1.5 * least), slack * least)
             masks = {form: regimes.mask_of(self.forms[form] <= bar) for form in ranked}
             tree = regimes.choose(masks, tests, regimes.mask_of(np.isfinite(bar)))
-            trees.append((tree, errors := self.owner.errors(tree, self.order, self.where)))
+            trees.append((tree, errors := self.owner.errors(tree, self.target, self.where)))
             if (errors <= np.maximum(bar, 1)).all():
                 break
-        return min(trees, key=lambda each: _badness(each[1]))
+        return min(trees, key=lambda each: badness(each[1]))
 
-    def _tests(self, forms: list[Expr]) -> list[regimes.Test]:
-        """Tests on the variable, on what the forms' functions take, and on y and the parameters."""
+    def features(self, forms: list[Expr]) -> list[Expr]:
+        """The variable, and what the forms' functions take."""
         kinds = (sp.exp, Tail, Erfcx, sp.atan)
         found = [node.args[0] for node in nodes(*forms) if isinstance(node, kinds)]
         found += [name for form in forms for name in self.owner.derived if form.has(name)]
@@ -288,10 +298,14 @@ class _Search:
             for x in plain
             if x.has(self.owner.z, *self.owner.derived) and not isinstance(x, sp.exp)
         }
-        features = [
+        return [
             self.variable,
             *sorted(varying - {self.variable}, key=lambda x: (size(x), x.sort_key()))[:6],
         ]
+
+    def _tests(self, forms: list[Expr]) -> list[regimes.Test]:
+        """Tests on the features, and on y and the parameters."""
+        features = self.features(forms)
         fixed = sorted(self.expression.free_symbols - {self.variable}, key=str)
         for feature in (*features, *fixed):
             if feature not in self.tests:
@@ -306,7 +320,41 @@ class _Search:
         return [test for feature in (*features, *fixed) for test in self.tests[feature]]
 
 
-def _badness(errors: Array) -> tuple[int, int, int]:
+class _Search(Search):
+    owner: Stabilizer
+
+    def plans(self, index: int) -> list[Plan]:
+        point = self.point(index)
+        expression, variable = self.expression, self.variable
+        point[self.owner.residual] = point[self.owner.z] - point[self.owner.y]
+        plans = [(expression, variable, point)]
+        if expression.has(self.owner.y) and point[self.owner.y] in (0, 1):
+            plans.insert(
+                0,
+                (
+                    expression,
+                    variable,
+                    {**point, self.owner.y: self.owner.row.model.labels.samples[0]},
+                ),
+            )
+            plans.append(
+                (substitute(expression, {self.owner.y: int(point[self.owner.y])}), variable, point)
+            )
+        distances = {
+            a: point[self.owner.z] - value_at(a, point) for a in self.owner.reference.probes.anchors
+        }
+        for anchor in sorted(
+            (a for a in distances if np.isfinite(distances[a])), key=lambda a: abs(distances[a])
+        )[:1]:
+            shift = self.owner.variable_at(anchor)
+            moved = substitute(
+                self.owner.row.without_residual(expression), {self.owner.z: shift + anchor}
+            )
+            plans.append((moved, shift, {**point, shift: distances[anchor]}))
+        return plans
+
+
+def badness(errors: Array) -> tuple[int, int, int]:
     """A value with hardly a digit right is worse than any number that lack their last few."""
     return int((errors > GROSS).sum()), int((errors > 1).sum()), int((errors > SAFE).sum())
 

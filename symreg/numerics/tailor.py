@@ -9,6 +9,7 @@ The rules look only at which quantities are small, large or cancelling there:
 """
 
 import math
+from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 
@@ -17,8 +18,10 @@ from mpmath import libmp as mp
 from sympy import Expr
 
 from symreg.model import functions as fn
-from symreg.model.enclosures import Interval, Real
+from symreg.model.enclosures import Interval, Real, Undefined
 from symreg.model.trees import elementary, own_absolutes, rewrite, size, substitute
+from symreg.numerics.exact import gamma_rests, gamma_step, precision
+from symreg.numerics.gammas import GammaRest, GammaStep
 from symreg.numerics.primitives import ATAN, ERF, ErfcFraction, Erfcx, Tail, expm1, log1p
 from symreg.prover import algebra
 from symreg.prover.algebra import Atom, join, split
@@ -38,7 +41,19 @@ class _Estimates(Enclosure):
     def _evaluate(self, node: Expr) -> Interval:
         if isinstance(node, Tail) and _log2(_representative(self(node.args[0]))) < -30:
             return self(node.near_zero())
+        if isinstance(node, GammaRest | GammaStep):
+            return (_remainder(node, *(_representative(self(x)) for x in node.args[:-1])),) * 2
         return super()._evaluate(node)
+
+
+def _remainder(node: Expr, *arguments: Real) -> Real:
+    x, *step = (Decimal(mp.to_str(each, 60)) for each in arguments)
+    order = int(node.args[-1])
+    with precision(60):
+        value = gamma_step(x, step[0], order) if step else gamma_rests(x)[order]
+    if not value.is_finite():
+        raise Undefined
+    return mp.from_str(str(value), 200)
 
 
 def _representative(bounds: Interval) -> Real:

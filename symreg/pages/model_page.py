@@ -51,7 +51,7 @@ def model_markdown(
     errors = [
         [symbol, *error_cells(textbook), *error_cells(stable)]
         for symbol, textbook, stable in zip(
-            ("ℓ", "ℓ′", "ℓ″"), kernels.textbook_accuracy, kernels.accuracy, strict=True
+            ("ℓ", "ℓ′", "ℓ″"), kernels.textbook_accuracy, kernels.accuracy, strict=False
         )
     ]
     headings = ["", "Textbook: wrong values", "Worst error", "Stable: wrong values", "Worst error"]

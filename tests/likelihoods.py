@@ -100,7 +100,9 @@ def draw(model, seed, rows=None, varies=None):
     scales = 10 ** rng.uniform(-3, 3, width)
     X = (rng.normal(size=(rows, width)) + rng.choice([0, 5])) * scales
     is_additive = model in ("gaussian", "student_t", "tobit")
-    unit = 10 ** rng.uniform(-8, 8) if is_additive or "event" in str(symreg.solver(model).FACTS) else 1
+    unit = (
+        10 ** rng.uniform(-8, 8) if is_additive or "event" in str(symreg.solver(model).FACTS) else 1
+    )
 
     def line(middle, spread):
         slopes = spread * rng.normal(size=width) / scales / width**0.5

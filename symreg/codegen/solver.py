@@ -127,7 +127,7 @@ def _facts(exposition: Exposition) -> dict[str, Any]:
         "penalized": exposition.calculus.penalty is not None,
         "probability": row.scope.ranges[row.symbols.h].joined_with(UNIT) == UNIT,
         "quadratic": row.is_quadratic,
-        "smooth": row.shape.is_smooth or row.shape.at_defaults.is_smooth,
+        "smooth": row.shape.is_smooth or exposition.calculus.joint.is_smooth,
         "steep": bool(row.shape.joints) and row.shape.at_defaults.is_steep,
     }
 

@@ -1,6 +1,5 @@
 """Kinks and bounds in z, which Newton's method cannot cross: z and the parameters take turns."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,10 @@ class Alternation:
         self.joint, self.problem = joint, problem
 
     def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
-        entries, held = objective.data.entries[0], copy(objective)
-        held.holds_z, outcome = True, Outcome(point, 0, np.inf, False)
+        entries, held = objective.data.entries[0], objective.holding(0)
+        outcome = Outcome(point, 0, np.inf, False)
         for turn in range(1, limit + 1):
-            single = self.problem.holding(objective, point.theta)
+            single = self.problem.in_z(objective, point.theta)
             theta = objective.data.centred(point.theta, -1)
             start = single.at(single.layout.centred(theta[entries]))
             first = self.problem.model.method.solver(1).minimize(single, start, tol, 500)

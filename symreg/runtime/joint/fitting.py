@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,13 @@ from symreg.runtime.joint.limits import edge_notice, escapes, why_no_optimum, wh
 from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.problem import Problem
+from symreg.runtime.joint.profile import second_look
 from symreg.runtime.joint.start import first_joint_point, from_sample, unit_of
 from symreg.runtime.objective import Objective, Outcome, Point, Solver
 from symreg.runtime.path import default_lams
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning, Result
 from symreg.runtime.runaway import diagnose
-
-UNDETERMINED = 1e9  # times the variance that an intercept would have if it were fitted alone
 
 
 class JointMethod(NamedTuple):
@@ -47,7 +47,9 @@ class JointFit:
         point, solver = self.begin(objective, point), self.method.solver(objective, 1)
         if not (is_given or objective.loss.kinks) and self.limit:
             point = from_sample(objective, point)
-        return self.report(objective, self.minimize(objective, point, solver))
+        outcome = self.minimize(objective, point, solver)
+        again = partial(self.minimize, objective, solver=solver)
+        return self.report(objective, *second_look(objective, outcome, again))
 
     def path(self, objective: JointObjective, lams: Array | None, count: int) -> list[Result]:
         point = self.begin(objective, first_joint_point(objective, None))
@@ -69,8 +71,8 @@ class JointFit:
 
     def best_constant(self, objective: JointObjective, point: Point) -> Point:
         alone = objective.on(objective.data.select(np.arange(objective.data.scores)))
+        alone = alone.holding(0) if objective.loss.kinks else alone
         start = alone.at(point.theta[: alone.data.size])
-        alone.holds_z = bool(objective.loss.kinks)
         outcome = JointNewton(alone).minimize(alone, start, 1e-12, 200)
         return objective.at(objective.data.constant(outcome.point.theta))
 
@@ -112,14 +114,15 @@ class JointFit:
                 return outcome
 
     def separation(self, objective: JointObjective, before: Point, outcome: Outcome) -> str:
-        single, data = self.problem.holding(objective, outcome.point.theta), objective.data
+        single, data = self.problem.in_z(objective, outcome.point.theta), objective.data
         first, last = (
             single.layout.centred(data.centred(point.theta, -1)[data.entries[0]])
             for point in (before, outcome.point)
         )
         return diagnose(single, single.at(last), last - first, outcome.optimality < 1e-6)
 
-    def report(self, objective: JointObjective, outcome: Outcome) -> Result:
+    def report(self, objective: JointObjective, outcome: Outcome, loose: Any = ()) -> Result:
+        """`loose` has the scores whose parameters the data do not determine."""
         data, point, converged = objective.data, outcome.point, outcome.converged
         found = list(escapes(objective, outcome)) if converged else []
         theta = data.centred(point.theta, -1)
@@ -127,11 +130,13 @@ class JointFit:
         if not converged:
             notices = [outcome.trouble or why_unconverged(outcome, self.tol, self.limit)]
         elif not objective.penalty.is_active:
-            theta, complaint = determined(self.problem, outcome, bool(found))
+            theta, complaint = determined(self.problem, outcome)
             notices += [complaint] * bool(complaint)
+        if names := " and ".join(objective.joint.fitted[score - 1].name for score in loose):
+            notices.append(f"The data do not determine {names}: other values fit equally well.")
         is_local = not (self.method.is_convex and objective.penalty.is_convex)
         if message := " ".join(notices):
-            warnings.warn(message, FitWarning, stacklevel=7)
+            warnings.warn(message, FitWarning, stacklevel=8)
         message = message or (REACHED_LOCALLY if is_local else REACHED)
         if touching := converged and outcome.on_boundary:
             message += f" It is on the boundary of the domain, {objective.loss.domain}."
@@ -149,25 +154,18 @@ class JointFit:
         )
 
 
-def determined(problem: Problem, outcome: Outcome, is_at_edge: bool) -> tuple[Array, str]:
+def determined(problem: Problem, outcome: Outcome) -> tuple[Array, str]:
     """The smallest theta that gives the same scores, and a complaint if others fit as well."""
     objective, data, complaints = problem.objective, problem.objective.data, list[str]()
     theta = data.centred(outcome.point.theta, -1)
-    inflation = outcome.escape[1] if outcome.escape and not objective.loss.kinks else np.inf
-    inflation = inflation + 0 * theta
-    is_plain = data.size <= data.count and data.layout.live[1:].all() and inflation.max() < 1e8
+    inflation = outcome.escape.inflation if outcome.escape and not objective.loss.kinks else np.inf
+    is_plain = data.size <= data.count and data.layout.live[1:].all() and np.max(inflation) < 1e8
     for score in () if is_plain else data.by_row:
         entries, part = data.entries[score], problem.table_of(score)
         smallest, complaint = smallest_solution(part, part.layout.centred(theta[entries]))
         theta[entries] = part.layout.centred(smallest, -1)
         name = f"The table of {objective.joint.fitted[score - 1].name}'s features" if score else "X"
         complaints += [complaint.replace("X", name, 1)] * bool(complaint)
-    loose = [p.name for k, p in enumerate(objective.joint.fitted, 1) if inflation[k] > UNDETERMINED]
-    if loose and not is_at_edge and inflation.max() < np.inf:
-        complaints.append(
-            f"The data do not determine {' and '.join(loose)}: other values fit equally well, "
-            "with other coefficients."
-        )
     return theta, " ".join(complaints)
 
 

@@ -78,7 +78,7 @@ def escapes(objective: JointObjective, outcome: Outcome) -> Iterator[Escape]:
     for score in np.flatnonzero(objective.is_at_edge(outcome.point)):
         gradient = outcome.point.loss.gradient[score]
         yield Escape(int(score), -gradient if abs(gradient) > 1e-200 else moves[score], "")
-    yield from outcome.escape[0] if outcome.escape else ()
+    yield from outcome.escape.escapes if outcome.escape else ()
 
 
 def why_no_optimum(objective: JointObjective, found: list[Escape]) -> str:

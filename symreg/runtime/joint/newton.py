@@ -27,6 +27,13 @@ class Escape(NamedTuple):
     columns: str  # whose coefficients grow, in words
 
 
+class Findings(NamedTuple):
+    """What the step after the last one shows."""
+
+    escapes: list[Escape]
+    inflation: Any
+
+
 class JointNewton(Newton):
     matrix: Array | None = None  # the loss's Hessian
     is_rough = False  # only a start is wanted
@@ -44,9 +51,11 @@ class JointNewton(Newton):
         outcome = super().minimize(objective, point, tol, limit)
         if not outcome.converged or self.is_rough:
             return outcome
-        if self.latest[0] is not outcome.point or not self.is_short:
+        # An old Hessian understates how flat J is.
+        is_flat = np.ravel(self.latest[1].inflation)[1 : objective.data.scores].max(initial=0) > 30
+        if self.latest[0] is not outcome.point or not self.is_short or is_flat:
             self._examine(outcome.point, is_fresh=True)
-        return outcome._replace(escape=(self.escapes, self.latest[1].inflation))
+        return outcome._replace(escape=Findings(self.escapes, self.latest[1].inflation))
 
     def begin(self, objective: Any, point: Point, tol: float) -> None:
         self.objective: JointObjective = objective

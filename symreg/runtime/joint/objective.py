@@ -28,7 +28,7 @@ class JointLossAt(NamedTuple):
 class JointObjective(Objective):
     data: Any  # a JointData
     unit = 1.0  # of the loss: a typical change in one row's, as its label is drawn again
-    holds_z = False
+    held: tuple[int, ...] = ()  # scores that no step moves
 
     def __init__(self, data: Any, single: Objective, joint: JointLoss) -> None:
         penalty = single.penalty.for_rows(data.rows.m, np.s_[..., : joint.count])
@@ -43,6 +43,11 @@ class JointObjective(Objective):
     def at_strength(self, lam: Any) -> Self:
         other = copy(self)
         other.penalty = self.penalty.at(lam)
+        return other
+
+    def holding(self, score: int) -> Self:
+        other = copy(self)
+        other.held = (score,)
         return other
 
     def scores(self, block: Block, theta: Array) -> list[Any]:
@@ -78,7 +83,8 @@ class JointObjective(Objective):
         """What makes each entry's violation relative; 0 for one that no step should move."""
         weights = 1 / (point.loss.slopes + 1e-300)
         weights[self.is_at_edge(point)] = 0
-        weights[0] *= not self.holds_z
+        for score in self.held:
+            weights[score] = 0
         return weights[self.data.score] * self.layout.live
 
     def reach(self, theta: Array) -> Array:

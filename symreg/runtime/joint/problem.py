@@ -68,7 +68,7 @@ class Problem:
         (X, names), intercept = self.tables[score], bool(score or self.intercept)
         return read(X, self.kept, rows or self.rows.take(slice(None)), intercept, names)
 
-    def holding(self, objective: JointObjective, theta: Array) -> Objective:
+    def in_z(self, objective: JointObjective, theta: Array) -> Objective:
         """J in z alone, with the parameters as this theta has them."""
         data, given, scores = objective.data, self.rows, list(theta[: objective.data.scores])
         for score in data.by_row[1:]:

@@ -100,9 +100,8 @@ def draw(model, seed, rows=None, varies=None):
     scales = 10 ** rng.uniform(-3, 3, width)
     X = (rng.normal(size=(rows, width)) + rng.choice([0, 5])) * scales
     is_additive = model in ("gaussian", "student_t", "tobit")
-    unit = (
-        10 ** rng.uniform(-8, 8) if is_additive or "event" in str(symreg.solver(model).FACTS) else 1
-    )
+    is_censored = model in ("weibull", "lognormal")
+    unit = 10 ** rng.uniform(-8, 8) if is_additive or is_censored else 1
 
     def line(middle, spread):
         slopes = spread * rng.normal(size=width) / scales / width**0.5
@@ -125,7 +124,7 @@ def draw(model, seed, rows=None, varies=None):
     zero = values.pop("zero", 0)
     y = LAWS[model](z, **values).rvs(rows, random_state=rng) * (rng.random(rows) >= zero)
     y = {"tobit": np.maximum(y, 0), "beta": np.clip(y, 1e-12, 1 - 1e-12)}.get(model, y)
-    if model in ("weibull", "lognormal"):
+    if is_censored:
         limit = rng.permutation(y) * 2
         problem, y = problem._replace(columns={"event": y <= limit}), np.minimum(y, limit)
     return problem._replace(y=y)

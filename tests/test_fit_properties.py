@@ -12,7 +12,12 @@ import symreg
 from symreg import catalog
 from symreg.model.spec import resolve
 
-SMOOTH = [name for name in catalog.MODELS if name not in ("ridge", "lasso", "hinge", "quantile")]
+SMOOTH = [
+    name
+    for name in catalog.MODELS
+    if name not in ("ridge", "lasso", "hinge", "quantile")
+    and all(p.mode == "fixed" for p in resolve(name).parameters)
+]
 QUIRKS = ["scales", "timestamp", "constant", "duplicate", "indicator", "sorted", "rare class"]
 QUIRKS += [
     "float32",
@@ -36,6 +41,8 @@ def awkward_data(labels, shape, quirks, seed):
         "nonnegative": rng.poisson(np.exp(z)),
         "positive": rng.gamma(2, np.exp(z)),
     }.get(labels, rng.random(m) < (30 * chance / max(m, 60) if "rare class" in quirks else chance))
+    if labels == "count":
+        y = rng.poisson(np.exp(z + 1) * rng.gamma(2, 0.5, m)) * (rng.random(m) < 0.7)
     if "scales" in quirks:
         X *= 10.0 ** rng.uniform(-6, 6, n)
     if "timestamp" in quirks and "no intercept" not in quirks:
@@ -61,19 +68,34 @@ def awkward_data(labels, shape, quirks, seed):
     return X, y, options
 
 
-def violation(module, result, X, y, options, lam):
-    """The largest unbalanced slope, over a typical row's, from centred data in long double."""
+def violation(module, result, X, y, options, lam, penalty=None):
+    """The largest unbalanced slope, over a typical row's, in any score that is not at an edge."""
     weights = options.get("sample_weight", np.ones(len(y)))
-    wide = X.astype(np.longdouble)
-    z = wide @ result.coef + result.intercept + options.get("offset", 0)
-    _, slopes, curvatures = module.row_terms(z.astype(float), y)
-    centred = wide - wide.mean(axis=0) * options["fit_intercept"]
+    z = X.astype(np.longdouble) @ result.coef + result.intercept + options.get("offset", 0)
+    if not result.parameters:
+        terms = module.row_terms(z.astype(float), y)[1:]
+        return unbalanced(module, result.theta, X, terms, weights, options["fit_intercept"], lam)
+    values = module.predict_parameters(result, X)
+    _, slopes, curvatures = module.row_derivatives(z.astype(float), y, **values)
+    penalized, found = symreg.solver("linear", penalty=penalty), []
+    for k, (name, theta) in enumerate({"z": result.theta, **result.parameters}.items()):
+        if name not in result.edges:
+            table, theta = (X, theta) if np.ndim(theta) else (X[:, :0], np.zeros(1))
+            terms, intercept = (slopes[k], curvatures[k, k]), k > 0 or options["fit_intercept"]
+            found.append(unbalanced(penalized, theta, table, terms, weights, intercept, lam))
+    return max(found)
+
+
+def unbalanced(module, theta, X, terms, weights, intercept, lam):
+    """In one score, from centred data in long double. The module gives the penalty's slopes."""
+    wide, (slopes, curvatures) = X.astype(np.longdouble), terms
+    centred = wide - wide.mean(axis=0) * intercept
     gradient = ((weights * slopes) @ centred / weights.sum()).astype(float)
-    if lam:
-        nothing = sparse.csr_array((1, X.shape[1])), y[:1]
-        sides = (np.nextafter(result.theta, end) for end in (-np.inf, np.inf))
+    if lam and len(gradient):
+        nothing = sparse.csr_array((1, X.shape[1])), [1]
+        sides = (np.nextafter(theta, end) for end in (-np.inf, np.inf))
         sides = (
-            np.where(result.theta == 0, 1e-200 * np.sign(side), side) * (np.arange(len(side)) > 0)
+            np.where(theta == 0, 1e-200 * np.sign(side), side) * (np.arange(len(side)) > 0)
             for side in sides
         )
         left, right = (
@@ -83,14 +105,14 @@ def violation(module, result, X, y, options, lam):
         gradient = np.maximum(np.maximum(gradient + left, -gradient - right), 0)
     spreads = np.sqrt((centred**2).mean(axis=0)).astype(float)
     worst = np.max(np.abs(gradient)[spreads > 1e-12] / spreads[spreads > 1e-12], initial=0)
-    worst = max(worst, abs(np.average(slopes, weights=weights)) * options["fit_intercept"])
+    worst = max(worst, abs(np.average(slopes, weights=weights)) * intercept)
     # Theta is rounded in X's own coordinates, and that alone moves the scores.
-    rounding = 1e-14 * (1 + np.abs(X * result.coef).sum(axis=1).max()) * np.abs(curvatures).mean()
+    rounding = 1e-14 * (1 + np.abs(X * theta[1:]).sum(axis=1).max()) * np.abs(curvatures).mean()
     return max(0, worst - rounding) / (np.sqrt(np.average(slopes**2, weights=weights)) or 1)
 
 
-def check_fit(model, penalty, shape, quirks, seed):
-    module = symreg.solver(model, penalty=penalty)
+def check_fit(model, penalty, shape, quirks, seed, vary=()):
+    module = symreg.solver(model, penalty=penalty, vary=vary)
     X, y, options = awkward_data(resolve(model).labels, shape, quirks, seed)
     lam = 10 ** np.random.default_rng(seed).uniform(-3, 0) if penalty else None
     given = sparse.csr_array(X) if "sparse" in quirks else X
@@ -98,7 +120,7 @@ def check_fit(model, penalty, shape, quirks, seed):
         result = module.fit(given, y, **options, **({"lam": lam} if penalty else {}))
     assert all(warning.category is module.FitWarning for warning in caught)
     if result.converged:
-        assert violation(module, result, X, y, options, lam) < 1e-7
+        assert violation(module, result, X, y, options, lam, penalty) < 1e-7
     else:
         could_be_separated = resolve(model).labels != "real" and penalty in (None, "mcp", "scad")
         assert could_be_separated, result.message
@@ -116,6 +138,28 @@ def check_fit(model, penalty, shape, quirks, seed):
 )
 def test_small_fits_meet_the_optimality_conditions(penalty, model, shape, quirks, seed):
     check_fit(model, penalty, shape, quirks, seed)
+
+
+JOINT = [
+    ("negative_binomial", ()),
+    ("tobit", ()),
+    ("student_t", ()),
+    ("scaled_huber", ()),
+    ("gaussian", ("sigma",)),
+    ("zero_inflated_poisson", ("zero",)),
+]
+
+
+@pytest.mark.parametrize("penalty", [None, "l2", "l1", "mcp"])
+@settings(max_examples=25)
+@given(
+    choice=st.sampled_from(JOINT),
+    shape=st.sampled_from([(300, 6), (300, 6), (900, 30), (40_000, 10)]),
+    quirks=st.sets(st.sampled_from(QUIRKS), max_size=3),
+    seed=st.integers(0, 10_000),
+)
+def test_joint_fits_meet_the_optimality_conditions(penalty, choice, shape, quirks, seed):
+    check_fit(choice[0], penalty, shape, quirks, seed, vary=choice[1])
 
 
 @pytest.mark.parametrize("quirk", QUIRKS)
@@ -204,5 +248,5 @@ def test_a_huge_sparse_matrix_is_neither_densified_nor_changed(model, penalty):
 
 def test_a_wide_ridge_path_converges_where_the_ridge_is_tiny_beside_the_data():
     X, y, _ = awkward_data("nonnegative", (30, 70), {"scales"}, 4)
-    path = symreg.solver("negative_binomial", penalty="l2").path(X, y, count=20)
+    path = symreg.solver("negative_binomial", penalty="l2").path(X, y, count=20, k=1)
     assert all(result.converged for result in path)

@@ -208,7 +208,7 @@ def test_inlining_takes_only_what_is_used():
 
 def test_no_two_modules_define_one_name():
     names = collections.Counter(symreg.solver("lasso").__all__[4:])
-    for path in Path(runtime.__file__).parent.glob("*.py"):
+    for path in Path(runtime.__file__).parent.rglob("*.py"):
         for node in ast.parse(path.read_text("utf-8")).body:
             if isinstance(node, ast.Assign):
                 names.update(n.id for n in ast.walk(node.targets[0]) if isinstance(n, ast.Name))

@@ -45,7 +45,10 @@ def test_the_negative_binomial_is_statsmodels(rng):
     assert [*result.theta, 1 / result.parameters["k"]] == pytest.approx(peer.params)
     assert result.log_likelihood == pytest.approx(peer.llf, rel=1e-12)
     peer = sm.GLM(y, A, sm.families.NegativeBinomial(alpha=1 / 3)).fit(tol=1e-13)
-    for fixed in (module.fit(X, y, k=3), symreg.solver("negative_binomial", params={"k": 3}).fit(X, y)):
+    for fixed in (
+        module.fit(X, y, k=3),
+        symreg.solver("negative_binomial", params={"k": 3}).fit(X, y),
+    ):
         assert fixed.theta == pytest.approx(peer.params) and not fixed.parameters
         assert fixed.log_likelihood == pytest.approx(peer.llf, rel=1e-12)
 
@@ -183,7 +186,10 @@ def test_a_bad_value_is_named_with_its_row(model, columns, words):
 
 
 def test_weights_repeat_rows_and_sparse_is_dense(rng):
-    module, weights = symreg.solver("gaussian", vary=["sigma"], penalty="l2"), rng.integers(4, size=400)
+    module, weights = (
+        symreg.solver("gaussian", vary=["sigma"], penalty="l2"),
+        rng.integers(4, size=400),
+    )
     y, table = Z + rng.normal(size=400) * np.exp(X[:, 1] / 2), X * (X > 0)
     rows = np.arange(400).repeat(weights)
     repeated = module.fit(table[rows], y[rows] - Z[rows], lam=30)

@@ -20,6 +20,7 @@ from test_generated import THETA, X, Y, derived_objective, typed_objective
 
 import symreg
 from symreg import catalog
+from symreg.model.spec import resolve
 
 pytestmark = pytest.mark.xdist_group("textbook")  # its tests share their generated modules
 
@@ -79,20 +80,30 @@ def test_objective_gradient_and_hessian_match_sympy(name, objective):
 @pytest.mark.parametrize("name", CHOICES)
 def test_it_agrees_with_the_numpy_target(name):
     ours, theirs = textbook(name), symreg.solver(**CHOICES[name])
+    modes, labels = theirs.FACTS["modes"], resolve(**CHOICES[name]).labels
+
+    def arguments(module, function):
+        """The numpy target takes None for a parameter that it may find for itself."""
+        found = inspect.signature(getattr(module, function)).parameters.values()
+        return [(p.name, p.kind, modes.get(p.name) == "estimate" or p.default) for p in found]
+
     for function in (*ROWS, *TOTALS, "predict", "gradient_descent"):
-        a, b = (inspect.signature(getattr(m, function)).parameters.values() for m in (ours, theirs))
-        assert [(p.name, p.kind, p.default) for p in a] == [(p.name, p.kind, p.default) for p in b]
-    y = [1, 2, 0.5] if name in ("gamma", "own loss") else Y
+        assert arguments(ours, function) == arguments(theirs, function)
+    y = {"positive": [1, 2, 0.5], "proportion": [0.9, 0.2, 0.5]}.get(labels, Y)
+    columns = {name: [1, 0, 1] for name, mode in modes.items() if mode == "column"}
     for function in ROWS:
-        same(ours, theirs, function, [[-750, 0, 750], [-1e-9, 0.3, 40]], y)
-        same(ours, theirs, function, 0.5, 1)
+        same(ours, theirs, function, [[-750, 0, 750], [-1e-9, 0.3, 40]], y, **columns)
+        same(ours, theirs, function, 0.5, y[0], **dict.fromkeys(columns, 1))
     data = {"sample_weight": [2, 0.5, 0], "offset": [0.1, -0.2, 1e3]}
     same(ours, theirs, "predict", THETA, X, offset=data["offset"])
     for function in TOTALS:
-        same(ours, theirs, function, THETA, X, y, **strength(ours))
-        same(ours, theirs, function, [0.5, 0, -2], X, y, **strength(ours), **data)
-        same(ours, theirs, function, [[1], [0]], [1, 2, 4], np.c_[y], **strength(ours, 0))
-    a, b = (m.gradient_descent(X, y, iterations=8, **strength(ours, 0.2)) for m in (ours, theirs))
+        same(ours, theirs, function, THETA, X, y, **strength(ours), **columns)
+        same(ours, theirs, function, [0.5, 0, -2], X, y, **strength(ours), **data, **columns)
+        same(
+            ours, theirs, function, [[1], [0]], [1, 2, 4], np.c_[y], **strength(ours, 0), **columns
+        )
+    options = {"iterations": 8, **strength(ours, 0.2), **columns}
+    a, b = (m.gradient_descent(X, y, **options) for m in (ours, theirs))
     for field in ("theta", "history", "objective", "converged", "iterations", "intercept", "coef"):
         np.testing.assert_allclose(getattr(a, field), getattr(b, field), rtol=1e-11, atol=1e-15)
 

@@ -104,8 +104,7 @@ class JointFit:
             outcome, before = outcome.after(used), point
             point, used, stint = outcome.point, outcome.iterations, min(2 * stint, 120)
             trouble = outcome.trouble or why_unbounded(objective, self.first, outcome)
-            found = list(escapes(objective, outcome)) if outcome.converged else []
-            no_optimum = why_no_optimum(objective, found)
+            no_optimum = why_no_optimum(objective, self.first, outcome)
             if self.method.may_run_away and (no_optimum or not outcome.converged):
                 trouble = trouble or self.separation(objective, before, outcome)
             if trouble := trouble or no_optimum:
@@ -124,7 +123,7 @@ class JointFit:
     def report(self, objective: JointObjective, outcome: Outcome, loose: Any = ()) -> Result:
         """`loose` has the scores whose parameters the data do not determine."""
         data, point, converged = objective.data, outcome.point, outcome.converged
-        found = list(escapes(objective, outcome)) if converged else []
+        found = list(escapes(objective, outcome))
         theta = data.centred(point.theta, -1)
         notices = [edge_notice(objective, escape) for escape in found]
         if not converged:

@@ -42,7 +42,7 @@ def why_unbounded(objective: JointObjective, first: Point, outcome: Outcome) -> 
     return f"There is no optimum: {what} as {course}{cause}."
 
 
-def has_collapsed(objective: JointObjective, first: Any, outcome: Outcome) -> bool:
+def has_collapsed(objective: JointObjective, first: Point, outcome: Outcome) -> bool:
     """Whether the density has become a spike, on all rows or on some."""
     data, theta, weights = objective.data, outcome.point.theta, objective.data.rows.weights
 
@@ -51,7 +51,7 @@ def has_collapsed(objective: JointObjective, first: Any, outcome: Outcome) -> bo
         return np.maximum(curvatures[0], slopes[0] ** 2)
 
     sharp, rounding = data.table.by_row(sharpness), EPSILON * objective.sizes(theta)[0]
-    at_first = abs(first.loss.curvatures[0]) + first.loss.slopes[0] ** 2
+    at_first = sharpness_at(first)
     if sharp.max() * rounding**2 > 1e-4 or sharp.max() > 1e60 * at_first > 0:
         return True  # rounding a score would change the loss
     if outcome.converged or len(data.by_row) == 1:
@@ -74,6 +74,8 @@ def _farthest(objective: JointObjective, theta: Array, score: int) -> float:
 
 def escapes(objective: JointObjective, outcome: Outcome) -> Iterator[Escape]:
     """The scores that have gone, or go on going, toward an end of their range."""
+    if not outcome.converged:
+        return
     moves = drifts(objective, outcome.point.theta)
     for score in np.flatnonzero(objective.is_at_edge(outcome.point)):
         gradient = outcome.point.loss.gradient[score]
@@ -81,15 +83,25 @@ def escapes(objective: JointObjective, outcome: Outcome) -> Iterator[Escape]:
     yield from outcome.escape.escapes if outcome.escape else ()
 
 
-def why_no_optimum(objective: JointObjective, found: list[Escape]) -> str:
-    """If z runs away too, there are no limiting coefficients to report."""
+def sharpness_at(point: Any) -> float:
+    """How much a typical row's loss depends on z."""
+    return abs(point.loss.curvatures[0]) + point.loss.slopes[0] ** 2
+
+
+def why_no_optimum(objective: JointObjective, first: Point, outcome: Outcome) -> str:
+    """If z runs away too, or ceases to matter, there are no limiting coefficients to report."""
+    found = list(escapes(objective, outcome))
+    courses = [heading(objective, each.score, each.direction) for each in found if each.score]
     in_z = next((escape for escape in found if not escape.score), None)
-    if in_z is None:
+    if in_z and in_z.columns:
+        courses.append(f"coefficients grow without bound, in {in_z.columns}")
+    elif in_z:
+        courses.append("the intercept grows without bound")
+    elif courses and sharpness_at(outcome.point) < 1e-9 * sharpness_at(first):
+        courses.append("the coefficients cease to matter")
+    else:
         return ""
-    growth = f"coefficients grow without bound, in {in_z.columns}"
-    growth = growth if in_z.columns else "the intercept grows without bound"
-    others = (heading(objective, each.score, each.direction) for each in found if each.score)
-    return f"The fit found no optimum: J keeps falling as {' and '.join([*others, growth])}."
+    return f"The fit found no optimum: J keeps falling as {' and '.join(courses)}."
 
 
 def edge_notice(objective: JointObjective, escape: Escape) -> str:

@@ -1,6 +1,6 @@
 """Where a fit in several scores begins, whatever the units of y."""
 
-from itertools import product
+import itertools
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Guesses:
             for p, default in zip(self.free, self.defaults, strict=True)
         ]
         finite = ([score for score in each if abs(score) < np.inf] for each in (first, *options))
-        candidates = np.array(list(product(*finite)))
+        candidates = np.array(list(itertools.product(*finite)))
         return self._best(candidates)
 
     def _best(self, candidates: Array) -> Array:
@@ -59,7 +59,7 @@ class Guesses:
     def scanned(self, scores: Array) -> Array:
         """Improved one score at a time, over many powers of ten."""
         y, everywhere = self.rows.y, np.append(-np.exp(SCAN / 4), np.exp(SCAN / 4))
-        for _, score in product(range(2), range(1 - self.moves_z, len(scores))[::-1]):
+        for _, score in itertools.product(range(2), range(1 - self.moves_z, len(scores))[::-1]):
             if score and self.free[score - 1].is_start:
                 continue
             linked = score and self.free[score - 1].is_linked

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from symreg.errors import InputError
 
 if TYPE_CHECKING:
-    from symreg.api import AccuracyWarning, Derivation, derive, generate, solver
+    from symreg.api import AccuracyWarning, Derivation, Verdict, derive, generate, solver
     from symreg.inference import Inference, infer
 
 __version__ = "0.1.0"
@@ -15,6 +15,7 @@ __all__ = [
     "Derivation",
     "Inference",
     "InputError",
+    "Verdict",
     "derive",
     "generate",
     "infer",

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from symreg.calculus.calculus import Calculus
     from symreg.steps.document import Document, Step
 
-__all__ = ["AccuracyWarning", "Derivation", "derive", "generate", "solver"]
+__all__ = ["AccuracyWarning", "Derivation", "Verdict", "derive", "generate", "solver"]
 
 ModelName = str | os.PathLike[str] | None
 
@@ -56,6 +56,21 @@ def solver(
 ) -> ModuleType:
     """Return the module that `generate` writes, loaded."""
     return loading.load(resolve(model, **choices), one_of("target", target, TARGETS))
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """What `symreg check` says. It is true if the formula is right, and prints as its text."""
+
+    right: bool
+    status: str  # proved, checked, unknown or refuted
+    text: str
+
+    def __bool__(self) -> bool:
+        return self.right
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,6 +140,14 @@ class Derivation:
 
         return standard(self._calculus.row.scope.written_out(expression))
 
+    def check_gradient(self, formula: str, wrt: str = "z") -> Verdict:
+        """Judge a slope worked out by hand: in z, in a parameter, or in a score like "log(k)"."""
+        return verdict_on(self.spec, formula, 1, wrt)
+
+    def check_hessian(self, formula: str, wrt: str = "z") -> Verdict:
+        """Judge a second derivative. For a mixed one, `wrt` has two names, as in "z,log(k)"."""
+        return verdict_on(self.spec, formula, 2, wrt)
+
     def render(self, format: str = "text", color: bool = False) -> str:
         """The derivation as text, latex, markdown, html or json."""
         if one_of("format", format, FORMATS) == "html":
@@ -140,6 +163,15 @@ class Derivation:
 
     def _repr_markdown_(self) -> str:
         return self.render("markdown")
+
+
+def verdict_on(spec: Spec, formula: str, order: int, wrt: str) -> Verdict:
+    from symreg.check.verdict import check
+    from symreg.pipeline import exposition_of
+    from symreg.render.text import TEXT
+
+    found = check(exposition_of(spec), formula, order, wrt)
+    return Verdict(found.right, str(found.status), "\n  ".join(map(TEXT.words, found.lines)))
 
 
 @cache

@@ -37,6 +37,7 @@ def moving(scope: Scope, parameter: Expr, variable: Variable) -> Scope:
         {name: substitute(value, renamed) for name, value in scope.definitions.items()},
         scope.binary,
         tuple(each.map(lambda value: substitute(value, renamed)) for each in scope.domain),
+        scope.counts,
     )
 
 

@@ -27,7 +27,8 @@ def scope_of(model: Model) -> Scope:
     samples |= {name: p.values.samples[:4] for name, p in parameters.items() if p.whole}
     domains = {symbols.y: labels} | {name: p.values for name, p in parameters.items()}
     binary = frozenset(name for name, domain in domains.items() if domain.is_binary)
-    scope = Scope(ranges, samples, definitions, binary)
+    counts = frozenset(name for name, domain in domains.items() if domain.whole) - binary
+    scope = Scope(ranges, samples, definitions, binary, counts=counts)
     return scope.given({symbols.h: attempt(lambda: _range_of(model.hypothesis, scope), Range())})
 
 

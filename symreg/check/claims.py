@@ -1,9 +1,7 @@
 """Reads a derivative as a student wrote it, and works out which one it is meant to be."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import Enum
 from functools import cached_property
 
 import sympy as sp
@@ -11,46 +9,24 @@ from sympy import Expr
 
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.derivatives import derivative, refuse_if_large
+from symreg.calculus.joint_shape import moving
+from symreg.check.axes import Axis, named_axes, plain
 from symreg.check.handwriting import sides_of, to_formula
+from symreg.check.subject import Subject, implied, named, other_feature
 from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.model.conditions import Restriction
 from symreg.model.formula import parse
 from symreg.model.model import symbols_of
 from symreg.model.spec import refuse_if_long
-from symreg.model.symbols import Column, lam, m, symbols_in, theta
+from symreg.model.symbols import lam, m, symbols_in, theta
 from symreg.model.trees import is_undefined, nodes, rewrite, substitute
 from symreg.prover import algebra
 from symreg.prover.fuel import attempt
 from symreg.prover.region import Region
 from symreg.prover.scope import Scope
-from symreg.steps.expansion import feature
-
-other_feature = Column("_xk")
-
-
-class Subject(Enum):
-    """Which derivative a formula is: how to say so of a gradient, and of a Hessian."""
-
-    ROW = ("$∂ℓ/∂z$, the slope of one row's loss", "$∂²ℓ/∂z²$, the curvature of one row's loss")
-    INTERCEPT = ("$∂J/∂θ₀$, for the intercept", "$∂²J/∂θ₀²$, for the intercept")
-    COEFFICIENT = ("$∂J/∂θⱼ$", "$∂²J/∂θⱼ²$")
-    PAIR = ("", "$∂²J/∂θⱼ∂θₖ$ for $j ≠ k$")
-
-
-# The left sides that may be written, for each order, once spaces and underscores are taken out.
-_LEFT_SIDES = {
-    1: {
-        Subject.ROW: "[∂d][ℓlL]/[∂d]z|[ℓl][′']",
-        Subject.INTERCEPT: "[∂d]J/[∂d](θ|theta)[₀0]",
-        Subject.COEFFICIENT: "[∂d]J/[∂d](θ|theta)[ⱼj]?|∇J",
-    },
-    2: {
-        Subject.ROW: "[∂d](²|\\^2)[ℓlL]/[∂d]z(²|\\^2)|[ℓl](″|'')|Wᵢᵢ",
-        Subject.COEFFICIENT: "∂²J/∂θⱼ²|∇²J",
-        Subject.PAIR: "∂²J/∂θⱼ∂θₖ",
-    },
-}
+from symreg.steps.expansion import MAIN, feature
+from symreg.steps.notation import Notation, lowered
 
 
 class _RowSum(sp.Function):
@@ -62,15 +38,18 @@ class Part:
     """A share of the right answer: a derivative of the loss or the penalty, times a factor."""
 
     function: Expr
-    variable: Expr
+    axes: tuple[Axis, ...]
     factor: Expr
-    shown: Expr  # the derivative, as the derivation prints it
+
+    def of(self, function: Expr) -> Expr:
+        for axis in self.axes:
+            function = axis.slope_of(function)
+        return function * self.factor
 
 
 @dataclass(frozen=True, eq=False)
 class Claim:
     calculus: Calculus
-    order: int
     value: Expr  # for one row; a sum over rows stands as m times its term
     restrictions: tuple[Restriction, ...]
     subject: Subject
@@ -78,70 +57,76 @@ class Claim:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        row, penalty, is_first = self.calculus.row, self.calculus.penalty, self.order == 1
-        factors = {Subject.COEFFICIENT: feature**self.order, Subject.PAIR: feature * other_feature}
-        factor = factors.get(self.subject, sp.S.One)
-        shown = row.gradient if is_first else row.hessian
-        loss = Part(row.model.row_loss, row.symbols.z, factor, shown)
-        if penalty is None or self.subject is not Subject.COEFFICIENT:
+        subject, penalty = self.subject, self.calculus.penalty
+        loss = Part(self.written_out(self.calculus.model.row_loss), subject.axes, subject.factor)
+        if penalty is None or not subject.is_penalized:
             return (loss,)
-        shown = penalty.gradient if is_first else penalty.hessian
-        return loss, Part(penalty.value, theta, sp.S.One, shown)
+        return loss, Part(penalty.value, (Axis(theta),) * len(subject.axes), sp.S.One)
 
     @property
-    def description(self) -> str:
-        included = " for $j ≥ 1$, the penalty included" * (len(self.parts) > 1)
-        return self.subject.value[self.order - 1] + included + self.remark
+    def has_penalty(self) -> bool:
+        return self.calculus.penalty is not None and self.subject.is_penalized
+
+    @property
+    def penalty_share(self) -> Expr:
+        if self.calculus.penalty is None or not self.has_penalty:
+            return sp.S.Zero
+        return getattr(self.calculus.penalty, ("gradient", "hessian")[len(self.subject.axes) - 1])
 
     @cached_property
     def shown(self) -> Expr:
         """The right answer, in the derivation's own terms."""
-        return sp.Add(*(self.calculus.row.without_residual(p.shown) * p.factor for p in self.parts))
+        row, joint = self.calculus.row, self.calculus.joint
+        others = [axis for axis in self.subject.axes if axis.symbol != row.symbols.z]
+        in_z = len(self.subject.axes) - len(others)
+        value = getattr(row, ("loss", "gradient", "hessian")[in_z])
+        for axis in others:
+            value = joint.tidy(joint.in_parameter(value, axis.symbol), axis.pace)
+        return row.without_residual(value) * self.subject.factor + self.penalty_share
 
     @cached_property
     def scope(self) -> Scope:
-        row, penalty = self.calculus.row, self.calculus.penalty
-        more = penalty.scope.domain if penalty and len(self.parts) > 1 else ()
-        return replace(row.scope, domain=row.scope.domain + more) if more else row.scope
+        """It writes each parameter that the derivative is taken in as a variable."""
+        scope, penalty = self.calculus.row.scope, self.calculus.penalty
+        if penalty and self.has_penalty and penalty.scope.domain:
+            scope = replace(scope, domain=scope.domain + penalty.scope.domain)
+        moved = {a.symbol: a.variable for a in self.subject.axes if a.symbol != a.variable}
+        for symbol, variable in moved.items():
+            scope = moving(scope, symbol, variable)
+        return replace(scope, definitions={**scope.definitions, **moved}) if moved else scope
+
+    def written_out(self, expression: Expr) -> Expr:
+        return self.scope.written_out(expression)
 
     @cached_property
     def truth(self) -> Expr:
-        return sp.Add(
-            *(self._differentiated(p.function, p.variable) * p.factor for p in self.parts)
-        )
+        return sp.Add(*(part.of(part.function) for part in self.parts))
 
     def truth_in(self, region: Region) -> Expr:
         """Differentiated case by case, so that it has a value wherever the derivative exists."""
         pieces = [region.resolve(part.function) for part in self.parts]
         if any(map(is_undefined, pieces)):
             return sp.nan
-        slopes = (
-            self._differentiated(f, p.variable) * p.factor
-            for f, p in zip(pieces, self.parts, strict=True)
-        )
-        return region.reduce(sp.Add(*slopes))
-
-    def _differentiated(self, function: Expr, variable: Expr) -> Expr:
-        for _ in range(self.order):
-            function = refuse_if_large(derivative(function, variable), "loss")
-        return function
+        return region.reduce(sp.Add(*(p.of(f) for f, p in zip(pieces, self.parts, strict=True))))
 
 
-def readings(calculus: Calculus, text: str, order: int) -> list[Claim]:
-    """The ways to take the text, the most literal first."""
+def readings(calculus: Calculus, n: Notation, text: str, order: int, wrt: str) -> list[Claim]:
+    """The ways to take the text, the most literal first. A left side overrules `wrt`."""
     role = "gradient" if order == 1 else "Hessian"
     refuse_if_long(text, role)
-    names, calls = _vocabulary(calculus)
     *earlier, last = sides_of(text)
-    parsed = parse(to_formula(last, names, [*fn.FUNCTION_NAMES, *calls], role), names, role, calls)
+    stated = named(earlier[0], order, role, n) if earlier else Subject(named_axes(wrt, order, n))
+    names, calls = _vocabulary(calculus, n, stated)
+    formula = to_formula(_in_one_block(last, stated, n), names, [*fn.FUNCTION_NAMES, *calls], role)
+    parsed = parse(formula, names, role, calls)
     is_summed = parsed.value.has(_RowSum)
     value = _for_one_row(parsed.value, calculus, role)
     refuse_if_large(calculus.row.scope.written_out(value), role)
     restrictions = tuple(r.map(_without_sums) for r in parsed.restrictions)
-    subject = _named(earlier[0], order, role) if earlier else _implied(value, order, is_summed)
+    subject = stated if earlier else implied(stated.axes, value, is_summed, n)
     remark = "; of the chain, only the last side" * (len(earlier) > 1)
-    claim = Claim(calculus, order, value, restrictions, subject, remark)
-    if is_summed or subject is Subject.ROW:
+    claim = Claim(calculus, value, restrictions, subject, remark)
+    if is_summed or subject.is_row:
         return [claim]
     claims = [replace(claim, remark=f", with the mean over the rows implied{remark}")]
     if value.has(m):
@@ -154,27 +139,26 @@ def readings(calculus: Calculus, text: str, order: int) -> list[Claim]:
     return claims
 
 
-def _named(left_side: str, order: int, role: str) -> Subject:
-    for subject, pattern in _LEFT_SIDES[order].items():
-        if re.fullmatch(pattern, re.sub(r"[\s_]", "", left_side)):
-            return subject
-    known = "∂ℓ/∂z, ∂J/∂θⱼ, ∂J/∂θ₀ or ∇J" if order == 1 else "∂²ℓ/∂z², ∂²J/∂θⱼ², ∂²J/∂θⱼ∂θₖ or ∇²J"
-    raise InputError(f"the {role}'s left side may be {known}, but not {left_side.strip()!r}.")
+def _in_one_block(text: str, subject: Subject, n: Notation) -> str:
+    """A varied parameter's features are read as x is, and its coefficients by their plain name."""
+    for block in (a.block for a in subject.axes if a.block and a.block.number and a.has_features):
+        number, vector = lowered(block.number), n.vector_name(block)
+        text = text.replace(f"x{number}", "x").replace(f"X{number}", "X")
+        text = text.replace(vector, f" {plain(vector)} ")
+    return text
 
 
-def _implied(value: Expr, order: int, is_summed: bool) -> Subject:
-    used = symbols_in(value)
-    if used.isdisjoint({feature, other_feature, theta, lam}):
-        return Subject.INTERCEPT if is_summed else Subject.ROW
-    return Subject.PAIR if order == 2 and other_feature in used else Subject.COEFFICIENT
-
-
-def _vocabulary(calculus: Calculus) -> tuple[dict[str, Expr], dict[str, Callable[[Expr], Expr]]]:
+def _vocabulary(
+    calculus: Calculus, n: Notation, subject: Subject
+) -> tuple[dict[str, Expr], dict[str, Callable[[Expr], Expr]]]:
     """A parameter keeps its name, even if that has another meaning here."""
     model, symbols = calculus.model, calculus.model.symbols
     names = {name.name: name for name in (*symbols.columns, *symbols.scores, symbols.h)}
     names |= {"r": symbols.residual, "e": sp.E, "pi": sp.pi, "m": m}
-    names |= {"x": feature, "x_j": feature, "x_k": other_feature, "theta": theta, "lam": lam}
+    names |= {"x": feature, "x_j": feature, "x_k": other_feature, "lam": lam}
+    vector = plain(n.vector_name(subject.block))
+    names |= dict.fromkeys([vector] if subject.block == MAIN else [vector, vector[:-1]], theta)
+    names |= {plain(n.score_name(k)): link.inverse for k, link in enumerate(model.links, 1)}
     names |= {"undefined": sp.nan, "D": sp.S.One}  # D spares the intercept, and here j ≥ 1
     names |= symbols_of(model.spec)
 
@@ -182,7 +166,7 @@ def _vocabulary(calculus: Calculus) -> tuple[dict[str, Expr], dict[str, Callable
         return _RowSum(term) if symbols_in(term) else m * term
 
     calls = {"sum": total, "mean": lambda term: total(term) / m}
-    calls |= {each.name: kind for kind, each in fn.TRAITS.items() if not each.in_models}
+    calls |= {"trigamma": fn.Trigamma, "tetragamma": fn.polygamma(2), "Gamma": fn.Gamma}
     calls["g"] = lambda score: substitute(model.hypothesis, {symbols.z: score})
     slope = derivative(model.hypothesis, symbols.z)
     calls["link_slope"] = lambda score: substitute(slope, {symbols.z: score})

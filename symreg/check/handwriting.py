@@ -9,19 +9,21 @@ from typing import NamedTuple, NoReturn
 
 from symreg.errors import InputError
 from symreg.model.formula import MAX_DEPTH
-from symreg.model.functions import TRAITS
+from symreg.model.functions import TRAITS, Factorial
 from symreg.model.letters import GREEK, SUPERSCRIPTS
 
 _LOWERED = {raised: plain for plain, raised in SUPERSCRIPTS.items()}
 _RAISED = f"[{''.join(_LOWERED)}]+"
 _TOKEN = re.compile(
-    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*|{_RAISED}|\*\*|[<>=!]=|\S)"
+    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*[₁-₉]?|[α-ω][₁-₉]|{_RAISED}|\*\*|[<>=!]=|\S)"
 )
 _CLEANING = (
     (r"\s\((j ≥ 1|away from kinks)[^()]*\)\s*$", ""),  # the remark after a printed line
     (r"⁽ⁱ⁾|\^\(i\)|ᵢ₌₁ᵐ|[ᵢⱼ]", ""),
     (r"\bh(_θ|_theta)\(x(_i)?\)", "h"),
     (r"g[′']", " link_slope"),
+    (r"(log|ln) ?Γ", " lgamma"),
+    (r"ψ[′']", "ψ₁"),
     (r"xₖ", " x_k "),
     (r"Xθ|θᵀx", " z "),
     (r"Xᵀ", " Σ x "),  # entry j of Xᵀv
@@ -36,11 +38,17 @@ _OPERATORS = {
     **dict.fromkeys("·×⋅", "*"),
     **{"≤": "<=", "≥": ">=", "≠": "!=", "=": "==", ";": " else "},
 }
+_LETTERS = {letter: name for name, letter in GREEK.items()} | {"λ": "lam", "π": "pi"}
 _SYNONYMS = {
-    **{traits.notation: traits.name for traits in TRAITS.values() if traits.name},
-    **{letter: name for name, letter in GREEK.items() if name != "sigma"},
-    **{"λ": "lam", "lambda": "lam", "π": "pi", "ln": "log", "√": "sqrt"},
+    **{
+        traits.notation: traits.name
+        for kind, traits in TRAITS.items()
+        if traits.name and kind is not Factorial
+    },
+    **{"Γ": "Gamma", "ψ₂": "tetragamma"},  # a parameter may be called gamma
+    **{"lambda": "lam", "ln": "log", "√": "sqrt", "psi": "digamma"},
 }
+_DIGITS = str.maketrans("₁₂₃₄₅₆₇₈₉", "123456789")
 _KEYWORDS = ("if", "else", "and", "or", "not")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
 
@@ -61,7 +69,9 @@ def to_formula(text: str, names: Collection[str], calls: Collection[str], role: 
     """The formula may use `names` and `calls`, with products implied and powers raised."""
     for pattern, replacement in _CLEANING:
         text = re.sub(pattern, replacement, text, flags=re.DOTALL)
-    if name := re.search(r"\w[′″]|ℓ", text):
+    if "phi" in names and "Φ" not in text:
+        text = re.sub(r"φ(?!\()", "ϕ", text)  # φ(…) is the normal density
+    if name := re.search(r"\w[′″]|ℓ|W[₀-₉]+", text):
         raise InputError(f"the {role} must be written out: it cannot refer to {name[0]} by name.")
     return _Reader(names, calls, role).read(text, 0)
 
@@ -84,9 +94,10 @@ class _Reader:
     def words_in(self, word: str) -> list[str]:
         """A name in the language's spelling, or the names that are run together in it."""
         known = {*self.names, *self.calls, *_KEYWORDS}
-        if word == "σ" and "sigma" in self.names:
-            return ["sigma"]
-        for spelling in (word, _SYNONYMS.get(word), re.sub(r"(_(i|j|ij))+$", "", word)):
+        if (letter := "".join(_LETTERS.get(c, c) for c in word.translate(_DIGITS))) in self.names:
+            return [letter]
+        unindexed = re.sub(r"(_(i|j|ij))+$", "", word)
+        for spelling in (word, _SYNONYMS.get(word), unindexed, re.sub(r"_(?=\d)", "", unindexed)):
             if spelling in known:
                 return [spelling]
         is_product = word.isalpha() and len(word) < 5 and all(c in self.names for c in word)
@@ -136,11 +147,11 @@ class _Reader:
             self.refuse(f"it nests deeper than {MAX_DEPTH} levels")
         word = self.tokens.pop().text
         if word in _CLOSERS:
-            return self.group(word, depth) + self.exponent(depth)
+            return self.factorial(self.group(word, depth)) + self.exponent(depth)
         if word in ("Σ", "∑"):
             return f"sum({self.sequence(closer, depth, one_term=True).strip()})"
         if word not in self.calls or word in self.names:
-            return word + self.exponent(depth)
+            return self.factorial(word) + self.exponent(depth)
         exponent = self.exponent(depth)  # as in cosh²(r), or cosh^2(r)
         if self.upcoming == "^" and len(self.tokens) > 1 and self.tokens[-2].text.isdigit():
             exponent = self.tokens.pop().text + self.tokens.pop().text
@@ -165,6 +176,12 @@ class _Reader:
             inner += " else undefined"
         end = self.tokens.pop().space + ")" if self.upcoming == closer else ""
         return "abs" * (opener == "|") + f"({inner}{end}"
+
+    def factorial(self, operand: str) -> str:
+        if self.upcoming != "!":
+            return operand
+        self.tokens.pop()
+        return f"factorial({operand})"
 
     def exponent(self, depth: int) -> str:
         if not re.match(_RAISED, self.upcoming):

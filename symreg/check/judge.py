@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 
 from mpmath import libmp as mp
 from sympy import Expr
 
-from symreg.calculus.derivatives import derivative
 from symreg.calculus.domain import domain_of
 from symreg.calculus.joints import Kind, behavior_at, joints
 from symreg.check.claims import Claim, Part
@@ -33,6 +33,7 @@ class Finding:
 
 def judge(claim: Claim, given: Clause = ()) -> Finding:
     scope = claim.scope
+    given = tuple(condition.map(scope.written_out) for condition in given)
     value = scope.written_out(claim.value)
     domain = domain_of(claim.restrictions, scope)
     gaps = [Finding(_has_a_value(claim, each, given), each) for each in domain]
@@ -47,8 +48,9 @@ def judge(claim: Claim, given: Clause = ()) -> Finding:
     if outcome.status not in RIGHT:
         return Finding(outcome)
     for part in claim.parts:
-        if (point := next(_stray_values(claim, part, given), None)) is not None:
-            return Finding(Outcome(Status.REFUTED, point), is_isolated=True)
+        for variable in dict.fromkeys(axis.variable for axis in part.axes):
+            if (point := next(_stray_values(claim, part, variable, given), None)) is not None:
+                return Finding(Outcome(Status.REFUTED, point), is_isolated=True)
     return Finding(proof.weakest([outcome, *(finding.outcome for finding in gaps)]))
 
 
@@ -63,7 +65,7 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
             return False  # an earlier restriction is broken here
         return _is_isolated(case) or not is_undefined(claim.truth_in(case))
 
-    whole, shown = Region(claim.scope).assuming(*given), claim.scope.written_out(claim.shown)
+    whole, shown = Region(claim.scope).assuming(*given), claim.written_out(claim.shown)
     if whole is None:
         return PROVED
     try:
@@ -73,7 +75,7 @@ def _has_a_value(claim: Claim, restriction: Restriction, given: Clause) -> Outco
         cases = [attempt(partial(afresh.assuming, *restriction.violation), None) or whole]
     # A whole stretch makes a better example than its end.
     for case in sorted(cases, key=lambda case: len(case.solved)):
-        points = Witnesses(case, *by_role(claim.truth, claim.scope.written_out(claim.value)))
+        points = Witnesses(case, *by_role(claim.truth, claim.written_out(claim.value)))
         for point in map(points.completed, points.typical()):
             if _is_isolated(case) and number_at(shown, point) is None:
                 continue  # the derivation's own formula has no value there either
@@ -92,9 +94,9 @@ def _is_isolated(case: Region) -> bool:
     return is_solved or any(varies(value) and signs == ZERO for value, signs in case.known.items())
 
 
-def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
+def _stray_values(claim: Claim, part: Part, variable: Expr, given: Clause) -> Iterator[Witness]:
     """Points where the claim, which is right nearby, jumps although the derivative does not."""
-    value, variable = claim.scope.written_out(claim.value), part.variable
+    value = claim.written_out(claim.value)
     if not any(is_branch(node) and variable in symbols_in(node) for node in nodes(value)):
         return
     whole = Region(claim.scope).assuming(*given)
@@ -111,17 +113,21 @@ def _stray_values(claim: Claim, part: Part, given: Clause) -> Iterator[Witness]:
 
 def _is_smooth(claim: Claim, part: Part, point: Witness) -> bool:
     """Whether the true derivative exists at the point."""
-    if (place := point.get(part.variable)) is None:
+    functions = accumulate(part.axes, lambda f, axis: axis.slope_of(f), initial=part.function)
+    return all(
+        _is_smooth_in(axis.variable, function, claim, point)
+        for axis, function in zip(part.axes, functions, strict=False)
+    )
+
+
+def _is_smooth_in(variable: Expr, function: Expr, claim: Claim, point: Witness) -> bool:
+    if (place := point.get(variable)) is None:
         return True
-    others = {name: value for name, value in point.items() if name != part.variable}
-    function = substitute(part.function, others)
+    others = {name: value for name, value in point.items() if name != variable}
     domain = tuple(r.map(lambda value: substitute(value, others)) for r in claim.scope.domain)
     region = Region(replace(claim.scope, domain=domain))
-    for each in (function, derivative(function, part.variable))[: claim.order]:
-        try:
-            cases = list(by_cases(region, partial(behavior_at, each, part.variable, place)))
-        except (OutOfReach, Undefined):
-            return False
-        if any(behavior.kind is not Kind.SMOOTH for _, behavior in cases):
-            return False
-    return True
+    behavior = partial(behavior_at, substitute(function, others), variable, place)
+    try:
+        return all(found.kind is Kind.SMOOTH for _, found in by_cases(region, behavior))
+    except (OutOfReach, Undefined):
+        return False

@@ -8,9 +8,10 @@ from itertools import product
 from sympy import Expr
 
 from symreg.calculus.shape import default_conditions
-from symreg.check.claims import Claim, Subject, other_feature, readings
+from symreg.check.claims import Claim, readings
 from symreg.check.judge import Finding, judge
 from symreg.check.slips import likely_slip
+from symreg.check.subject import other_feature
 from symreg.model.conditions import ZERO, Condition
 from symreg.model.parameter import Parameter
 from symreg.model.ranges import Range
@@ -21,6 +22,7 @@ from symreg.prover.intervals import number_at
 from symreg.prover.proof import RIGHT, Status
 from symreg.prover.scope import Scope
 from symreg.steps.derivation import Exposition
+from symreg.steps.expansion import feature
 from symreg.steps.notation import Notation
 from symreg.steps.terms import Number, Prose, prose
 
@@ -37,12 +39,14 @@ class Verdict:
         return self.status in RIGHT
 
 
-def check(exposition: Exposition, text: str, order: int) -> Verdict:
-    """Check a first or second derivative: of one row's loss in z, or of J in a coefficient."""
-    role = "gradient" if order == 1 else "Hessian"
-    n = replace(exposition.notation, more_names={other_feature: "xₖ", theta: "θⱼ"})
-    judged = [(claim, judge(claim)) for claim in readings(exposition.calculus, text, order)]
+def check(exposition: Exposition, text: str, order: int, wrt: str = "z") -> Verdict:
+    """Check a first or second derivative: of one row's loss, or of J in a coefficient."""
+    role, n = "gradient" if order == 1 else "Hessian", exposition.notation
+    judged = [(claim, judge(claim)) for claim in readings(exposition.calculus, n, text, order, wrt)]
     claim, finding = next((each for each in judged if each[1].outcome.status in RIGHT), judged[0])
+    subject, own = claim.subject, n.names[claim.subject.block.feature]
+    names = {feature: own, other_feature: "xₖ", theta: n.vector_name(subject.block) + "ⱼ"}
+    n = replace(n, more_names=names)
     status = finding.outcome.status
     headline = {
         Status.PROVED: f"The {role} is right: proved symbolically.",
@@ -50,21 +54,23 @@ def check(exposition: Exposition, text: str, order: int) -> Verdict:
         Status.UNKNOWN: f"The {role} could be neither confirmed nor refuted.",
         Status.REFUTED: f"The {role} is wrong.",
     }[status]
-    lines = [prose(headline), prose(f"Checked as {claim.description}.")]
-    if claim.calculus.penalty and claim.subject is Subject.ROW:
+    included = prose(" for $j ≥ 1$, the penalty included" * claim.has_penalty + f"{claim.remark}.")
+    lines = [prose(headline), ("Checked as ", *subject.description(n), *included)]
+    if claim.calculus.penalty and subject.is_row and all(a.name == "z" for a in subject.axes):
         lines.append(
             prose("The penalty is no part of that. To include it, write $∂J/∂θⱼ$ with x and theta.")
         )
     if status is Status.REFUTED:
         lines += _explanation(claim, finding, n)
     if status not in RIGHT:
-        mean = "" if claim.subject is Subject.ROW else "the mean over rows of "
+        mean = "" if subject.is_row else "the mean over rows of "
         lines.append(prose(f"The right {role} is {mean}{{}}", n.plain(claim.shown)))
     return Verdict(status, tuple(lines))
 
 
 def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]:
-    parameters = claim.calculus.model.parameters_in(claim.truth, claim.value)
+    used = claim.calculus.model.parameters_in(claim.truth, claim.written_out(claim.value))
+    parameters = tuple(p for p in used if not p.is_by_row)
     defaults = default_conditions(parameters)
     at_defaults = judge(claim, defaults) if defaults else finding
     yield _evidence(claim, at_defaults if at_defaults.outcome.witness else finding, n)
@@ -90,7 +96,10 @@ def _explanation(claim: Claim, finding: Finding, n: Notation) -> Iterator[Prose]
         if flags:
             yield (f"It is right with {flags.replace(', ', ',')}.",)
             return
-        yield ("It is right at the parameters' defaults.",)
+        if any(p.is_free for p in parameters):
+            yield "It is right where ", *n.either([defaults]), ", but a fit does not stay there."
+        else:
+            yield ("It is right at the parameters' defaults.",)
     if not finding.broken and (slip := likely_slip(claim, n)):
         yield "Likely slip: ", *slip
 
@@ -103,8 +112,8 @@ def _evidence(claim: Claim, finding: Finding, n: Notation) -> Prose:
         found = number_at(value, point)
         return None if found is None else Number.rounded(found, digits)
 
-    yours = None if finding.broken else number(claim.scope.written_out(claim.value))
-    right = None if finding.is_isolated else number(claim.scope.written_out(claim.shown))
+    yours = None if finding.broken else number(claim.written_out(claim.value))
+    right = None if finding.is_isolated else number(claim.written_out(claim.shown))
     start: Prose = ("At ", *n.at(point), ", yours ") if point else ("Yours ",)
     if yours == right and difference is not None and (gap := number(difference, 3)):
         return *start, "is off by ", gap, "."

@@ -75,17 +75,15 @@ def check_command(options: Namespace) -> int:
     if all(formula is None for formula in claims.values()):
         raise InputError("give --gradient, --hessian or both.")
     spec = chosen_spec(options)
-    from symreg.check.verdict import check
-    from symreg.pipeline import exposition_of
-    from symreg.render.text import TEXT
+    from symreg.api import verdict_on
 
     verdicts = [
-        check(exposition_of(spec), formula, order)
+        verdict_on(spec, formula, order, options.wrt)
         for order, formula in claims.items()
         if formula is not None
     ]
-    emit("".join("\n  ".join(map(TEXT.words, verdict.lines)) + "\n" for verdict in verdicts))
-    return 0 if all(verdict.right for verdict in verdicts) else 1
+    emit("".join(f"{verdict}\n" for verdict in verdicts))
+    return 0 if all(verdicts) else 1
 
 
 def generate_command(options: Namespace) -> int:

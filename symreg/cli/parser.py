@@ -49,8 +49,10 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("--hessian", metavar="FORMULA", help="the second derivative, likewise")
     check.add_argument(
         "--wrt",
+        default="z",
         metavar="NAME",
-        help="the parameter in which a formula with no left side is the derivative (default: z)",
+        help="what the derivative is in: z (the default), a parameter, or its score, as in "
+        '"log(sigma)"; A,B for a mixed second derivative',
     )
 
     generate = command("generate", "write a solver, textbook code, or an objective for boosting")

@@ -152,7 +152,26 @@ class Region:
         if signs == ZERO and (solution := attempt(lambda: self._solution(value), None)):
             return self._with_solution(*solution)
         region = replace(self, known={**self.known, value: signs})
-        return region if region.samples or not region._contradicts_itself(value) else None
+        if not region.samples and (region._contradicts_itself(value) or region._skips(value)):
+            return None
+        return region
+
+    def _skips(self, newest: Expr) -> bool:
+        """Whether the linear conditions on a count leave it no whole value, as 0 < y < 1 does."""
+        name, *others = by_role(newest)
+        if others or name not in self.scope.counts:
+            return False
+        alone = [c for c in self.facts.conditions if symbols_in(c.value) == {name}]
+        ends = {
+            c: root
+            for c in alone + self.scope.bounds_on(name)
+            if (root := _root(c.value, name)) is not None
+        }
+        nearby = {root.floor() + step for root in ends.values() for step in (-1, 0, 1)}
+        return bool(ends) and not any(
+            all(sp.sign(c.value.xreplace({name: count})) in c.signs for c in ends)
+            for count in nearby
+        )
 
     def _contradicts_itself(self, newest: Expr) -> bool:
         """Whether the newest condition, with the others, rules out an earlier one."""
@@ -172,6 +191,8 @@ class Region:
         return None
 
     def _with_solution(self, name: Expr, value: Expr) -> "Region | None":
+        if name in self.scope.counts and value.is_Rational and not value.is_Integer:
+            return None
         solved = {key: substitute(known, {name: value}) for key, known in self.solved.items()}
         kept = {key: signs for key, signs in self.known.items() if name not in symbols_in(key)}
         moved = [each for each in self.facts.conditions if each.value not in kept]
@@ -262,6 +283,13 @@ class Region:
         self.fuel.spend(len(nodes(expression)))
         result = resolve(self._with_labels_known(expression), self.holds)
         return sp.nan if is_undefined(result) else result
+
+
+def _root(line: Expr, name: Expr) -> Expr | None:
+    """Of a rational multiple of the symbol, plus a rational number."""
+    rest, term = line.as_coeff_Add()
+    slope, symbol = term.as_coeff_Mul()
+    return -rest / slope if symbol == name else None
 
 
 def respects(restrictions: Iterable[Restriction], holds: Callable[[Condition], bool]) -> bool:

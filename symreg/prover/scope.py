@@ -44,6 +44,7 @@ class Scope:
     definitions: Mapping[Expr, Expr] = field(default_factory=dict)  # as of h, in the score
     binary: frozenset[Expr] = frozenset()  # the symbols that are 0 or 1
     domain: tuple[Restriction, ...] = ()
+    counts: frozenset[Expr] = frozenset()  # the other symbols that are whole numbers
 
     def given(self, ranges: Mapping[Expr, Range]) -> "Scope":
         return replace(self, ranges={**self.ranges, **ranges})

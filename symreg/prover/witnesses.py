@@ -127,6 +127,8 @@ class Witnesses:
                 ]
         values += [] if isinstance(name, Variable) else marks
         values += [marks[0] - 1000, marks[-1] + 1000]
+        if name in self.region.scope.counts:
+            values = [Fraction(whole(v)) for v in values for whole in (math.floor, math.ceil)]
         plainest = sorted(dict.fromkeys(values), key=lambda v: (abs(v) > 500, v.denominator))
         return [sp.Rational(value) for value in plainest]
 

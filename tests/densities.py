@@ -67,6 +67,31 @@ RIGHT_ONES = {
         f"normal_cdf((y - h)/s) if c == 1 else {NORMAL}", columns={"c": "binary"}, s=POSITIVE
     ),
     "cure": amounts("p*h*exp(-h*y) if event == 1 else 1 - p + p*exp(-h*y)", columns=EVENT, p=SHARE),
+    "log-logistic": amounts(
+        "(b/h*(y/h)^(b - 1)/(1 + (y/h)^b))^event/(1 + (y/h)^b)", columns=EVENT, b=POSITIVE
+    ),
+    "beta-binomial": counts(
+        "gamma(n + 1)/(factorial(y)*factorial(n - y))"
+        "*exp(lbeta(y + h*phi, n - y + (1 - h)*phi) - lbeta(h*phi, (1 - h)*phi))",
+        "sigmoid(z)",
+        columns={"n": "count"},
+        phi=POSITIVE,
+    ),
+    "generalized poisson": counts("h*(h + w*y)^(y - 1)*exp(-h - w*y)/factorial(y)", w=SHARE),
+    "rayleigh": amounts("y/h^2*exp(-y^2/(2*h^2))"),
+    "hurdle": counts("p if y == 0 else (1 - p)*h^y/(factorial(y)*(exp(h) - 1))", p=SHARE),
+    "gompertz": amounts("h*exp(b*y - h/b*(exp(b*y) - 1))", b=POSITIVE),
+    "burr": amounts("c*k/h*(y/h)^(c - 1)/(1 + (y/h)^c)^(k + 1)", c=POSITIVE, k=POSITIVE),
+    "nakagami": amounts("2*(k/h)^k/gamma(k)*y^(2*k - 1)*exp(-k*y^2/h)", k="[0.5, inf)"),
+    "generalized normal": given(
+        "beta/(2*alpha*gamma(1/beta))*exp(-(abs(y - h)/alpha)^beta)", alpha=POSITIVE, beta=POSITIVE
+    ),
+    "asymmetric laplace": given(
+        "tau*(1 - tau)/s*exp(-max(tau*(y - h), (tau - 1)*(y - h))/s)", s=POSITIVE, tau=SHARE
+    ),
+    "gev": given(
+        "(1 + xi*(y - h)/s)^(-1/xi - 1)*exp(-(1 + xi*(y - h)/s)^(-1/xi))/s", s=POSITIVE, xi=None
+    ),
     "censored counts": counts("h^event*(1 - h)^y", "sigmoid(z)", columns=EVENT),
     "limit": given(f"{NORMAL} if y > a else {LEFT}", "nonnegative", params={"a": 2}, s=POSITIVE),
     "limits": given(

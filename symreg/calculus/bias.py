@@ -11,6 +11,21 @@ from symreg.prover.intervals import value_at
 from symreg.prover.proof import Status
 
 _POWERS = {1: "1/{}", -1: "{}", 0.5: "1/sqrt({})", -0.5: "sqrt({})", 2: "1/{}^2", -2: "{}^2"}
+_LABELS_TRIED = (0, 1, *(s * k * 10.0**p for p in range(-1, 4) for k in (2, 5, 9) for s in (1, -1)))
+
+
+def refuse_if_negative(total: Total, row: RowCalculus) -> None:
+    """Where it is negative it counts as zero, if the rest is a density: so 3(1 - y²)/4 will do."""
+    model = row.model
+    if total.is_one or not total.found:
+        return
+    density, base = row.scope.written_out(model.density), total.found[0][0]
+    for label in (label for label in _LABELS_TRIED if not model.labels.outside(label)):
+        if (value := value_at(density, point := {row.symbols.y: label, **base})) < 0:
+            raise InputError(
+                f"the density is negative: it is {value:.6g} at {_place(point)}. Check its signs, "
+                '--labels and each --range. If it is zero for some y, say so with "if … else 0".'
+            )
 
 
 def refuse_if_biased(total: Total, row: RowCalculus) -> None:

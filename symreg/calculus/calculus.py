@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from symreg.calculus.bias import refuse_if_biased
+from symreg.calculus.bias import refuse_if_biased, refuse_if_negative
 from symreg.calculus.density import with_loss
 from symreg.calculus.joint import JointCalculus
 from symreg.calculus.penalty import PenaltyCalculus
@@ -28,5 +28,6 @@ class Calculus:
         row = RowCalculus(model, scope)
         joint = JointCalculus(row)
         if model.density is not None:
+            refuse_if_negative(joint.total, row)
             refuse_if_biased(joint.total, row)
         return cls(model, row, joint, penalty)

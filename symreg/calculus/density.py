@@ -34,7 +34,7 @@ def with_loss(model: Model, scope: Scope) -> Model:
         restriction
         for clause, piece in branches.pieces(tree)
         for base, exponent in _factors(piece, scope)
-        for restriction in _needs(base, exponent, clause)
+        for restriction in _needs(base, exponent, clause, model)
     ]
     loss = branches.map_pieces(lambda piece: -_logarithm(piece, scope), tree)
     restrictions = *model.loss_restrictions, *needs
@@ -104,8 +104,10 @@ def _factors(product: Expr, scope: Scope) -> list[tuple[Expr, Expr]]:
     return known + [sp.Mul(*unknown).as_base_exp()] * bool(unknown)
 
 
-def _needs(base: Expr, exponent: Expr, clause: Clause) -> list[Restriction]:
-    """As 0⁰ = 1, a base may be zero where its exponent is."""
-    when = () if exponent.is_number else (Condition(exponent, NONZERO),)
+def _needs(base: Expr, exponent: Expr, clause: Clause, model: Model) -> list[Restriction]:
+    """As 0⁰ = 1, a base may be zero where its exponent is, unless a fit moves that exponent."""
+    used = symbols_in(exponent)
+    is_moved = bool(used) and used <= {link.symbol for link in model.links}
+    when = () if exponent.is_number or is_moved else (Condition(exponent, NONZERO),)
     signs = [(NONNEGATIVE, ())] * bool(when) + [(POSITIVE, when)]
     return [Restriction(Condition(base, must), (*clause, *more)) for must, more in signs]

@@ -41,6 +41,8 @@ def _prove_rule(kind: type[Expr]) -> None:
 
 def _power_by_cases(node: Expr, variable: Expr) -> Expr:
     """Where max(z, 0)**p or (y·z)**p is constant, the power rule would divide zero by zero."""
+    if node.is_Pow and node.base == 0 and variable in symbols_in(node.exp):
+        return fn.if_zero(node.exp, 1, 0)
     if not node.is_Pow or node.exp.is_Integer or not _moves(node.base, variable):
         return node
     exponent = node.exp

@@ -17,7 +17,7 @@ from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, ZERO, Condition, Restriction
 from symreg.model.model import Model
 from symreg.model.parameter import Parameter
-from symreg.model.symbols import RowSymbols
+from symreg.model.symbols import RowSymbols, varies
 from symreg.model.trees import elementary, is_undefined, size, substitute
 from symreg.prover import branches, proof
 from symreg.prover.fuel import attempt
@@ -42,8 +42,9 @@ class RowCalculus:
         for label in labels.samples if labels.is_binary else (None,):
             if not self._has_a_value(label):
                 where = "" if label is None else f" at y = {label:g}"
+                fault = "density is negative, zero or" if self.model.spec.density else "loss is"
                 raise InputError(
-                    f"the loss is undefined{where} for every z that was tried. Check its "
+                    f"the {fault} undefined{where} for every z that was tried. Check its "
                     "logarithms, roots and divisions, its parameters and its labels."
                 )
         if self.is_zero(self.direct_gradient):
@@ -214,6 +215,19 @@ class RowCalculus:
         return (
             factor if proof.equal(self.along_z(self.loss), error * factor, self.anywhere) else None
         )
+
+    @cached_property
+    def is_scaled_canonical(self) -> bool:
+        """Whether the link is canonical but for a dispersion, or a column such as the trials.
+
+        Then y enters the slope only through a weight that does not depend on z.
+        """
+        if self.gradient.has(fn.Branch, fn.Branching) or size(self.gradient) > 200:
+            return False
+        y = self.symbols.y
+        weight = self.tidy(derivative(self.without_residual(self.gradient), y))
+        is_scaled = not weight.is_number or self.gradient.has(*self.symbols.columns[1:])
+        return is_scaled and weight != 0 and not weight.has(y) and not varies(weight)
 
     @cached_property
     def is_bernoulli(self) -> bool:

@@ -67,6 +67,7 @@ def sides_of(text: str) -> list[str]:
 
 def to_formula(text: str, names: Collection[str], calls: Collection[str], role: str) -> str:
     """The formula may use `names` and `calls`, with products implied and powers raised."""
+    text = _with_a_line_for_each_case(text)
     for pattern, replacement in _CLEANING:
         text = re.sub(pattern, replacement, text, flags=re.DOTALL)
     if "phi" in names and "Φ" not in text:
@@ -74,6 +75,18 @@ def to_formula(text: str, names: Collection[str], calls: Collection[str], role: 
     if name := re.search(r"\w[′″]|ℓ|W[₀-₉]+", text):
         raise InputError(f"the {role} must be written out: it cannot refer to {name[0]} by name.")
     return _Reader(names, calls, role).read(text, 0)
+
+
+def _with_a_line_for_each_case(text: str) -> str:
+    """A long case is printed on several lines, and its condition is indented below them."""
+    if not re.search(r"[⎪⎩] {5}(if|otherwise)", text):
+        return text
+    whole, is_finished = "", False
+    for line in re.split(r"\s*[⎪⎩] ", text):
+        is_condition = line.startswith("    ") and bool(whole)
+        whole += ("; " if is_finished and not is_condition else " ") + line
+        is_finished = is_condition
+    return whole
 
 
 class _Reader:

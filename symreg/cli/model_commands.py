@@ -52,7 +52,7 @@ def compare_command(options: Namespace) -> int:
     chosen, specs = adjustments(options), []
     for model in (options.first, options.second):
         declared = resolve(model, penalty=options.penalty)
-        words = re.findall(r"\w+", " ".join(declared.formulas.values()))
+        words = re.findall(r"\b\w+\b(?!\s*\()", " ".join(declared.formulas.values()))  # no calls
         own: dict[str, Any] = {
             key: {name: value for name, value in by_name.items() if name in words}
             for key, by_name in chosen.items()

@@ -254,7 +254,9 @@ class _Parser:
             self.refuse_node("only a function's name can be called; a product needs *", node.func)
         name = node.func.id
         if name in self.names:
-            self.refuse_node(f"{name} is not a function; a product is {name}*(...)", node.func)
+            fault = "a parameter here, which hides the function" * (name in self.calls)
+            problem = f"{name} is {fault or 'not a function'}; a product is {name}*(...)"
+            self.refuse_node(problem, node.func)
         if name not in self.calls:
             hint = suggestion(_OTHER_SPELLINGS.get(name, name), self.calls)
             self.refuse_node(f"unknown function {name!r}.{hint}", node.func)

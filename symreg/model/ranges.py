@@ -25,7 +25,10 @@ class Range:
         except ValueError:
             low = high = math.nan
         if not match or not low < high:
-            raise InputError(f'{text!r} is not a range. Write one as "(0, 1)" or "[0, inf)".')
+            raise InputError(
+                f'{text!r} is not a range. Write one as "(0, 1)" or "[0, inf)", lower end first, '
+                "or name a domain such as binary or count."
+            )
         return cls(
             low, high, match[1] == "[" and low > -math.inf, match[4] == "]" and high < math.inf
         )

@@ -40,9 +40,9 @@ def proves(condition: Condition, region: Region) -> bool:
 
 def _centred(value: Expr, region: Region) -> Expr:
     """With a free variable shifted, if that makes it much simpler. Its signs are the same."""
-    for name in variables_in(value)[:1]:
+    for name in variables_in(value):
         if region.scope.bounds_on(name) or any(name in symbols_in(key) for key in region.known):
-            break
+            continue
         for total in (node for node in nodes(value) if node.is_Add and size(node) < 12):
             for sign in (sign for sign in (1, -1) if sign * name in total.args):
                 offset = sign * total - name

@@ -5,7 +5,7 @@ from sympy import Expr
 
 from symreg.model import functions as fn
 from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, POSITIVE
-from symreg.model.trees import elementary, own_absolutes, rewrite, size
+from symreg.model.trees import elementary, own_absolutes, power, rewrite, size
 from symreg.prover import algebra
 from symreg.prover.fuel import attempt
 from symreg.prover.signs import Facts
@@ -26,14 +26,15 @@ def normal(expression: Expr, facts: Facts) -> Expr:
             parts = _positive_factors(node.args[0], facts)
             return sp.Add(*(exponent * prime_log(base) for base, exponent in parts))
         if node.is_Pow and not node.exp.is_Integer:
-            if not node.exp.is_Rational and not facts.signs(node.base) <= NONNEGATIVE:
-                return node
-            parts = _positive_factors(node.base, facts)
+            is_sure = node.exp.is_Rational or facts.signs(node.base) <= NONNEGATIVE
+            parts = (_positive_factors if is_sure else _with_unknown_rest)(node.base, facts)
             return own_absolutes(sp.Mul(*(b ** (exponent * node.exp) for b, exponent in parts)))
         if isinstance(node, fn.Erfc | sp.atan | sp.exp):
             argument = algebra.expanded(algebra.combine(node.args[0]))
             if isinstance(node, fn.Erfc) and argument.could_extract_minus_sign():
                 return 2 - fn.Erfc(-argument)
+            if isinstance(node, sp.exp) and argument.has(sp.log):
+                return sp.Mul(*map(_exponential, sp.Add.make_args(argument)))
             return own_absolutes(node.func(argument))
         return node
 
@@ -43,20 +44,37 @@ def normal(expression: Expr, facts: Facts) -> Expr:
     return rewrite(written, lambda node: attempt(lambda: rule(node), node))
 
 
+def _exponential(term: Expr) -> Expr:
+    """exp(p·log x) is x**p."""
+    logs, others = sp.sift(sp.Mul.make_args(term), lambda f: isinstance(f, sp.log), binary=True)
+    if len(logs) == 1 and not (exponent := sp.Mul(*others)).is_number:
+        return power(logs[0].args[0], exponent)
+    return own_absolutes(sp.exp(term))
+
+
 def prime_log(base: Expr) -> Expr:
     """The logarithm, with log(4) written as 2·log(2)."""
     if base.is_Rational and 0 < base.p * base.q < 10**6:
-        return sp.Add(*(power * sp.log(prime) for prime, power in sp.factorrat(base).items()))
+        return sp.Add(*(count * sp.log(prime) for prime, count in sp.factorrat(base).items()))
     return sp.log(base)
 
 
 def _positive_factors(expression: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:
     """Write an expression that is not negative as a product of powers of such bases."""
+    *parts, (rest, _) = _with_unknown_rest(expression, facts)
+    # The rest is not negative either. That tells its base's sign only under an odd power.
+    if rest.is_Pow and not rest.exp.is_Rational:
+        return [*parts, (fn.Magnitude(rest.base), rest.exp)]
+    return [*parts, rest.as_base_exp() if rest.is_Pow and rest.exp.is_odd else (rest, sp.S.One)]
+
+
+def _with_unknown_rest(expression: Expr, facts: Facts) -> list[tuple[Expr, Expr]]:
+    """Powers of bases that are not negative, and last the product of all the other factors."""
     coefficient, monomial = algebra.split(algebra.factored(expression))
     parts = [(sp.Rational(abs(coefficient)), sp.S.One)]
     unknown = [sp.S.One if coefficient > 0 else sp.S.NegativeOne]
-    for (base, unit), power in sorted(monomial, key=sp.default_sort_key):
-        exponent = unit * sp.Rational(power)
+    for (base, unit), degree in sorted(monomial, key=sp.default_sort_key):
+        exponent = unit * sp.Rational(degree)
         signs = POSITIVE if exponent.is_Rational and exponent.q > 1 else facts.signs(base)
         if signs <= NONNEGATIVE:
             parts.append((base, exponent))
@@ -68,7 +86,5 @@ def _positive_factors(expression: Expr, facts: Facts) -> list[tuple[Expr, Expr]]
         else:
             unknown.append(base**exponent)
     rest = sp.Mul(*unknown)
-    if rest.is_Pow and not rest.exp.is_Rational:  # it is not negative, though its base may be
-        return [*parts, (fn.Magnitude(rest.base), rest.exp)]
     # A lone negative sign means that the expression is zero wherever it has a root.
     return [(expression, sp.S.One)] if rest == -1 else [*parts, (rest, sp.S.One)]

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
 from symreg.model.letters import SUPERSCRIPTS
 from symreg.render.printer import Binding, Piece, Printer, label, unfolded
@@ -12,6 +12,8 @@ from symreg.steps.terms import Cases, Equation, Prose
 
 WIDTH = 100
 _UNBROKEN = re.compile(r"\([^()]{1,16}\)|\blog (?=\S{1,2}\b)|\blog (?=Γ)")
+_BREAK = re.compile(r"(?<!log) |(?<=\))\(|(?<=/)\(")
+_DEPTHS = {"(": 1, "[": 1, ")": -1, "]": -1}
 _BOLD, _DIM = "1", "2"
 _TINTS = {"proved": "32", "checked": "33", "unknown": "33", "refuted": "31"}
 
@@ -38,7 +40,9 @@ class TextPrinter(Printer):
                 any(is_word) or part[0] in "Σ√" or "^" in before or " " in before.rpartition(")")[2]
             )
             spaced = (
-                crowded or before.endswith("⁾") or (before.endswith(")") and part[0] not in "([")
+                crowded
+                or before.endswith("⁾")
+                or (before.endswith((")", "]")) and part[0] not in "([")
             )
             text += "·" if part[0].isdigit() and before[-1] not in ")]" else " " * spaced
             text += part
@@ -115,13 +119,13 @@ def equation_lines(equation: Equation, indent: int = 0, width: int = WIDTH) -> l
         return [whole]
     lines = []
     if len(head) > width // 3:
-        lines, head = _wrapped(" " * indent, texts[0], width), " " * (indent + 2)
+        lines, head = _folded(" " * indent, texts[0], width), " " * (indent + 2)
     for relation, side, text in zip(relations, sides[1:], texts[1:], strict=True):
         start = head + relation
         lines += (
             _case_lines(start, side, width)
             if isinstance(side, Cases)
-            else _wrapped(start, text, width)
+            else _folded(start, text, width)
         )
         head = " " * len(head)
     if not note or (len(lines[-1] + note) <= width and not isinstance(sides[-1], Cases)):
@@ -138,11 +142,26 @@ def _case_lines(start: str, cases: Cases, width: int) -> Iterator[str]:
         lines = [
             line
             for value, when in rows
-            for line in _wrapped("", value, room) + _wrapped("    ", when, room)
+            for line in _folded("", value, room) + _wrapped("    ", when, room)
         ]
     for i, line in enumerate(lines):
         brace = "⎧" if i == 0 else "⎩" if i == len(lines) - 1 else "⎪"
         yield f"{start if i == 0 else ' ' * len(start)}{brace} {line}"
+
+
+def _folded(start: str, formula: str, width: int) -> list[str]:
+    """Each line ends late, in as few brackets as it can, and after a sign if it can."""
+    lines, room, depth = [], width - len(start), 0
+    while len(formula) > room:
+        depths = list(accumulate((_DEPTHS.get(c, 0) for c in formula[: room + 1]), initial=depth))
+        places = [i for i in range(room // 2, room + 1) if _BREAK.match(formula, i)]
+        if not places:
+            break
+        end = min(places, key=lambda i: (depths[i] + 1.5 * (formula[i - 1] not in "+−·"), -i))
+        lines.append(formula[:end])
+        formula, depth = formula[end:].lstrip(), depths[end]
+    lines += _wrapped("", formula, room)
+    return [(" " * len(start) if i else start) + line for i, line in enumerate(lines)]
 
 
 def _wrapped(start: str, text: str, width: int = WIDTH) -> list[str]:

@@ -13,6 +13,8 @@ from symreg.steps.notation import is_long, lowered, rate
 from symreg.steps.objective_steps import ObjectiveSteps, subtract
 from symreg.steps.terms import Equation, Name, Partial, Term, Transposed, plus, prose, times
 
+REPEATED_SIZE = 20  # a longer slope is not written out again in each of these lines
+
 
 @dataclass(frozen=True, eq=False)
 class BlockSteps:
@@ -22,7 +24,7 @@ class BlockSteps:
     def _slope(self, block: Block) -> Expr:
         """A long one is known only by its name."""
         value = self.joint.slopes[block.number]
-        return loss_in(block.number) if is_long(value) else value
+        return loss_in(block.number) if is_long(value, REPEATED_SIZE) else value
 
     def _gradient(self, block: Block) -> Expr:
         known = {loss_in(block.number): self._slope(block)} | self.lifted.penalties(1)
@@ -65,7 +67,8 @@ class BlockSteps:
         score, name = n.score_name(block.number), n.vector_name(block)
         reason = f"All rows share ${score}$, so the slope of $J$ is the mean of theirs."
         if block.has_features:
-            reason = f"${score}$ is linear in ${name}$, as $z$ is in $θ$, but in its own features."
+            design = "X" + lowered(block.number)
+            reason = f"As for $θ$, with ${score}$ in place of $z$ and its own features, ${design}$."
         if self.lifted.penalty:
             spared = f"the intercept ${name}₀$" if block.has_features else "it"
             reason += f" The penalty spares {spared}."

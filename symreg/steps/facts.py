@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from symreg.calculus.calculus import Calculus
+from symreg.calculus.joint_shape import scaled_score
 from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
@@ -25,22 +26,36 @@ _UNKNOWN = "unknown: neither a proof nor a counterexample was found"
 
 def loss_facts(calculus: Calculus, n: Notation) -> Facts:
     row, shapes = calculus.row, calculus.joint.shapes
-    bound = row.curvature_bound
-    alone = prose(" (in $z$ alone)") if shapes else ()
     breaks = [_continuity(s, n) for s in (row.shape, *shapes) if not s.is_continuous]
     kinks = [kinks for shape in (row.shape, *shapes) if (kinks := _kinks(shape, n)) != ("none",)]
     return {
         "Labels": prose(f"$y$ must be {row.model.labels.wanted}"),
         "Domain": domain(row.shape, n),
         "Continuous": joined(list(dict.fromkeys(breaks)), "; ") or _continuity(row.shape, n),
-        "Convex loss": _convexity(row.shape, n) + alone,
+        "Convex loss": _loss_convexity(calculus, n),
         **({"Local minima": _local_minima(calculus)} if shapes else {}),
         "Kinks": joined(list(dict.fromkeys(kinks)), "; ") or ("none",),
-        "Curvature bound": ("none found",)
-        if bound is None
-        else prose("$ℓ″ ≤$ {}", n.plain(bound)) + alone,
+        "Curvature bound": _curvature_bound(row, n),
         "Canonical link": link_verdict(row, n),
     }
+
+
+def _loss_convexity(calculus: Calculus, n: Notation) -> Prose:
+    """What is not convex in z is not convex at all, but the converse needs a proof of its own."""
+    shape, chart = calculus.row.shape, calculus.joint.convex_chart
+    if not calculus.joint.links or not shape.convexity.is_proved:
+        return _convexity(shape, n)
+    if chart is not None and scaled_score not in chart.meanings:
+        return "yes, proved, jointly in ", *n.listed(chart.meanings.values())
+    parameters = n.listed(link.symbol for link in calculus.joint.links)
+    return *prose("in $z$, with "), *parameters, " held: ", *_convexity(shape, n)
+
+
+def _curvature_bound(row: RowCalculus, n: Notation) -> Prose:
+    if row.model.links:
+        return ("not sought, as there are several scores",)
+    bound = row.curvature_bound
+    return ("none found",) if bound is None else prose("$ℓ″ ≤$ {}", n.plain(bound))
 
 
 def _local_minima(calculus: Calculus) -> Prose:
@@ -174,6 +189,9 @@ def link_verdict(row: RowCalculus, n: Notation) -> Prose:
         return prose("yes, $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's")
     if status is not Status.REFUTED:
         return (_UNKNOWN,)
+    if row.is_scaled_canonical:
+        slope = n.plain(row.without_residual(row.gradient))
+        return prose("yes, up to a scale: in $∂ℓ/∂z =$ {}, the weight of $y$ is free of $z$", slope)
     if factor is None:
         return ("no",)
     return prose("no, $∂ℓ/∂z$ is $h − y$ times the extra factor {}", n.plain(factor))

@@ -1,6 +1,6 @@
 """One model's notation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -40,8 +40,8 @@ def lowered(digit: int) -> str:
     return "₀₁₂₃₄₅₆₇₈₉"[digit]
 
 
-def is_long(value: Expr) -> bool:
-    return size(value) > INLINE_SIZE or value.has(fn.Branch)
+def is_long(value: Expr, most: int = INLINE_SIZE) -> bool:
+    return size(value) > most or value.has(fn.Branch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +129,11 @@ class Notation:
     def either(self, clauses: Sequence[Clause]) -> Prose:
         each = [joined(list(map(inline, self.when(clause))), " and ") for clause in clauses]
         return joined(each, ", or " if any(len(clause) > 1 for clause in clauses) else " or ")
+
+    def listed(self, values: Iterable[Expr]) -> Prose:
+        each: list[Prose] = [(self.plain(value),) for value in values]
+        *others, last = each
+        return (*joined(others, ", "), " and ", *last) if others else last
 
     def point(self, point: Mapping[Expr, Expr]) -> tuple[Equation, ...]:
         names = by_role(*(name for name in point if not symbols_in(point[name])))

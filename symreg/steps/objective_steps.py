@@ -11,6 +11,7 @@ from sympy import Expr
 from symreg.calculus.derivatives import derivative
 from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.row import RowCalculus
+from symreg.model.functions import LogGamma
 from symreg.model.ranges import Range
 from symreg.model.symbols import m, theta
 from symreg.model.trees import size, substitute
@@ -217,7 +218,8 @@ class ObjectiveSteps:
         return name if value in LOSS else self.n.plain(value, "i")
 
     def _vector_loss(self) -> Term:
-        if self.of_loss(0) in LOSS:
+        has_more = len(self.row.symbols.columns) > 1 or self.row.loss.has(LogGamma)
+        if self.of_loss(0) in LOSS or has_more:  # its terms would not pair into inner products
             return times(self.n.plain(1 / m), Transposed(self.n.plain(1, "i")), self._vector(0))
         constant, loss = self.row.loss.as_independent(*self.row.symbols.all, as_Add=False)
         terms = sorted(sp.Add.make_args(loss), key=size)

@@ -42,14 +42,20 @@ def slope_steps(joint: JointCalculus, n: Notation) -> Iterator[Step]:
         own = Partial("ℓ", parameter, derivative(model.row_loss, link.symbol))
         chain = Times((own, replace(of_link, value=link.slope)), dotted=True)
         through_h = ", through $h$ too" * model.hypothesis.has(link.symbol)
+        in_score, slope = Partial("ℓ", score, joint.direct_slopes[k]), n.plain(joint.slopes[k])
+        title = f"Slope in {link.parameter.name}"
+        if link.name == "identity":
+            reason = prose(f"Differentiate in {{}}{through_h}.", parameter)
+            yield n.claim(title, reason, equation(in_score, own, slope))
+            continue
         yield n.claim(
-            f"Slope in {link.parameter.name}",
+            title,
             prose(
                 f"Differentiate in {{}}{through_h}; then multiply by the link's slope.", parameter
             ),
             equation(own, n.plain(joint.tidy(joint.in_parameter(joint.row.loss, link.symbol)))),
             equation(of_link, n.plain(link.slope), frame=_in_score(link, n)),
-            equation(Partial("ℓ", score, joint.direct_slopes[k]), chain, n.plain(joint.slopes[k])),
+            equation(in_score, chain, slope),
         )
 
 

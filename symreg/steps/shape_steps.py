@@ -37,7 +37,6 @@ from symreg.steps.terms import (
     Times,
     Transposed,
     equation,
-    joined,
     plus,
     prose,
     times,
@@ -135,14 +134,18 @@ def joint_convexity_steps(calculus: Calculus, n: Notation) -> Iterator[Step]:
         )
         if 1 < len(names) < len(chart.meanings):
             note = prose("in {} and {}", *map(n.plain, names))
-        lines.append(equation(left, n.plain(0), relation="≥", note=note, frame=Frame(chart.scope)))
-    variables = joined([(n.plain(name),) for name in chart.meanings], " and ")
+        shown = tidy(minor, chart.scope)
+        sides = (left, n.plain(0)) if is_long(shown) else (left, n.plain(shown), n.plain(0))
+        relations: tuple[str, ...] = ("=", "≥")[3 - len(sides) :]
+        if shown == 0:
+            sides, relations = (left, n.plain(0)), ("=",)
+        lines.append(Equation(sides, relations, note=note, frame=Frame(chart.scope)))
     reason = (
         "In ",
-        *variables,
+        *n.listed(chart.meanings),
         *prose(
-            " the loss is convex. The model is linear in these too, so every local minimum of $J$ "
-            "is global."
+            " no principal minor of the Hessian is negative, so the loss is convex. The model is "
+            "linear in these too, so every local minimum of $J$ is global."
         ),
     )
     yield n.claim("Convexity in all the scores", reason, *lines)

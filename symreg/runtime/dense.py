@@ -34,8 +34,15 @@ def weighted_square(matrix: Array, weights: Array, out: Array | None = None) -> 
     return (scaled.T @ scaled).astype(float, copy=False)
 
 
-def signed_squares(matrix: Array, weights: Array) -> Array:
-    return np.array([matrix.T * each @ matrix for each in weights.astype(matrix.dtype)], float)
+def signed_squares(matrix: Array, weights: Array, dtype: type) -> Array:
+    """BLAS has a quick path for general products of up to a million terms."""
+    size, weights = matrix.shape[1], weights.astype(dtype, copy=False)
+    total = np.zeros((len(weights), size, size))
+    for rows in slices(len(matrix), max(min(10**6 // size**2, 2**15 // size), 6 * size)):
+        part = matrix[rows].astype(dtype, copy=False)
+        for square, each in zip(total, weights, strict=True):
+            square += part.T * each[rows] @ part
+    return total
 
 
 def runs(total: int, count: int) -> list[slice]:
@@ -68,8 +75,7 @@ class DenseBlock(Block):
         return weighted_square(matrix.astype(dtype, copy=False), weights)
 
     def grams(self, weights: Array, dtype: type) -> Array:
-        matrix = self.matrix if self.is_rough else self.matrix.astype(dtype, copy=False)
-        return signed_squares(matrix, weights)
+        return signed_squares(self.matrix, weights, np.float32 if self.is_rough else dtype)
 
     def mapped(self, function: np.ufunc) -> Block:
         return DenseBlock(function(self.matrix), self.rows)
@@ -89,9 +95,12 @@ class ViewBlock(ShiftedBlock):
         return total
 
     def grams(self, weights: Array, dtype: type) -> Array:
+        if self.is_near:
+            squares = signed_squares(self.X, weights, dtype)
+            return np.array(list(map(self.shifted_gram, squares, weights)))
         parts = slices(len(self.X), max(2**16 // len(self.shift), 6 * len(self.shift)))
-        copies = ((shifted_copy(self.X[r], self.shift, dtype, self.is_near), r) for r in parts)
-        return reduce(np.add, (signed_squares(copy, weights[:, rows]) for copy, rows in copies))
+        copies = ((shifted_copy(self.X[r], self.shift, dtype), weights[:, r]) for r in parts)
+        return reduce(np.add, (signed_squares(*each, dtype) for each in copies))
 
     def mapped(self, function: np.ufunc) -> Block:
         return DenseBlock(function(shifted_copy(self.X, self.shift)), self.rows)

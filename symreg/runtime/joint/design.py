@@ -1,12 +1,14 @@
 """One table for all the scores, and which of its columns feed each."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.data import Block, Data
+from symreg.runtime.joint.free import pairs_of
 from symreg.runtime.layout import Layout
 
 NARROW = 3  # columns, up to which products with single columns are cheaper than a Gram matrix
@@ -20,14 +22,10 @@ class JointData:
 
     def __init__(self, table: Data, score: Array, column: Array, live: Array, names: Any) -> None:
         self.table, self.score, self.column, self.names = table, score, column, names
-        self.rows, self.count, self.size, self.costs = (
-            table.rows,
-            table.count,
-            len(live),
-            table.costs,
-        )
+        self.rows, self.count, self.costs = table.rows, table.count, table.costs
+        self.size = len(live)
         self.layout = Layout(table.layout.shift[column], table.layout.scale[column], live, ())
-        self.entries = [np.flatnonzero(score == each) for each in range(score.max() + 1)]
+        self.entries = [(score == each).nonzero()[0] for each in range(score.max() + 1)]
         self.scores = len(self.entries)
         # z always has a value for each row. Another score is one number if it has no features.
         self.by_row = [k for k, entries in enumerate(self.entries) if not k or len(entries) > 1]
@@ -71,10 +69,6 @@ class JointData:
         """For each score, the sum of the sizes of its terms in a typical row."""
         return np.bincount(self.score, np.abs(theta) * self.layout.scale)
 
-    def largest(self, values: Array) -> Array:
-        """Of each score's entries."""
-        return np.array([values[entries].max() for entries in self.entries])
-
     def block_scores(self, block: Block, theta: Array) -> list[Any]:
         scores, stack = list(theta[: self.scores]), self.stacked(theta)
         for score in self.by_row:
@@ -83,7 +77,7 @@ class JointData:
 
     def block_correlate(self, block: Block, values: Array) -> Array:
         stack = np.empty((self.scores, self.table.size))
-        stack[:, 0] = values.sum(axis=1)
+        stack[:, 0] = np.add.reduce(values, 1)
         for score in self.by_row:
             stack[score] = block.correlate(values[score])
         return stack[self.score, self.column] * self.layout.live
@@ -91,28 +85,35 @@ class JointData:
     def correlate(self, values: Array) -> Array:
         return self.total(lambda block: self.block_correlate(block, values[:, block.place]))
 
-    def gram(self, pairs: Sequence[Any], weigh: Callable[[Block], Array], dtype: type) -> Array:
+    def gram(self, weigh: Callable[[Block], Array], dtype: type) -> Array:
         """The mean over the rows of each block AᵀWA. `weigh` gives a W for each pair of scores."""
-        columns = [self.column[entries] for entries in self.entries]
-        ordered = [sorted(pair, key=lambda score: len(columns[score])) for pair in pairs]
-        wide = [k for k, (narrower, _) in enumerate(ordered) if len(columns[narrower]) > NARROW]
+        wide, narrow, places = self._gram_plan
 
-        def sums(block: Block) -> tuple[Array, ...]:
+        def sums(block: Block) -> Array:
             weights = weigh(block)
-            grams = iter(block.grams(weights[wide], dtype) if wide else ())
-            return tuple(
-                next(grams).take(columns[first], 0)
-                if k in wide
-                else np.array([block.correlate(weights[k] * x) for x in of(block, columns[first])])
-                for k, (first, _) in enumerate(ordered)
-            )
+            parts = [*block.grams(weights[wide], dtype)] if wide else []
+            for pair, unit in narrow:
+                values = weights[pair] if unit is None else weights[pair] * block.scores(unit)
+                parts.append(block.correlate(values))
+            return np.concatenate(parts, axis=None)
 
-        def of(block: Block, chosen: Array) -> list[Any]:
-            units = (1.0 * (np.arange(self.table.size) == column) for column in chosen[1:])
-            return [1.0, *map(block.scores, units)]
+        return self.total(sums).take(places) / self.count
 
-        matrix = np.zeros((self.size, self.size))
-        for (first, second), part in zip(ordered, self.total(sums), strict=True):
-            rows, across, part = self.entries[first], self.entries[second], part[:, columns[second]]
-            matrix[rows[:, None], across], matrix[across[:, None], rows] = part, part.T
-        return matrix / self.count
+    @cached_property
+    def _gram_plan(self) -> tuple[list[int], list[tuple[int, Any]], Array]:
+        """The pairs that need the table's whole Gram matrix, the single rows that the others need,
+        and where each entry of the Hessian is among all those."""
+        size, entries, pairs = self.table.size, self.entries, pairs_of(range(self.scores))
+        ordered = [sorted((entries[a], entries[b]), key=len) for a, b in pairs]
+        wide = [pair for pair, (fewer, _) in enumerate(ordered) if len(fewer) > NARROW]
+        narrow, places = list[tuple[int, Any]](), np.empty((self.size, self.size), np.intp)
+        for pair, (fewer, more) in enumerate(ordered):
+            if pair in wide:
+                rows = wide.index(pair) * size + self.column[fewer]
+            else:
+                rows = len(wide) * size + len(narrow) + np.arange(len(fewer))
+                units = (1.0 * (np.arange(size) == column) for column in self.column[fewer[1:]])
+                narrow += [(pair, unit) for unit in (None, *units)]
+            place = size * rows[:, None] + self.column[more]
+            places[fewer[:, None], more], places[more[:, None], fewer] = place, place.T
+        return wide, narrow, places

@@ -15,7 +15,7 @@ from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.problem import Problem
 from symreg.runtime.joint.profile import second_look
-from symreg.runtime.joint.start import first_joint_point, from_sample, unit_of
+from symreg.runtime.joint.start import first_joint_point, start_points, unit_of
 from symreg.runtime.objective import Objective, Outcome, Point, Solver
 from symreg.runtime.path import default_lams
 from symreg.runtime.rank import smallest_solution
@@ -33,30 +33,29 @@ class JointFit:
     def __init__(self, problem: Problem, method: JointMethod, tol: float, limit: int) -> None:
         self.problem, self.method, self.tol, self.limit = problem, method, tol, limit
 
-    def begin(self, objective: JointObjective, point: Point) -> Point:
+    def begin(self, objective: JointObjective, first: Point, point: Point) -> Point:
         if not point.is_finite:
             where = f" Its domain is {objective.loss.domain}." * bool(objective.loss.domain)
             raise FloatingPointError(
                 f"no start was found at which every row's loss is finite.{where} Give one for the "
                 "parameters, or pass a `start`"
             )
-        objective.unit, self.first = unit_of(objective, point), point
+        objective.unit, self.first = unit_of(objective, first), first
         return objective.point(point.theta, point.loss)
 
-    def fit(self, objective: JointObjective, point: Point, is_given: bool) -> Result:
-        point, solver = self.begin(objective, point), self.method.solver(objective, 1)
-        if not (is_given or objective.loss.kinks) and self.limit:
-            point = from_sample(objective, point)
+    def fit(self, objective: JointObjective, given: Point | None) -> Result:
+        point = self.begin(objective, *((given, given) if given else start_points(objective)))
+        solver = self.method.solver(objective, 1)
         outcome = self.minimize(objective, point, solver)
         again = partial(self.minimize, objective, solver=solver)
         return self.report(objective, *second_look(objective, outcome, again))
 
     def path(self, objective: JointObjective, lams: Array | None, count: int) -> list[Result]:
-        point = self.begin(objective, first_joint_point(objective, None))
+        first = first_joint_point(objective, None)
+        point = self.begin(objective, first, first)
         if lams is None:
-            lams = self.default_lams(
-                objective, point := self.best_constant(objective, point), count
-            )
+            point = self.best_constant(objective, point)
+            lams = self.default_lams(objective, point, count)
         solver, results, outcome = self.method.solver(objective, len(lams)), [], None
         for lam in lams:
             at_lam = objective.at_strength(lam)

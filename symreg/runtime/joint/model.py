@@ -94,8 +94,8 @@ class JointModel(NamedTuple):
             return self._in_z().fit(given, intercept, tol, max_iter, start)
 
         def task(fit: JointFit) -> Any:
-            point = starting_point(fit.problem, start)
-            return fit.fit(fit.problem.objective, point, is_given=start is not None)
+            given = None if start is None else starting_point(fit.problem, start)
+            return fit.fit(fit.problem.objective, given)
 
         return self._run(task, given, intercept, tol, max_iter)
 
@@ -129,10 +129,8 @@ class JointModel(NamedTuple):
 
 
 def starting_point(problem: Problem, start: Any) -> Point:
-    """`start` is None, a theta for z, or a result."""
+    """`start` is a theta for z, or a result."""
     objective, data, known = problem.objective, problem.objective.data, fitted_in(start)
-    if start is None:
-        return first_joint_point(objective, None)
     theta = np.zeros(data.size)
     theta[data.entries[0]] = checked_theta("start", start, len(data.entries[0]))
     if any(p.name not in known for p in objective.joint.fitted):

@@ -45,7 +45,7 @@ class JointNewton(Newton):
         self.matrix_cost = wide * (wide + 1) / 2 * data.costs.gram + factor_cost(data.size)
         is_cheap = self.matrix_cost < 100 * self.step_cost or not objective.penalty.is_active
         self.has_matrix = is_cheap and data.size <= MOST_JOINT
-        self.is_exact = self.matrix_cost < 0.5 * self.step_cost  # or else float32 has a try
+        self.is_exact = self.matrix_cost < JOINT_CALLS  # or else float32 has a try
 
     def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
         outcome = super().minimize(objective, point, tol, limit)
@@ -102,10 +102,12 @@ class JointNewton(Newton):
             return np.copysign(0.3, -point.gradient @ step.downhill) * step.downhill
         reach, scale = LONGEST * objective.reach(point.theta), objective.layout.scale
         # Where J is all but straight in a parameter, this keeps the step within reach.
-        restraint = data.largest(np.abs(point.loss.gradient) / scale * (data.column == 0)) / reach
+        restraint = np.abs(point.loss.gradient[: data.scores]) / reach
         restraint[0] = 0
         restraint[is_tail := self._is_on_a_tail(point)] = 0
-        damping = restraint[data.score] * scale**2 + self.damping * information(objective, point)
+        damping = restraint[data.score] * scale**2
+        if self.damping:
+            damping += self.damping * information(objective, point)
         goal = max(0.3 * self.tol, optimality * min(0.03, optimality))
         move = self._step(point, damping, goal, self._is_stale(optimality)).move
         excess = (np.sqrt(np.bincount(data.score, (move * scale) ** 2)) / reach)[1:].max()

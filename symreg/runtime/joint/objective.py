@@ -34,6 +34,7 @@ class JointObjective(Objective):
         penalty = single.penalty.for_rows(data.rows.m, np.s_[..., : joint.count])
         super().__init__(data, single.loss, penalty, single.is_convex)
         self.joint, self.is_linked = joint, np.array([False, *(p.is_linked for p in joint.fitted)])
+        self.least_sizes = np.array([self.least_score, *self.is_linked[1:]])
 
     def on(self, data: Any) -> Self:
         other = copy(self)
@@ -63,15 +64,17 @@ class JointObjective(Objective):
         return self.data.table.by_row(lambda block: getattr(self.terms(block, theta), field))
 
     def at(self, theta: Array) -> Point:
-        def sums(block: Block) -> tuple[Any, ...]:
+        def sums(block: Block) -> Array:
             _, total, slopes, curvatures = self.terms(block, theta)
             gradient = data.block_correlate(block, slopes)
-            return total, gradient, np.vecdot(slopes, slopes), curvatures.sum(axis=1)
+            by_score = np.vecdot(slopes, slopes), np.add.reduce(curvatures, 1)
+            return np.concatenate([[total], *by_score, gradient])
 
-        data = self.data
-        value, gradient, squares, curvatures = (each / data.count for each in data.total(sums))
-        slope = 1 + 0 * (squares.sum() + curvatures.sum())
-        loss = JointLossAt(value, gradient, slope, 0, squares**0.5, curvatures[self.joint.own])
+        data, count = self.data, self.joint.count
+        means = data.total(sums) / data.count
+        slopes, curvatures = means[1 : count + 1] ** 0.5, means[count + 1 :][self.joint.own]
+        slope = 1 + 0 * np.add.reduce(means[1 : -data.size])
+        loss = JointLossAt(means[0], means[-data.size :], slope, 0, slopes, curvatures)
         return self.point(theta, loss)
 
     def point(self, theta: Array, loss: Any) -> Point:
@@ -82,20 +85,19 @@ class JointObjective(Objective):
     def weights(self, point: Any) -> Array:
         """What makes each entry's violation relative; 0 for one that no step should move."""
         weights = 1 / (point.loss.slopes + 1e-300)
-        weights[self.is_at_edge(point)] = 0
+        if min(point.loss.slopes.tolist()) < FADED_SLOPE * self.unit:
+            weights[self.is_at_edge(point)] = 0
         for score in self.held:
             weights[score] = 0
         return weights[self.data.score] * self.layout.live
 
     def reach(self, theta: Array) -> Array:
         """For each score but z, a change that would count as large."""
-        return np.where(self.is_linked, 1, np.maximum(np.abs(theta[: self.joint.count]), 1))
+        return np.maximum(np.abs(theta[: self.joint.count]) * ~self.is_linked, 1)
 
     def is_at_edge(self, point: Any) -> Array:
         """Whether each score is so far down a tail of J that going on would change nothing."""
         is_faded = point.loss.slopes < FADED_SLOPE * self.unit
-        if not is_faded[1:].any():
-            return np.zeros(len(is_faded), bool)
         reach = self.reach(point.theta)
         is_far = self.is_linked | (reach > 10) | (point.loss.slopes == 0)
         is_faded &= is_far & (point.loss.slopes * reach < FADED_SLOPE * self.unit)
@@ -107,16 +109,15 @@ class JointObjective(Objective):
 
     def sizes(self, theta: Array) -> Array:
         """Of each score, as far as rounding goes."""
-        return self.data.sizes_of(theta) + np.append(self.least_score, self.is_linked[1:])
+        return self.data.sizes_of(theta) + self.least_sizes
 
     def value_rounding(self, point: Any) -> float:
-        moved = np.nan_to_num(point.loss.slopes @ self.sizes(point.theta), posinf=0)
+        moved = point.loss.slopes @ self.sizes(point.theta) if point.loss.slope < np.inf else 0
         return 8 * EPSILON * (abs(point.loss.value) + abs(point.value) + moved)
 
     def _term_sizes(self, block: Block, theta: Array) -> Array:
         sizes = self.data.block_scores(block.mapped(np.abs), np.abs(theta))
-        floors = self.sizes(0 * theta)[:, None]
-        return np.array(np.broadcast_arrays(*sizes)) + floors
+        return np.array(np.broadcast_arrays(*sizes)) + self.least_sizes[:, None]
 
     def cancellation(self, point: Point) -> float:
         def bound(block: Block) -> Any:
@@ -139,4 +140,4 @@ class JointObjective(Objective):
 
     def joint_hessian(self, point: Point, dtype: type = np.float64) -> Array:
         """Of the loss."""
-        return self.data.gram(self.joint.pairs, lambda b: self.terms(b, point.theta)[3], dtype)
+        return self.data.gram(lambda block: self.terms(block, point.theta).curvatures, dtype)

@@ -72,7 +72,7 @@ class Guesses:
 
 
 def first_joint_point(objective: JointObjective, theta: Array | None) -> Point:
-    """`theta` has any coefficients of z that the user gave. This also sets the loss's unit."""
+    """`theta` has any coefficients of z that the user gave."""
     data, given = objective.data, 0 if theta is None else theta
     guesses = Guesses(objective, None if theta is None else z_of(objective, theta))
     point: Any = objective.at(given + data.constant(scores := guesses.likely()))
@@ -96,15 +96,26 @@ def unit_of(objective: JointObjective, point: Any) -> float:
     return float(min(by_z, abs(point.loss.value)) if 0 < by_z < np.inf else by_parameters) or 1.0
 
 
-def from_sample(objective: JointObjective, point: Point) -> Point:
-    """The optimum for a sample of the rows, if there are many and it suits them all."""
+def sample_of(objective: JointObjective) -> JointObjective | None:
+    """J on some of the rows, if there are so many that a fit should begin on those."""
     data = objective.data
     count = max(data.count // 16, min(data.count // 4, 60 * data.size))
     if not data.costs.rough_row or data.count < 10_000 or count < 30 * data.size:
-        return point
-    sample = objective.on(data.sample(count))
-    solver, first = JointNewton(sample), sample.at(point.theta)
-    solver.is_rough = True
-    outcome = solver.minimize(sample, first, 0.003, 15)
-    following = objective.at(outcome.point.theta)
-    return following if following.is_finite and following.value < point.value else point
+        return None
+    return None if objective.loss.kinks else objective.on(data.sample(count))
+
+
+def start_points(objective: JointObjective) -> tuple[Point, Point]:
+    """A constant fit to measure progress from, and the point at which the steps begin."""
+    if (sample := sample_of(objective)) is None:
+        return (first := first_joint_point(objective, None)), first
+    rough = None
+    if (first := first_joint_point(sample, None)).is_finite:
+        solver, sample.unit = JointNewton(sample), unit_of(sample, first)
+        solver.is_rough = True
+        outcome = solver.minimize(sample, sample.point(first.theta, first.loss), 0.01, 15)
+        rough = objective.at(outcome.point.theta)
+        if rough.is_finite and rough.value < first.value:
+            return first, rough
+    first = first_joint_point(objective, None)  # the sample may not suit the other rows
+    return first, rough if rough and rough.is_finite and rough.value < first.value else first

@@ -1,5 +1,6 @@
 """Steps from a quadratic model of the loss, made convex where the loss is not."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,22 +33,28 @@ class Quadratic:
 
     def __init__(self, objective: JointObjective, point: Any, damping: Array, goal: float) -> None:
         self.objective, self.point, self.goal = objective, point, goal
-        self.moving = (weights := objective.weights(point)) > 0
-        self.allowed = goal * objective.layout.scale / np.where(self.moving, weights, 1e-100)
+        self.weights = objective.weights(point)
+        self.moving = self.weights > 0
         self.is_kinked = bool(objective.penalty.kinks)
         self.gradient = (point.loss.gradient if self.is_kinked else point.gradient) * self.moving
-        ridge = 0 if self.is_kinked else np.nan_to_num(point.penalty.curvatures, posinf=1e100)
-        self.ridge, self.floor = ridge + damping, 1e-14 * information(objective, point) + 1e-300
+        is_ridged = objective.penalty.is_active and not self.is_kinked
+        self.ridge = damping + np.fmin(point.penalty.curvatures, 1e100) if is_ridged else damping
+
+    @cached_property
+    def floor(self) -> Array:
+        return 1e-14 * information(self.objective, self.point) + 1e-300
 
     def step(self, hessian: Array) -> Step:
-        matrix = hessian * np.outer(self.moving, self.moving)
+        matrix = hessian * (self.moving & self.moving[:, None])
         diagonal = np.where(self.moving, matrix.diagonal() + self.ridge, 1)
-        np.fill_diagonal(matrix, diagonal)
+        matrix.flat[:: len(matrix) + 1] = diagonal
         factor, condition = factorize(matrix) if diagonal.min() > 0 else (matrix, np.inf)
         if self.is_kinked:
             return Step(self._proximal(matrix if condition < 1e13 else self._stiffened(matrix)))
         if condition < 1e13:
-            return Step(-(factor @ self.gradient) @ factor, (factor**2).sum(axis=0) * diagonal)
+            return Step(
+                -(factor @ self.gradient) @ factor, np.vecdot(factor.T, factor.T) * diagonal
+            )
         values, vectors, lengths = self._spectrum(matrix)
         factor = (vectors / np.maximum(np.abs(values), 1e-13) ** 0.5).T
         move = -(factor @ (self.gradient / lengths)) @ factor / lengths * self.moving
@@ -75,7 +82,10 @@ class Quadratic:
             diagonal, multiply = matrix.diagonal(), matrix.dot
         theta = self.point.theta
         model = JointSubproblem(self.objective.data, matrix, diagonal, multiply)
-        allowed = self.allowed + 4 * EPSILON * diagonal * np.abs(theta)
+        allowed = (
+            self.goal * self.objective.layout.scale / np.where(self.moving, self.weights, 1e-100)
+        )
+        allowed += 4 * EPSILON * diagonal * np.abs(theta)
         found = model.minimize(self.objective.penalty, (theta, self.gradient), allowed)
         return (found - theta) * self.moving
 

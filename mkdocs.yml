@@ -41,6 +41,7 @@ nav:
       - catalog/index.md
   - Guides:
       - guides/own-loss.md
+      - guides/likelihoods.md
       - guides/check.md
       - guides/textbook.md
       - guides/python.md

@@ -98,8 +98,8 @@ FACTS: dict[str, Any] = {
         "h = σ(z)\n"
         "ℓ = −[y log h + (1 − y) log(1 − h)]\n"
         "p(θ) = λθ²/(2m)\n"
-        "J(θ) = −(1/m) Σᵢ [y⁽ⁱ⁾ log h_θ(x⁽ⁱ⁾) + (1 − y⁽ⁱ⁾) log(1 − h_θ(x⁽ⁱ⁾))] + (λ/(2m)) Σⱼ₌₁ⁿ\n"
-        "       θⱼ²"
+        "J(θ) = −(1/m) Σᵢ [y⁽ⁱ⁾ log h_θ(x⁽ⁱ⁾) + (1 − y⁽ⁱ⁾) log(1 − h_θ(x⁽ⁱ⁾))] +\n"
+        "       (λ/(2m)) Σⱼ₌₁ⁿ θⱼ²"
     ),
     "domain": "every z",
     "likelihood": "exact",

@@ -82,10 +82,8 @@ class Quadratic:
             diagonal, multiply = matrix.diagonal(), matrix.dot
         theta = self.point.theta
         model = JointSubproblem(self.objective.data, matrix, diagonal, multiply)
-        allowed = (
-            self.goal * self.objective.layout.scale / np.where(self.moving, self.weights, 1e-100)
-        )
-        allowed += 4 * EPSILON * diagonal * np.abs(theta)
+        weights = np.where(self.moving, self.weights, 1e-100) / self.objective.layout.scale
+        allowed = self.goal / weights + 4 * EPSILON * diagonal * np.abs(theta)
         found = model.minimize(self.objective.penalty, (theta, self.gradient), allowed)
         return (found - theta) * self.moving
 

@@ -61,23 +61,48 @@ def penalty_gallery():
     )
 
 
+def _convexity(joint):
+    in_z = {"proved": "yes", "refuted": "no", "unknown": "unknown"}[
+        joint.row.shape.convexity.status
+    ]
+    if joint.links and in_z == "yes":
+        return "after a change of variables" if joint.is_convex else "in $z$ alone"
+    return in_z
+
+
+def parameter_modes():
+    rows = []
+    for name, spec in LOSSES.items():
+        by_mode = [
+            ", ".join(f"`{p.name}`" for p in spec.parameters if p.mode == mode)
+            for mode in ("estimate", "column")
+        ]
+        rows += [[f"[{name}]({name}.md)", markdown.escape(spec.description), *by_mode]] * any(
+            by_mode
+        )
+    return markdown.table(["Model", "For", "Estimates", "Takes as a column"], rows)
+
+
 def loss_facts():
     rows = []
     for name, spec in LOSSES.items():
         exposition = exposition_of(spec)
         row, plain = exposition.calculus.row, exposition.notation.plain
-        bound = row.curvature_bound
+        joint = exposition.calculus.joint
+        bound = None if joint.links else row.curvature_bound
         rows.append(
             [
                 f"[{name}]({name}.md)",
                 spec.labels,
                 markdown.inline((plain(row.model.hypothesis),)),
-                {"proved": "yes", "refuted": "no", "unknown": "unknown"}[
-                    row.shape.convexity.status
-                ],
-                "no" if row.shape.is_smooth else "yes",
+                _convexity(joint),
+                "no" if all(shape.is_smooth for shape in (row.shape, *joint.shapes)) else "yes",
                 "" if bound is None else markdown.inline((plain(bound),)),
-                "yes" if row.link_factor == 1 else "no",
+                "yes"
+                if row.link_factor == 1
+                else "up to a scale"
+                if row.is_scaled_canonical
+                else "no",
             ]
         )
     headings = ["Loss", "Labels", "$h$", "Convex", "Kinks", "Curvature bound", "Canonical link"]

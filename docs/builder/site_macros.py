@@ -44,7 +44,11 @@ def comparison(first, second):
 @cache
 def run(command, status=0):
     output = io.StringIO()
-    with contextlib.chdir(ROOT), contextlib.redirect_stdout(output):
+    with (
+        contextlib.chdir(ROOT),
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(output),
+    ):
         if main(shlex.split(command)[1:]) != status:
             raise RuntimeError(f"`{command}` did not exit with {status}")
     return f"```console\n$ {command}\n{output.getvalue()}```"

@@ -1,19 +1,24 @@
 """The Markdown of a model's page, with HTML where Markdown has no words for it."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import zip_longest
+
+import sympy as sp
 
 from symreg.codegen.module import environment
 from symreg.errors import require
 from symreg.loading import source
 from symreg.model.spec import Spec
-from symreg.numerics.kernels import Accuracy
+from symreg.numerics.kernels import Accuracy, Kernels, outputs_of
 from symreg.pages import plots
 from symreg.pages.typeset import equation_html, step_html
 from symreg.pipeline import exposition_of, kernels_of
 from symreg.render import markdown
+from symreg.steps.derivation import Exposition
 from symreg.steps.document import Document
+from symreg.steps.terms import Partial
 
 
 @cache
@@ -37,6 +42,19 @@ def error_cells(accuracy: Accuracy) -> list[str]:
     return [f"{accuracy.failures} of {accuracy.points}", worst]
 
 
+def _error_rows(exposition: Exposition, kernels: Kernels) -> Iterator[list[str]]:
+    """The textbook forms are measured only in z."""
+    outputs, n = outputs_of(exposition.calculus.row), exposition.notation
+    for stable, textbook in zip_longest(kernels.accuracy, kernels.textbook_accuracy):
+        first, *second = [n.score_name(score) for score in outputs[stable.name]] or [""]
+        if textbook is None:
+            name = markdown.inline((Partial("ℓ", first, sp.nan, *second),))
+            yield [name, "", "", *error_cells(stable)]
+        else:
+            name = ("ℓ", "ℓ′", "ℓ″")[len(outputs[stable.name])]
+            yield [name, *error_cells(textbook), *error_cells(stable)]
+
+
 def model_markdown(
     spec: Spec, download: str, embed: Callable[[str], str] = str, document: Document | None = None
 ) -> str:
@@ -46,20 +64,11 @@ def model_markdown(
     """
     exposition, kernels = exposition_of(spec), kernels_of(spec)
     shown = document or exposition.document
-    pictures = [] if document else [*plots.loss_pictures(spec)]
+    pictures = [] if document else [*plots.loss_pictures(spec), *plots.parameter_pictures(spec)]
     pictures += plots.penalty_pictures(spec) if spec.penalty else []
-    errors = [
-        [symbol, *error_cells(textbook), *error_cells(stable)]
-        for symbol, textbook, stable in zip(
-            ("ℓ", "ℓ′", "ℓ″"), kernels.textbook_accuracy, kernels.accuracy, strict=False
-        )
-    ]
     headings = ["", "Textbook: wrong values", "Worst error", "Stable: wrong values", "Worst error"]
-    formulas = (
-        {"penalty": spec.penalty}
-        if document
-        else {"hypothesis": spec.hypothesis, "loss": spec.loss, "penalty": spec.penalty}
-    )
+    formulas = {"penalty": spec.penalty} if document else spec.formulas
+    has_scores = bool(exposition.calculus.model.links)
     return (
         environment()
         .get_template("page/model.md.jinja")
@@ -76,10 +85,11 @@ def model_markdown(
             pictures=embed(plots.row(*pictures)),
             steps=markdown.body(shown, step_html),
             show_kernels=document is None,
-            errors=markdown.table(headings, errors),
+            errors=markdown.table(headings, list(_error_rows(exposition, kernels))),
             complaints=kernels.complaints,
             textbook=embed(highlighted("\n".join(kernels.textbook_program().statements))),
             stable=embed(highlighted("\n".join(kernels.program().statements))),
+            joint=has_scores and embed(highlighted("\n".join(kernels.joint_program().statements))),
             download=html.escape(download),
             solver=embed(highlighted(source(spec, "numpy"))),
         )

@@ -3,7 +3,7 @@
 import html
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,9 @@ from symreg.errors import require
 from symreg.loading import load
 from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec
+from symreg.pipeline import calculus_of, exposition_of
+from symreg.prover.intervals import value_at
+from symreg.render.text import TEXT
 
 COLORS = ("#3d85e0", "#e8710a", "#1fa463", "#c458d6", "#d9434e", "#17a2b8", "#a68a00", "#8d8d8d")
 _INK = "#010203"  # stands for the text's colour until the SVG is written
@@ -59,33 +62,61 @@ def _curve(axes: Any, x: Any, values: Any, label: str | None = None) -> None:
     axes.plot(np.insert(x, jumps, np.nan), np.insert(values, jumps, np.nan), label=label)
 
 
+def _rows_shown(spec: Spec) -> list[dict[str, float]]:
+    """Two labels, with typical values of the columns; and one row with its flags cleared."""
+    domain = LABELS[spec.labels]
+    pairs = ((2, 0), (2, 0.5), (1, 0), (0.8, 0.3))
+    labels = next(pair for pair in pairs if not any(map(domain.outside, pair)))
+    columns = [p for p in spec.parameters if p.mode == "column"]
+    rows = [{"y": label} | {p.name: p.default for p in columns} for label in labels]
+    flags = {p.name: 0 for p in columns if p.values.is_binary}
+    return rows + [rows[0] | flags] * bool(flags)
+
+
+def _terms_picture(
+    spec: Spec, title: str, order: int, axis: tuple[str, Any], held: dict[str, Any]
+) -> str:
+    """One of ℓ, ℓ′ and ℓ″ for each row, along an axis that moves something in `held`."""
+    (name, x), module, rows = axis, load(spec), _rows_shown(spec)
+
+    def curves(axes: Any) -> None:
+        for shown in rows:
+            label = ", ".join(f"{key} = {value:g}" for key, value in shown.items())
+            _curve(axes, x, module.row_terms(**shown, **held)[order], label)
+        axes.set(title=title, xlabel=name)
+        if not order and name == "z":
+            axes.legend(**({"fontsize": 8} if len(rows[0]) > 1 else {}))
+
+    return picture(f"{title} of {spec.name}, against {name}", curves)
+
+
 @cache
 def loss_pictures(spec: Spec) -> tuple[str, ...]:
-    """ℓ, ℓ′ and ℓ″ against the score, for two labels."""
-    module, domain = load(spec), LABELS[spec.labels]
-    labels = (1, 0) if domain.is_probability else (2, 0.5) if domain.outside(0) else (2, 0)
-    z = (
-        np.linspace(-4, 4, 240)
-        if domain.range.low or domain.is_probability
-        else np.linspace(-2, 2.5, 240)
-    )
+    """ℓ, ℓ′ and ℓ″ against z, with each parameter at its default."""
+    limits = LABELS[spec.labels].range
+    z = np.linspace(-4, 4, 240) if limits.low or limits.high == 1 else np.linspace(-2, 2.5, 240)
+    titles = ("Loss ℓ", "Slope ℓ′", "Curvature ℓ″")
+    return tuple(_terms_picture(spec, t, k, ("z", z), {"z": z}) for k, t in enumerate(titles))
 
-    def draw(order: int, title: str) -> str:
-        def curves(axes: Any) -> None:
-            for label in labels:
-                _curve(axes, z, module.row_terms(z, label)[order], f"y = {label}")
-            axes.set(title=title, xlabel="z")
-            if not order:
-                axes.legend()
 
-        return picture(f"{title} of {spec.name}", curves)
-
-    return tuple(draw(*item) for item in enumerate(("Loss ℓ", "Slope ℓ′", "Curvature ℓ″")))
+def parameter_pictures(spec: Spec) -> Iterator[str]:
+    """ℓ against each other score."""
+    exposition = exposition_of(spec)
+    for link in exposition.calculus.model.links:
+        middle = value_at(link.inverse, {link.symbol: link.parameter.default})
+        scores = middle + np.linspace(-1.5, 2.5, 80)
+        values = np.array([value_at(link.value, {link.score: score}) for score in scores])
+        name = TEXT.term(exposition.notation.plain(link.inverse)).text
+        held = {"z": np.full_like(scores, 0.5), link.parameter.name: values}
+        yield _terms_picture(spec, "Loss ℓ, at z = 0.5", 0, (name, scores), held)
 
 
 @cache
 def penalty_pictures(spec: Spec) -> tuple[str, str]:
     """The penalty and its proximal step, at λ = 1, one row and a rate of 1."""
+    if any(p.mode != "fixed" for p in spec.parameters):  # any loss with no more to give will do
+        own = calculus_of(spec).model.penalty_parameters
+        spec = Spec("z^2", penalty=spec.penalty, penalty_name=spec.penalty_name, parameters=own)
     module, theta = load(spec), np.linspace(-5, 5, 201)
     label = LABELS[spec.labels].samples[0]
     values = np.array([module.objective([1, t], [0.0], [label], lam=1) for t in theta])

@@ -94,3 +94,61 @@ HARDER = {
 }
 
 SPELLINGS = ("1/(1+exp(-z))", "exp(z)/(1+exp(z))", "(1 + tanh(z/2))/2", "1 - 1/(1 + exp(z))")
+
+
+def _density(density, labels="real", hypothesis="z", columns=None, **free):
+    """Each further keyword is an estimated parameter, with its range or None."""
+    ranges = {name: limits for name, limits in (free | (columns or {})).items() if limits}
+    choices = {"density": density, "labels": labels, "hypothesis": hypothesis, "ranges": ranges}
+    return choices | {"estimate": list(free), "columns": list(columns or ())}
+
+
+_ABOVE_0, _AMOUNT, _COUNT = "(0, inf)", ("positive", "exp(z)"), ("count", "exp(z)")
+_NEGATIVE_BINOMIAL = "gamma(y + k)/(gamma(k)*factorial(y))*(k/(k + h))^k*(h/(k + h))^y"
+_GEV = "(1 + c*(y - h)/s)"
+
+LIKELIHOODS = {
+    "gamma": _density("(a/h)^a*y^(a - 1)*exp(-a*y/h)/gamma(a)", *_AMOUNT, a=_ABOVE_0),
+    "inverse gaussian": _density(
+        "sqrt(k/(2*pi*y^3))*exp(-k*(y - h)^2/(2*h^2*y))", *_AMOUNT, k=_ABOVE_0
+    ),
+    "gumbel": _density("exp(-(y - h)/s - exp(-(y - h)/s))/s", s=_ABOVE_0),
+    "logistic": _density("exp((y - h)/s)/(s*(1 + exp((y - h)/s))^2)", s=_ABOVE_0),
+    "log-logistic": _density(
+        "(b/h*(y/h)^(b - 1)/(1 + (y/h)^b))^event/(1 + (y/h)^b)",
+        *_AMOUNT,
+        {"event": "binary"},
+        b=_ABOVE_0,
+    ),
+    "beta-binomial": _density(
+        "factorial(n)/(factorial(y)*factorial(n - y))"
+        "*exp(lbeta(y + h*p, n - y + (1 - h)*p) - lbeta(h*p, (1 - h)*p))",
+        "count",
+        "sigmoid(z)",
+        {"n": "count"},
+        p=_ABOVE_0,
+    ),
+    "generalized poisson": _density(
+        "h*(h + a*y)^(y - 1)*exp(-h - a*y)/factorial(y)", *_COUNT, a="(0, 1)"
+    ),
+    "skew normal": _density(
+        "2*normal_pdf((y - h)/s)/s*normal_cdf(a*(y - h)/s)", s=_ABOVE_0, a=None
+    ),
+    "lomax": _density("a/h*(1 + y/h)^(-a - 1)", *_AMOUNT, a=_ABOVE_0),
+    "kumaraswamy": _density("h*b*y^(h - 1)*(1 - y^h)^(b - 1)", "proportion", "exp(z)", b=_ABOVE_0),
+    "truncated negative binomial": _density(
+        f"{_NEGATIVE_BINOMIAL}/(1 - (k/(k + h))^k) if y > 0 else 0", *_COUNT, k=_ABOVE_0
+    ),
+    "gev": _density(f"{_GEV}^(-1/c - 1)*exp(-{_GEV}^(-1/c))/s", s=_ABOVE_0, c=None),
+    "nakagami": _density("2*(a/h)^a*y^(2*a - 1)*exp(-a*y^2/h)/gamma(a)", *_AMOUNT, a=_ABOVE_0),
+    "nb1": _density(
+        "gamma(y + h/a)/(gamma(h/a)*factorial(y))*(1 + a)^(-h/a)*(a/(1 + a))^y", *_COUNT, a=_ABOVE_0
+    ),
+    "generalized normal": _density(
+        "b/(2*s*gamma(1/b))*exp(-(abs(y - h)/s)^b)", s=_ABOVE_0, b="(1, inf)"
+    ),
+    "burr": _density(
+        "c*k/h*(y/h)^(c - 1)*(1 + (y/h)^c)^(-k - 1)", *_AMOUNT, c=_ABOVE_0, k=_ABOVE_0
+    ),
+    "gompertz": _density("h*exp(b*y - h*(exp(b*y) - 1)/b)", *_AMOUNT, b=_ABOVE_0),
+}

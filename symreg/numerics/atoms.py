@@ -178,7 +178,10 @@ class Atoms:
             return form.args[0] if is_plain else form
         fixed = [(low, high) for high, low in self._fixed_pairs.items()]
         terms = self._terms(value := self._paired(value, fixed))
-        form = sp.Add(*(self._term(*term, is_inside) for term in terms))
+        plain = sp.Add(*(self._term(m, c, is_inside) for m, c in terms if m == 1))
+        form = sp.Add(*(self._term(m, c, is_inside) for m, c in terms if m != 1))
+        # The plain terms may cancel, and must do so before they meet smaller ones.
+        form += Part(plain) if form != 0 and plain.is_Add and not is_inside else plain
         self._origins[form] = value
         return form
 

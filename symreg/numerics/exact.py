@@ -25,6 +25,7 @@ Indices = NDArray[np.intp]
 _NAN = Decimal("NaN")
 _REST_DIGITS = 38
 _STEEPEST = Decimal("1e13")  # any greater exponent counts as this: only its log could tell
+_HUGE = 4e12  # the digits of exp(_STEEPEST), nearly
 _ROUTINES = {
     sp.exp: mp.mpf_exp,
     sp.log: mp.mpf_log,
@@ -142,11 +143,12 @@ class Exact:
             return self._relative(values, np.maximum(x.relative, others[0].relative), 25)
         if isinstance(node, Tail):
             values = _each(lambda x: _from_one(x, node.args[1] == LOG1P, self.digits), x.values)
+            values[(x.sizes > _HUGE) & (node.args[1] == LOG1P)] = _NAN
             return self._relative(values, x.relative + np.clip(x.sizes, 0, 3))
         values = _each(lambda x: _called(node.func, x, self.digits), x.values)
         if isinstance(node, sp.log):
             return self._rounded(
-                np.where(np.abs(x.sizes) > 4e12, np.array(_NAN), values), x.relative
+                np.where(np.abs(x.sizes) > _HUGE, np.array(_NAN), values), x.relative
             )
         steepness = {sp.exp: 1, fn.Erfc: 2}.get(node.func, 0) * np.maximum(x.sizes, 0)
         relative = np.minimum(x.relative + steepness, x.errors + 20)

@@ -18,9 +18,11 @@ from symreg.numerics.edges import infinite_outside, with_limits, with_zero_logs
 from symreg.numerics.gammas import ByCount
 from symreg.numerics.likelihood import Likelihood, Output, all_outputs, is_likelihood
 from symreg.numerics.probes import Probe, probes_for
-from symreg.numerics.program import Program, build
+from symreg.numerics.program import Program, build, with_fallback
 from symreg.numerics.reference import TOLERANCE, Array, Reference
+from symreg.numerics.shortcuts import Shortcut, any_of
 from symreg.numerics.stabilize import MAX_ATTEMPTS, Stabilizer, arrays_of, with_plain_logs
+from symreg.numerics.statements import WidePrinter
 from symreg.numerics.tailor import Tailor
 from symreg.prover import branches
 from symreg.prover.fuel import OutOfReach
@@ -64,16 +66,32 @@ class Accuracy:
 class Kernels:
     textbook: dict[str, Expr]  # as derived, in z
     stable: dict[str, Expr]  # in every score
+    shortcuts: dict[str, Shortcut]  # a likelihood has one for each stable form
     hypothesis: Expr
     _search: Stabilizer | Likelihood
 
     def program(self, *names: str) -> Program:
         """The code for some of the stable forms in z, or for all three."""
-        return self._print({name: self.stable[name] for name in names or NAMES})
+        return self._program(names or NAMES, NAMES, "_rare_terms")
 
     def joint_program(self) -> Program:
         """The loss, its slope in each score, and its curvature in each pair of them."""
-        return self._print(self.stable)
+        return self._program(list(self.stable), list(self.stable), "_rare_joint_terms")
+
+    def _program(self, names: Sequence[str], every: Sequence[str], fallback: str) -> Program:
+        """The rows that a shortcut does not serve go to a helper, which gives `every` output."""
+        if not self.shortcuts:
+            return self._print({name: self.stable[name] for name in names})
+        forms = {name: self.shortcuts[name].form for name in names}
+        exceptions = [path for name in names for path in self.shortcuts[name].exceptions]
+        if not exceptions:
+            return self._print(forms)
+        complete = self._print({name: self.stable[name] for name in every})
+        row = self._search.row
+        arguments = [row.symbols.z.name, "y", *(p.name for p in row.model.loss_parameters)]
+        wanted = [every.index(name) for name in names]
+        everyday = self._print({"is_rare": any_of(exceptions), **forms})
+        return with_fallback(everyday, complete, fallback, arguments, wanted)
 
     def constant_program(self) -> Program:
         """What the loss leaves out of -log P(y), shaped like y."""
@@ -88,8 +106,13 @@ class Kernels:
         return self._print(self.textbook)
 
     def _print(self, forms: dict[str, Expr]) -> Program:
-        taken = [parameter.name for parameter in self._search.row.model.spec.parameters]
-        return build(forms, arrays_of(self._search.row), self._search.derived, taken)
+        row, derived = self._search.row, self._search.derived
+        taken = [parameter.name for parameter in row.model.spec.parameters]
+        if not self.shortcuts:
+            return build(forms, arrays_of(row), derived, taken)
+        if row.model.hypothesis != row.symbols.z:
+            derived = derived | {row.symbols.h: ("h", row.model.hypothesis)}
+        return build(forms, arrays_of(row), derived, taken, WidePrinter)
 
     @cached_property
     def accuracy(self) -> tuple[Accuracy, ...]:
@@ -135,7 +158,10 @@ def stable_kernels(row: RowCalculus) -> Kernels:
         stable[name] = with_limits(stable[name], derived[order], row.shape, is_lost)
     stable["loss"] = infinite_outside(stable["loss"], row.symbols.z, row.scope)
     hypothesis = with_plain_logs(_finite_hypothesis(row))
-    return Kernels(dict(zip(NAMES, derived, strict=True)), stable, hypothesis, search)
+    shortcuts = {}
+    if isinstance(search, Likelihood):
+        shortcuts = {name: search.shortcut(stable[name], o) for name, o in outputs_of(row).items()}
+    return Kernels(dict(zip(NAMES, derived, strict=True)), stable, shortcuts, hypothesis, search)
 
 
 def _in_one_score(row: RowCalculus, derived: list[Expr]) -> tuple[Stabilizer, dict[str, Expr]]:

@@ -24,6 +24,7 @@ from symreg.numerics.probes import Probe, Probes
 from symreg.numerics.reference import FLOOR, TOLERANCE, Array
 from symreg.numerics.repair import Repairer
 from symreg.numerics.scatter import Columns, Scatter
+from symreg.numerics.shortcuts import Shortcut, Shortener, without_repeats
 from symreg.numerics.stabilize import printed
 from symreg.numerics.truth import Truth
 from symreg.prover import branches
@@ -66,10 +67,12 @@ class Likelihood:
         self.bench = Repairer(self.atoms, self.truth, self._named)
         self.derived, self.is_lost = self.bench.derived, self.bench.is_lost
         self.inside = self._inside()
-        self.ordinary = self.inside[scatter.is_ordinary[self.inside]]
         for name, form in self.definitions.items():
             self.bench.derived[name] = self.atoms.stems[name], self.bench.kernel(form, self.inside)
             self.bench.values.clear()
+        ordinary = self.defined[scatter.is_ordinary[self.defined]]
+        self._shortener = Shortener(self.bench, ordinary, self.defined)
+        self._shortcuts: dict[Expr, Shortcut] = {}
 
     def _derivatives(self, loss: Expr) -> dict[Output, Expr]:
         if is_undefined(loss):
@@ -139,12 +142,20 @@ class Likelihood:
                 gap, inclusive, visit(then, where[holds]), visit(otherwise, where[~holds])
             )
 
-        return visit(self.cases, self.defined)
+        return without_repeats(visit(self.cases, self.defined))
+
+    def shortcut(self, form: Expr, output: Output) -> Shortcut:
+        found = self._shortener(form, self.targets[output], self.where(output))
+        return self._shortcuts.setdefault(form, found)
 
     def measured(self, form: Expr, output: Output) -> tuple[Array, list[Probe]]:
         """The form's errors as that output, and the probes that they are at."""
         where, doubts = self.where(output), [] if output else self._doubts
         errors = self.bench.errors(form, self.targets[output], where)
+        if shortcut := self._shortcuts.get(form):
+            errors = np.maximum(
+                errors, self._shortener.errors(shortcut, self.targets[output], where)
+            )
         errors[np.isin(where, doubts)] = np.inf
         return errors, [self.truth.probes.points[index] for index in where]
 

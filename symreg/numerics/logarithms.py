@@ -18,8 +18,21 @@ Ratio = dict[Expr, int]  # the power of each factor
 MAX_POWER = 4
 
 
-def grouped(logs: Mapping[Expr, Expr], preferred: Sequence[Expr]) -> Iterator[tuple[Expr, Ratio]]:
+def grouped(logs: Mapping[Expr, Expr], preferred: Sequence[Expr]) -> list[tuple[Expr, Ratio]]:
     """Σ coefficient·log(factor) as Σ weight·log(ratio), with `preferred` weights where they do."""
+
+    def lopsided(terms: list[tuple[Expr, Ratio]]) -> int:
+        return sum(not w.is_number and min(r.values()) * max(r.values()) > 0 for w, r in terms)
+
+    options = dict.fromkeys(
+        tuple(dict.fromkeys([*first, *preferred])) for first in ([], [sp.S.One])
+    )
+    return min((list(_in_weights(logs, option)) for option in options), key=lopsided)
+
+
+def _in_weights(
+    logs: Mapping[Expr, Expr], preferred: Sequence[Expr]
+) -> Iterator[tuple[Expr, Ratio]]:
     weights = list(dict.fromkeys([*preferred, *sorted(logs.values(), key=size)]))
     reduced, pivots = _matrix(weights).rref()
     for row, pivot in enumerate(pivots):

@@ -13,6 +13,7 @@ import sympy as sp
 from sympy import Expr, Rational
 
 from symreg.model import functions as fn
+from symreg.numerics.gammas import Opaque
 
 SERIES_RADIUS = 0.25
 
@@ -210,3 +211,15 @@ _EXCESS = '''def _excess(w: Array, logarithm: Array) -> Array:
         series *= square
     return np.where(square < 1 / 225, ratio * (w - series), w - logarithm)
 '''
+
+
+class Holds(Opaque):
+    """Holds(gap, inclusive, 1) is the test of a Branch, and with 0 for the 1 it is the opposite."""
+
+
+class AllOf(Opaque):
+    """Whether all of these tests hold."""
+
+
+class AnyOf(Opaque):
+    """Whether any does."""

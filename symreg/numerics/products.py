@@ -8,7 +8,8 @@ from sympy import Expr
 from symreg.model import functions as fn
 from symreg.model.symbols import variables_in
 from symreg.model.trees import nodes, rewrite, size
-from symreg.numerics.primitives import EXPM1, LOG1P, LogRatio, Part, Tail, expm1
+from symreg.numerics.gammas import GammaRest, GammaStep
+from symreg.numerics.primitives import EXPM1, LOG1P, LogRatio, Part, Tail, expm1, log1p
 from symreg.numerics.stabilize import with_plain_logs
 from symreg.prover import algebra
 from symreg.prover.fuel import attempt
@@ -78,6 +79,16 @@ def _is(node: Expr, series: int) -> bool:
     return isinstance(node, Tail) and node.args[1:] == (series, 0)
 
 
+def _for_huge_argument(remainder: Expr) -> Expr:
+    """The first terms of Stirling's series, which have every digit from 1e8 on."""
+    x, order = remainder.args[0], int(remainder.args[-1])
+    term = (-1) ** order / (12 * x)
+    if isinstance(remainder, GammaRest):
+        return {0: sp.log(2 * sp.pi * x) / 2, 1: sp.S.Half}.get(order, 0) + term
+    step = remainder.args[1]
+    return (0 if order else log1p(step / x) / 2) - term * step / (x + step)
+
+
 def scaled(form: Expr, name: Expr, side: int) -> Expr:
     """A form for large side·name: each sum gives up its greatest power of exp(name)."""
 
@@ -103,6 +114,8 @@ def scaled(form: Expr, name: Expr, side: int) -> Expr:
             return logarithm(rule(1 + node.args[0]))
         if _is(node, EXPM1) and degree(sp.exp(node.args[0])) > 0:
             return -sp.exp(node.args[0]) * expm1(-node.args[0])
+        if isinstance(node, GammaRest | GammaStep) and degree(node.args[0]) > 0:
+            return rewrite(_for_huge_argument(node), rule)
         if isinstance(node, LogRatio):
             top, bottom, _ = node.args
             if degree(top) != degree(bottom):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from symreg.model import functions as fn
-from symreg.numerics.program import decays
+from symreg.numerics.graph import decays
 
 MAX_REGIMES = 7
 

@@ -54,6 +54,7 @@ class Scatter:
         scores = self._mixed(np.where(np.abs(near) <= reach, near, anywhere), anywhere)
         scores = self._mixed(*[scores] * 24, middle)
         usual = np.where(np.abs(middle) < 20, middle, 0) + self._uniform(-2, 2)
+        usual = np.where(middle < -20, self._uniform(-4, 4), usual)  # as for a count of zero
         return {**columns, z: self._or_ordinary(usual, scores)}
 
     def _uniform(self, low: float, high: float) -> Array:
@@ -81,9 +82,9 @@ class Scatter:
             self._powers(-12, 0), middle, middle, middle, self._uniform(40, 750), ends
         )
 
-    def _steps(self, low: float, high: float) -> Array:
+    def _steps(self, low: float, high: float, count: float = 9.7) -> Array:
         """Powers of ten, few enough that the reference can reuse its gamma functions."""
-        return np.asarray(10 ** (np.round(self._uniform(low, high) * 9.7) / 9.7))
+        return np.asarray(10 ** (np.round(self._uniform(low, high) * count) / count))
 
     def _parameter(self, default: float, limits: Range) -> Array:
         low, high, mild = limits.low, limits.high, self._steps(-0.5, 0.7)
@@ -102,10 +103,15 @@ class Scatter:
         limits = domain.range
         if domain.is_binary:
             return self._mixed(0.0, 1.0)
-        few, many = np.floor(self._powers(0, 1.3)), np.floor(self._steps(0, 6))
+        few, many = np.floor(self._powers(0, 1.3)), np.floor(self._steps(0, 6, 7.1))
         if domain.whole:
-            return self._or_ordinary(few - 1, self._mixed(0.0, 0.0, 1.0, few, few, many, many))
-        usual, wide = self._steps(-1, 1), self._mixed(self._steps(-2, 2), self._steps(-6, 6))
+            return self._or_ordinary(
+                self._mixed(0.0, few, few, few**2), self._mixed(0.0, 0.0, 1.0, few, few, many, many)
+            )
+        usual, wide = (
+            self._steps(-1, 1, 7.1),
+            self._mixed(self._steps(-2, 2, 7.1), self._steps(-6, 6, 7.1)),
+        )
         sizes = self._or_ordinary(usual, wide)
         if math.isfinite(limits.low) and math.isfinite(limits.high):
             values = limits.low + (limits.high - limits.low) * sizes / (1 + sizes)

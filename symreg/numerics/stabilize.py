@@ -17,6 +17,7 @@ from symreg.model.enclosures import Undefined
 from symreg.model.symbols import Variable
 from symreg.model.trees import elementary, nodes, rewrite, size, substitute
 from symreg.numerics import program, regimes
+from symreg.numerics.graph import decays
 from symreg.numerics.primitives import ErfcFraction, Erfcx, Tail, expm1, log1p
 from symreg.numerics.probes import Probe
 from symreg.numerics.reference import Array, Reference
@@ -99,7 +100,7 @@ class Bench:
                 return self.cost(node.definition())
             if node.is_Add or node.is_Mul or (node.is_Pow and node.exp in (-2, -1, 2)):
                 return len(node.args) - 1 - 0.9 * (node.args[0] == -1)
-            return 4.0 if not isinstance(node, sp.exp) or program.decays(node) else 5.0
+            return 4.0 if not isinstance(node, sp.exp) or decays(node) else 5.0
 
         return sum(map(price, nodes(form)))
 

@@ -108,7 +108,7 @@ class Writer:
         impossible, constant = impossible_rows(row), self.model.constant
         labels = {name: text for name, text in arrays.items() if name != row.symbols.z}
         breaks = () if impossible == 0 else self._print({"is_impossible": impossible}, labels)
-        left_out = () if constant is None else self._print({"constant": constant}, labels)
+        left_out = () if constant is None else self._keep(self.kernels.constant_program())
         aids = [
             Function("_constant", "The rest of −log P(y).", "Array", left_out, ("y: Array",)),
             Function("_is_impossible", "1 outside the domain.", "Array", breaks, ("y: Array",)),

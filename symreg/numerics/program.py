@@ -33,7 +33,7 @@ class Program:
             return namespace["kernel"](**arguments)
 
     def function(self, name: str, arguments: Iterable[str], summary: str = "") -> str:
-        first = fitted(f"def {name}", arguments, 0, " -> Any:")
+        first = fitted(f"def {name}", arguments, " -> Any:", 0)
         lines = [f'"""{summary}"""'] * bool(summary) + list(self.statements)
         return first + "".join(f"\n    {line}" for line in lines) + "\n"
 
@@ -86,25 +86,24 @@ def with_fallback(
     """
     *body, last = everyday.statements
     is_rare, *results = re.findall(r"\w+", last)[1:]
-    listed = fitted("_terms = ", results, 4) if len(results) > 1 else f"_terms = ({results[0]},)"
-    mending = fitted("_terms = _mended", ["_terms", is_rare, name, str(wanted), *arguments], 8)
-    end = (
-        listed,
-        f"if {is_rare}.any():",
-        f"    {mending}",
-        "return _terms" + "[0]" * (len(results) == 1),
-    )
+    mending = [is_rare, name, str(wanted), *arguments]
+    if len(results) == 1:
+        end = [fitted("return _mended", [f"[{results[0]}]", *mending], "[0]")]
+    else:
+        end = [fitted("_terms = ", results), fitted("return _mended", ["_terms", *mending])]
     summary = "In every regime. It is slower, and is called only for the rows that need it."
     source = complete.function(name, (f"{each}: Any" for each in arguments), summary)
     helpers = {**everyday.helpers, **complete.helpers, name: source, "_mended": _MENDED}
     return Program((*body, *end), helpers, everyday.notes)
 
 
-_MENDED = '''def _mended(terms: Any, is_rare: Any, kernel: Any, outputs: list[int], *arguments: Any) -> Any:
+_MENDED = '''def _mended(terms: Any, is_rare: Any, kernel: Any, outputs: Any, *given: Any) -> Any:
     """The terms, with those outputs of the kernel in their place in the rare rows."""
-    shape = np.broadcast_shapes(*map(np.shape, arguments))
+    if not np.count_nonzero(is_rare):
+        return terms
+    shape = np.broadcast_shapes(*map(np.shape, given))
     rows = np.broadcast_to(is_rare, shape)
-    z, *others = (np.broadcast_to(v, shape)[rows] if np.ndim(v) else v for v in arguments)
+    z, *others = (np.broadcast_to(v, shape)[rows] if np.ndim(v) else v for v in given)
     values = kernel(np.broadcast_to(z, rows.sum()), *others)
     results = np.empty((len(outputs), *shape))
     for i, output in enumerate(outputs):

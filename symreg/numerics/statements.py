@@ -1,6 +1,7 @@
 """Lays a graph of operations out as statements, and names their temporaries."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -18,14 +19,14 @@ _NOTES = {
 }
 
 
-def fitted(start: str, items: Iterable[str], indent: int, end: str = "") -> str:
-    """A call or, after a space, a tuple: in one line if that fits, and otherwise an item a line."""
-    items, margin = list(items), "\n" + " " * indent
-    joined = ", ".join(items)
+def fitted(start: str, items: Iterable[str], end: str = "", indent: int = 4) -> str:
+    """A call or, after a space, a tuple, in as few lines as will hold it."""
+    joined, margin = ", ".join(items), " " * indent
     line = start + (joined if start.endswith(" ") else f"({joined})") + end
-    if indent + len(line) <= WIDTH or len(items) == 1:
+    if indent + len(line) <= WIDTH:
         return line
-    return start + "(" + "".join(f"{margin}    {item}," for item in items) + f"{margin}){end}"
+    rows = textwrap.indent(textwrap.fill(joined, WIDTH - indent - 4), margin + "    ")
+    return f"{start}(\n{rows}\n{margin}){end}"
 
 
 class Printer:
@@ -47,7 +48,10 @@ class Printer:
             self.output = output
             text, _ = self.print(root, self.output if len(self.roots) > 1 else "")
             results.append(text)
-        return [*self.lines, fitted("return ", results, 4)]
+        return [*self.lines, self._last(results)]
+
+    def _last(self, results: list[str]) -> str:
+        return f"return {', '.join(results)}"
 
     def print(self, index: int, wanted: str = "") -> tuple[str, int]:
         operation = self.graph.operations[index]
@@ -143,6 +147,9 @@ class WidePrinter(Printer):
         for name, definition in graph.derived.values():
             if definition in graph.lowered:
                 graph.given_names[graph.lowered[definition]] = name
+
+    def _last(self, results: list[str]) -> str:
+        return fitted("return ", results)
 
     def _operand(self, operation: Operation, position: int) -> tuple[str, int]:
         self.hints.setdefault(operation.operands[position], self._roles(operation, position))

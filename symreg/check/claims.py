@@ -25,8 +25,10 @@ from symreg.prover import algebra
 from symreg.prover.fuel import attempt
 from symreg.prover.region import Region
 from symreg.prover.scope import Scope
+from symreg.steps.abbreviations import LETTERS
 from symreg.steps.expansion import MAIN, feature
 from symreg.steps.notation import Notation, lowered
+from symreg.steps.parameter_steps import short_curvatures
 
 
 class _RowSum(sp.Function):
@@ -117,6 +119,9 @@ def readings(calculus: Calculus, n: Notation, text: str, order: int, wrt: str) -
     *earlier, last = sides_of(text)
     stated = named(earlier[0], order, role, n) if earlier else Subject(named_axes(wrt, order, n))
     names, calls = _vocabulary(calculus, n, stated)
+    if calculus.joint.links and not set(LETTERS).isdisjoint(last):
+        letters = short_curvatures(calculus.joint, n).written_out
+        names |= {letter.name: value for letter, value in letters.items()}
     formula = to_formula(_in_one_block(last, stated, n), names, [*fn.FUNCTION_NAMES, *calls], role)
     parsed = parse(formula, names, role, calls)
     is_summed = parsed.value.has(_RowSum)

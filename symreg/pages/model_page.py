@@ -1,6 +1,7 @@
 """The Markdown of a model's page, with HTML where Markdown has no words for it."""
 
 import html
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import zip_longest
@@ -21,14 +22,19 @@ from symreg.steps.document import Document
 from symreg.steps.terms import Partial
 
 
-@cache
 def highlighted(code: str) -> str:
+    """One definition at a time, since solvers share most of theirs."""
+    body = "".join(map(_tokens, re.split(r"(?<=\n\n)(?=def \w+\(|class \w+[(:])", code)))
+    return f'<div class="highlight"><pre><span></span><code>{body}</code></pre></div>'
+
+
+@cache
+def _tokens(code: str) -> str:
     pygments, lexers, formatters = (
         require(f"pygments{part}", "html") for part in ("", ".lexers", ".formatters")
     )
-    return str(
-        pygments.highlight(code, lexers.PythonLexer(), formatters.HtmlFormatter(wrapcode=True))
-    )
+    lexer, formatter = lexers.PythonLexer(stripnl=False), formatters.HtmlFormatter(nowrap=True)
+    return str(pygments.highlight(code, lexer, formatter))
 
 
 def error_cells(accuracy: Accuracy) -> list[str]:

@@ -15,6 +15,7 @@ from symreg.steps.terms import Cases, Equation, Prose, Term
 
 _POINTS = 20  # per em, in the SVG's own units
 _WIDE_CASE = 40  # characters; a phone needs the condition of a longer case on its own line
+_WIDE_TERM = 58  # characters; a longer term may break inside its brackets
 _SPACING = (
     (":=", "≔"),
     (r"\\partial ?", "𝜕"),
@@ -22,7 +23,7 @@ _SPACING = (
     (r"(^|\\; |[(\[{]|[=&<>] |\\[lg]e )-", r"\1\\text{−}"),
     (" & ", r" & \\quad "),
     (r"(?<=[\w})] )(\\log|\\exp|\\operatorname)", r"\\,\1"),
-    (r"(\\(?:log|tanh|cosh|sinh)) +(?=\w)", r"\1\\,"),
+    (r"(\\(?:log|tanh|cosh|sinh))( +(?=\w)| *(?=\\mathrm))", r"\1\\,"),
 )
 # What pymdownx.arithmatex makes of maths in Markdown.
 MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
@@ -88,9 +89,8 @@ def _side_html(side: Term, lead: str = "") -> str:
             for value, when in side.rows
         )
         return f'{_marked(lead)} <span class="cases">{"".join(rows)}</span>'
-    first, *rest = LATEX.summands(side)
-    pieces = [lead + LATEX.signed_sum([first]).text]
-    pieces += [f"{'+-'[negative]} \\; {piece.text}" for negative, piece in rest]
+    first, *rest = (text for text, _ in latex.fragments(side, _WIDE_TERM))
+    pieces = [lead + first, *(f"{text[0]} \\;{text[1:]}" for text in rest)]
     return " ".join(_marked(r"\displaystyle " + piece) for piece in pieces)
 
 

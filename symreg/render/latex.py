@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from symreg.model.functions import TRAITS
 from symreg.model.letters import GREEK
@@ -12,6 +12,7 @@ from symreg.steps.document import Document, Table
 from symreg.steps.terms import Equation, Prose, Term
 
 LINE = 64  # characters of the text form that fit on one typeset line
+LONG_NUMERATOR = 150  # characters of LaTeX
 
 _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "ε": r"\varepsilon",
@@ -106,6 +107,10 @@ class LatexPrinter(Printer):
         return text
 
     def fraction(self, top: Piece, bottom: Piece) -> Piece:
+        if len(top.text) > LONG_NUMERATOR and len(bottom.text) < 8:  # so that it can be broken
+            return self.product(
+                [self.fraction(Piece("1"), bottom), self.bound(top, Binding.PRODUCT)]
+            )
         return Piece(rf"\frac{{{top.text.strip()}}}{{{bottom.text.strip()}}}", Binding.PRODUCT)
 
     def power(self, base: str, exponent: Piece) -> str:
@@ -174,18 +179,48 @@ def _rows(equation: Equation, width: int) -> list[str]:
         if i and used + _width(side) > width:
             rows, used = [*rows, ""], _width(first)
         rows[-1] += f" {'' if '&' in rows[-1] else '&'}{relation} "
-        parts = list(zip(LATEX.summands(side), TEXT.summands(side), strict=True))
-        for k, (part, (_, plain)) in enumerate(parts):
-            if k and used + len(plain.text) > width:
+        for k, (text, length) in enumerate(fragments(side, width + 16)):
+            if k and used + length > width:
                 rows, used = [*rows, r"&\quad {}"], _width(first)
-            text = LATEX.signed_sum([part]).text if not k else f" {'+-'[part[0]]} {part[1].text}"
-            rows[-1] += text
-            used += len(plain.text) + 3
+            rows[-1] += " " * bool(k) + text
+            used += length + 3
     if equation.remark:
         crowded = used + len(TEXT.words(equation.remark)) > width + 8
         rows += [r"&"] * crowded
         rows[-1] += rf" \qquad ({LATEX.words(equation.remark)})"
     return [row.strip() for row in rows]
+
+
+def fragments(term: Term, widest: int) -> Iterator[tuple[str, int]]:
+    """The parts between which a line may break, each with its sign and its rough width.
+
+    They are the terms of a sum, and the terms inside the brackets of one that is too wide.
+    """
+    summands = zip(LATEX.summands(term), TEXT.summands(term), strict=True)
+    for k, ((negative, piece), (_, plain)) in enumerate(summands):
+        sign = f"{'+-'[negative]} " if k else "-" * negative
+        is_wide = len(re.sub("⁽ⁱ⁾|_", "", plain.text)) > widest and r"\begin" not in piece.text
+        parts = _opened(piece.text) if is_wide else [piece.text]
+        for i, part in enumerate(parts):
+            yield sign * (not i) + part, len(plain.text) * len(part) // len(piece.text)
+
+
+def _opened(source: str) -> list[str]:
+    """Split before each sign in an outermost bracket. Such a bracket can no longer stretch."""
+    tokens = re.findall(r"\\left[(\[|]|\\right[)\]|]| [-+] |\\.|.", source)
+    opened: list[int] = []
+    is_split = False
+    for i, token in enumerate(tokens):
+        if token in ("(", "[", "{") or token.startswith(r"\left"):
+            opened.append(i)
+        elif token in (")", "]", "}") or token.startswith(r"\right"):
+            start = opened.pop()
+            if is_split and not opened:
+                tokens[start] = tokens[start].replace(r"\left", r"\biggl")
+                tokens[i], is_split = token.replace(r"\right", r"\biggr"), False
+        elif token in (" + ", " - ") and len(opened) == 1 and tokens[opened[0]] != "{":
+            tokens[i], is_split = "\n" + token[1:], True
+    return "".join(tokens).split("\n")
 
 
 def _width(term: Term) -> int:

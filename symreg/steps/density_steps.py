@@ -56,6 +56,8 @@ def _total_step(total: Total, model: Model, n: Notation) -> Step:
         return Outcome(total.status if agrees else Status.REFUTED)
 
     name = "∑_y P(y | x)" if model.labels.whole else "∫ P(y | x) dy"
+    if _has_atoms(model):
+        name = "∫ dP(y | x)"
     if total.censoring.flag is not None:
         name = "P(Y ≤ y | x) + P(Y > y | x)"
     is_one = not total.found or math.isclose(total.value, 1, rel_tol=AGREEMENT)
@@ -90,6 +92,10 @@ def _reading(total: Total, model: Model, n: Notation) -> Prose:
         )
     if censoring.below or censoring.above:
         return prose(" A case that holds beyond a limit counts once, as the mass of that tail.")
+    return prose(" Any case that holds at a single $y$ adds its mass." * _has_atoms(model))
+
+
+def _has_atoms(model: Model) -> bool:
+    """Whether a density may put mass on single labels."""
     has_cases = model.loss.has(fn.Branch) and branches.is_branched(model.loss, model.symbols.y)
-    counted = prose(" Any case that holds at a single $y$ adds its mass.")
-    return counted if has_cases and not model.labels.whole else ()
+    return has_cases and not model.labels.whole

@@ -6,6 +6,7 @@ from dataclasses import replace
 from symreg.calculus.derivatives import derivative
 from symreg.calculus.joint import JointCalculus
 from symreg.model.links import Link
+from symreg.steps.abbreviations import Abbreviated, abbreviated
 from symreg.steps.document import Step
 from symreg.steps.expansion import blocks_of
 from symreg.steps.meaning import Frame
@@ -59,13 +60,19 @@ def slope_steps(joint: JointCalculus, n: Notation) -> Iterator[Step]:
         )
 
 
+def short_curvatures(joint: JointCalculus, n: Notation) -> Abbreviated:
+    """All but the one in z."""
+    return abbreviated((joint.curvatures[pair] for pair in joint.pairs[1:]), n.taken)
+
+
 def curvature_step(joint: JointCalculus, n: Notation) -> Step:
-    lines = (
-        equation(
-            Partial("ℓ", n.score_name(j), joint.direct_curvatures[j, k], n.score_name(k)),
-            n.plain(joint.curvatures[j, k]),
-        )
-        for j, k in joint.pairs[1:]
-    )
+    short = short_curvatures(joint, n)
+    letters = {name: n.scope.written_out(value) for name, value in short.written_out.items()}
+    frame = Frame(replace(n.scope, definitions={**n.scope.definitions, **letters}))
+    lines = [equation(*map(n.plain, pair), frame=frame) for pair in short.meanings.items()]
+    for (j, k), value in zip(joint.pairs[1:], short.formulas, strict=True):
+        name = Partial("ℓ", n.score_name(j), joint.direct_curvatures[j, k], n.score_name(k))
+        lines.append(equation(name, n.plain(value), frame=frame if letters else None))
     reason = "Differentiate each slope in each parameter, and multiply by that link's slope."
+    reason += " A part that repeats gets a letter first." * bool(letters)
     return n.claim("Second derivatives", prose(reason), *lines)

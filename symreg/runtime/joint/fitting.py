@@ -10,7 +10,13 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, log_likelihood, why_unconverged
 from symreg.runtime.joint.alternation import Alternation
-from symreg.runtime.joint.limits import edge_notice, escapes, why_no_optimum, why_unbounded
+from symreg.runtime.joint.limits import (
+    edge_notice,
+    escapes,
+    why_no_optimum,
+    why_stopped,
+    why_unbounded,
+)
 from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.problem import Problem
@@ -126,7 +132,8 @@ class JointFit:
         theta = data.centred(point.theta, -1)
         notices = [edge_notice(objective, escape) for escape in found]
         if not converged:
-            notices = [outcome.trouble or why_unconverged(outcome, self.tol, self.limit)]
+            reason = outcome.trouble or why_stopped(objective, outcome)
+            notices = [reason or why_unconverged(outcome, self.tol, self.limit)]
         elif not objective.penalty.is_active:
             theta, complaint = determined(self.problem, outcome)
             notices += [complaint] * bool(complaint)

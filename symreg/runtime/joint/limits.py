@@ -72,6 +72,22 @@ def _farthest(objective: JointObjective, theta: Array, score: int) -> float:
     return by_row[np.argmax(np.abs(by_row))]
 
 
+def why_stopped(objective: JointObjective, outcome: Outcome) -> str:
+    """A varied parameter may split the rows between its two ends, until its value overflows."""
+    for score in objective.data.by_row[1:]:
+        if (
+            objective.is_linked[score]
+            and abs(_farthest(objective, outcome.point.theta, score)) > 300
+        ):
+            name = objective.joint.fitted[score - 1].name
+            return (
+                f"The fit found no optimum: J kept falling as the coefficients of {name} grew, "
+                "until it was at an end of its range on some rows. Give it fewer features, or a "
+                "penalty."
+            )
+    return ""
+
+
 def escapes(objective: JointObjective, outcome: Outcome) -> Iterator[Escape]:
     """The scores that have gone, or go on going, toward an end of their range."""
     if not outcome.converged:

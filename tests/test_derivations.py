@@ -22,7 +22,9 @@ def facts(model=None, **choices):
 @pytest.mark.parametrize(("model", "penalty"), EVERYTHING)
 def test_every_catalog_step_is_proved_and_fits_a_terminal(model, penalty):
     derivation = symreg.derive(model, penalty=penalty)
-    assert {step.status for step in derivation.steps} == {"definition", "proved"}
+    for step in derivation.steps:
+        is_numerical = step.title == "Total probability"
+        assert step.status in (("checked",) if is_numerical else ("definition", "proved"))
     assert max(map(len, derivation.render().split("\n"))) <= 100
 
 
@@ -41,6 +43,11 @@ def test_every_catalog_step_is_proved_and_fits_a_terminal(model, penalty):
         ("ridge", None, "xⱼ⁽ⁱ⁾ + 2λθⱼ"),
         ("ridge", None, "(XᵀX + 2λmD) θ = Xᵀy"),
         ("linear", None, "XᵀXθ = Xᵀy"),
+        ("gaussian", None, "∫ P(y | x) dy = 1"),
+        ("gaussian", None, "ℓ = −log P(y | x) = (y − h)²/(2σ²) + log σ + log(2π)/2"),
+        ("gaussian", None, "∂ℓ/∂η₁ = ∂ℓ/∂σ · ∂σ/∂η₁ = 1 − (h − y)²/σ²"),
+        ("weibull", None, "∂ℓ/∂shape = ((y/h)^shape − event) log(y/h) − event/shape"),
+        ("zero_inflated_poisson", None, "∂zero/∂η₁ = zero (1 − zero)"),
         ("lasso", None, "Soft thresholding"),
         ("lasso", None, "−λ ≤ ∂p(0) ≤ λ"),
     ],
@@ -51,8 +58,9 @@ def test_the_textbook_lines_appear(model, penalty, line):
 
 @pytest.mark.parametrize("model", [name for name in catalog.MODELS if not resolve(name).penalty])
 def test_convexity_is_decided_for_the_whole_catalog(model):
-    expected = "no: refuted at" if model in ("cauchy", "focal") else "yes, proved"
-    assert facts(model)["Convex loss"].startswith(expected)
+    bent = model in ("beta", "cauchy", "focal", "student_t") or model.startswith("zero_inflated")
+    verdict = facts(model)["Convex loss"].rpartition("held: ")[2]
+    assert verdict.startswith("no: refuted at" if bent else "yes, proved")
 
 
 @pytest.mark.parametrize(

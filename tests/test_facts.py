@@ -172,7 +172,7 @@ def test_zero_times_log_zero_at_the_edge_of_the_domain():
 
 
 def test_a_label_outside_the_domain_is_named():
-    with pytest.raises(ValueError, match=r"at y = -2 and z = .* given y > 0"):
+    with pytest.raises(ValueError, match=r"row 1 has y = -2, but .* given y > 0"):
         symreg.solver(loss="(z - log(y))^2").fit([0, 1, 2], [1, -2, 3])
 
 

@@ -79,7 +79,7 @@ def test_a_bad_model_is_refused_by_its_cause(choices, words):
         symreg.derive(**choices)
 
 
-@pytest.mark.parametrize("name", ["lambda", "np", "X", "theta", "exp", "_r", "é"])
+@pytest.mark.parametrize("name", ["lambda", "np", "X", "theta", "_r", "é"])
 def test_a_name_with_another_meaning_is_refused(name):
     with pytest.raises(InputError, match=f"{name!r} cannot name"):
         symreg.generate(loss="(z - y)^2", params={name: 2})
@@ -90,6 +90,7 @@ def test_a_name_with_another_meaning_is_refused(name):
     [
         "beta",
         "gamma",
+        "exp",
         "E",
         "I",
         "S",

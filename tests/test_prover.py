@@ -34,9 +34,11 @@ MUTATED = [
     {"model": "lasso"},
     {"model": "hinge", "penalty": "elasticnet"},
     {"model": "quantile", "penalty": "mcp"},
+    {"model": "gaussian", "vary": ["sigma"]},
     {"loss": "abs(z - y)^p", "params": {"p": 1.5}},
     {"loss": "y*z^2 - log(z^2)", "labels": "positive"},
 ]
+NOT_CLAIMS = {"note", "frame", "style", "variable", "top", "bottom", "second"}
 OPPOSITES = {"<": ">", ">": "<", "≤": ">", "≥": "<"}
 
 
@@ -71,7 +73,7 @@ def mutants(part, is_bound=False):
         if own := changes(part):
             yield own, is_bound
         is_inequality = isinstance(part, Equation) and part.relations[-1] in OPPOSITES
-        for name in {field.name for field in fields(part)} - {"note", "frame", "style", "variable"}:
+        for name in {field.name for field in fields(part)} - NOT_CLAIMS:
             is_loose = is_bound or name == "when" or (is_inequality and not part.only_then)
             for some, bound in mutants(getattr(part, name), is_loose):
                 yield [replace(part, **{name: mutant}) for mutant in some], bound
@@ -121,7 +123,8 @@ RULES = [kind for kind in RULES if fn.TRAITS[kind].name]
 @pytest.mark.parametrize("kind", RULES)
 def test_a_rule_and_an_enclosure_agree_with_mpmath(kind):
     function = sp.lambdify(sp.Symbol("z", real=True), standard(kind(z)), "mpmath")
-    for x in (-2.5, 0.3, 1.75):
+    pole = fn.TRAITS[kind].pole
+    for x in (-2.5 if pole is None else pole + 0.01, 0.3, 1.75):
         assert value_at(kind(z), {z: x}) == pytest.approx(float(function(x)), rel=1e-14)
         slope = value_at(derivatives.derivative(kind(z), z), {z: x})
         assert slope == pytest.approx(float(mpmath.diff(function, x)), rel=1e-12)

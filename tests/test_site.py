@@ -84,6 +84,18 @@ def test_every_entry_has_a_page_with_plots_and_its_solver(site):
         assert "def fit(" in (site / "catalog" / f"{name}.py").read_text("utf-8")
 
 
+def test_a_likelihood_s_page_covers_every_score(site):
+    html = (site / "catalog/student_t/index.html").read_text("utf-8")
+    for part in ("density = ", "Total probability", "against log ν", "form in every score"):
+        assert part in html
+
+
+def test_a_page_takes_any_mode_with_a_penalty():
+    html = symreg.derive("weibull", vary=["shape"], penalty="l1").render("html")
+    assert html.count('class="plot"') == 6
+    assert "y = 2, event = 0" in html
+
+
 def test_a_second_build_derives_and_typesets_nothing(site, tmp_path):
     caches = (pipeline.calculus_of, pipeline.source_of, typeset.element)
     before = [cache.cache_info().misses for cache in caches]

@@ -31,7 +31,7 @@ def density_steps(joint: JointCalculus, n: Notation) -> Iterator[Step]:
     yield n.define(
         "Likelihood",
         prose(f"The model gives each label $y$ this {what}."),
-        equation(Name("P(y | x)"), n.plain(density)),
+        equation(Name("P(y | x)", model.density), n.plain(density)),
     )
     yield _total_step(joint.total, model, n)
     logarithm = branches.map_pieces(sp.log, density)

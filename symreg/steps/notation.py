@@ -12,6 +12,7 @@ from symreg.calculus import penalty
 from symreg.calculus.joint_shape import inverse_scale, scaled_score
 from symreg.calculus.shape import reach
 from symreg.model import functions as fn
+from symreg.model.letters import GREEK
 from symreg.model.model import Model
 from symreg.model.symbols import by_role, constant, lam, symbols_in
 from symreg.model.trees import size
@@ -54,41 +55,41 @@ class Notation:
     def taken(self) -> set[str]:
         return {parameter.name for parameter in self.model.spec.parameters}
 
-    def free_letter(self, *choices: tuple[str, str]) -> str:
-        """The first letter whose name no parameter has taken."""
-        free = (letter for name, letter in choices if name not in self.taken)
-        return next(free, choices[0][1] + "′")
+    def free_letter(self, choices: str) -> str:
+        """The first letter that no parameter is printed as."""
+        used = {GREEK.get(name, name) for name in self.taken}
+        return next((letter for letter in choices if letter not in used), choices[0] + "′")
 
     @cached_property
     def penalty_letter(self) -> str:
-        return self.free_letter(("p", "p"), ("q", "q"))
+        return self.free_letter("pq")
 
     def score_name(self, number: int) -> str:
-        letter = "s" if self.taken & {"eta", "alpha"} else "η"  # without α, η is the rate
+        letter = self.free_letter("su" if "alpha" in self.taken else "ηsu")  # η may be the rate
         return letter + lowered(number) if number else "z"
 
     def vector_name(self, block: expansion.Block) -> str:
         """Of a score's coefficients."""
         if not block.has_features:
             return self.score_name(block.number)
-        letter = self.free_letter(("beta", "β"), ("", "b"))
+        letter = self.free_letter("βb")
         return letter + lowered(block.number) if block.number else "θ"
 
     @cached_property
     def names(self) -> dict[Any, str]:
-        v = self.free_letter(("v", "v"), ("u", "u"))
+        v = self.free_letter("vu")
         names: dict[Any, str] = {
             self.model.symbols.residual: "r",
             lam: "λ",
-            rate: self.free_letter(("alpha", "α"), ("eta", "η")),
-            reach: self.free_letter(("d", "d"), ("w", "w")),
+            rate: self.free_letter("αη"),
+            reach: self.free_letter("dw"),
             penalty.target: v,
-            penalty.step: self.free_letter(("t", "t"), ("s", "s")),
+            penalty.step: self.free_letter("ts"),
             expansion.feature: "xⱼ",
             expansion.direction: f"{v}ⱼ",
             expansion.along: f"({v}ᵀx⁽ⁱ⁾)",
-            scaled_score: self.free_letter(("gamma", "γ"), ("zeta", "ζ")),
-            inverse_scale: self.free_letter(("tau", "τ"), ("kappa", "κ")),
+            scaled_score: self.free_letter("γζ"),
+            inverse_scale: self.free_letter("τκ"),
         }
         for link, block in zip(self.model.links, expansion.blocks_of(self.model)[1:], strict=True):
             names[link.score] = self.score_name(block.number)

@@ -65,7 +65,7 @@ class ObjectiveSteps:
 
     @cached_property
     def sparing(self) -> Name:
-        return Name(self.n.free_letter(("D", "D"), ("E", "E")), SPARING)
+        return Name(self.n.free_letter("DE"), SPARING)
 
     def line(self, *sides: Term, **more: Any) -> Equation:
         """An equation that has sums or matrices in it."""

@@ -28,7 +28,7 @@ def link_steps(joint: JointCalculus, n: Notation) -> Iterator[Step]:
             reason = f"The {link.name} link gives {{}} a score that may be any number."
         if block.has_features:
             linear = Name(f"{n.vector_name(block)}ᵀx{lowered(block.number)}")
-            lines.append(equation(score, linear))
+            lines.append(equation(Name(n.score_name(block.number)), linear))
             reason += " That is linear in features of its own, with an intercept."
         else:
             reason += " All rows share it."

@@ -115,7 +115,11 @@ class RowCalculus:
         slope = derivative(self.model.hypothesis, self.symbols.z)
         direct = self.tidy(slope.xreplace({self.model.hypothesis: self.symbols.h}))
         in_h = self.in_h(slope)
-        return in_h if in_h is not None and size(in_h) <= size(direct) + 8 else direct
+        if in_h is None or size(in_h) > size(direct) + 8:
+            return direct
+        # Undoing a·σ(z) divides by a, which a fit may take through zero.
+        zeros = (link.symbol for link in self.model.links if 0 in link.parameter.range)
+        return direct if any(is_undefined(substitute(in_h, {p: 0})) for p in zeros) else in_h
 
     @cached_property
     def inverse_links(self) -> list[Expr]:
@@ -218,16 +222,14 @@ class RowCalculus:
 
     @cached_property
     def is_scaled_canonical(self) -> bool:
-        """Whether the link is canonical but for a dispersion, or a column such as the trials.
-
-        Then y enters the slope only through a weight that does not depend on z.
-        """
+        """Whether ∂ℓ/∂z = a·h - b·y, where a and b hold a dispersion or a number of trials."""
         if self.gradient.has(fn.Branch, fn.Branching) or size(self.gradient) > 200:
             return False
-        y = self.symbols.y
-        weight = self.tidy(derivative(self.without_residual(self.gradient), y))
-        is_scaled = not weight.is_number or self.gradient.has(*self.symbols.columns[1:])
-        return is_scaled and weight != 0 and not weight.has(y) and not varies(weight)
+        y, slope = self.symbols.y, self.scope.written_out(self.gradient)
+        a = self.tidy(substitute(slope, {y: 0}) / self.model.hypothesis)
+        b = self.tidy(-derivative(slope, y))
+        is_other = any(varies(k) or k.has(y) or k == 0 or is_undefined(k) for k in (a, b))
+        return not is_other and not (a.is_number and b.is_number)
 
     @cached_property
     def is_bernoulli(self) -> bool:

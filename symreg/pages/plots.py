@@ -19,6 +19,7 @@ from symreg.render.text import TEXT
 
 COLORS = ("#3d85e0", "#e8710a", "#1fa463", "#c458d6", "#d9434e", "#17a2b8", "#a68a00", "#8d8d8d")
 _INK = "#010203"  # stands for the text's colour until the SVG is written
+_solver = cache(load)  # so that any warning of accuracy comes once
 
 
 def picture(
@@ -77,7 +78,7 @@ def _terms_picture(
     spec: Spec, title: str, order: int, axis: tuple[str, Any], held: dict[str, Any]
 ) -> str:
     """One of ℓ, ℓ′ and ℓ″ for each row, along an axis that moves something in `held`."""
-    (name, x), module, rows = axis, load(spec), _rows_shown(spec)
+    (name, x), module, rows = axis, _solver(spec), _rows_shown(spec)
 
     def curves(axes: Any) -> None:
         for shown in rows:
@@ -117,7 +118,7 @@ def penalty_pictures(spec: Spec) -> tuple[str, str]:
     if any(p.mode != "fixed" for p in spec.parameters):  # any loss with no more to give will do
         own = calculus_of(spec).model.penalty_parameters
         spec = Spec("z^2", penalty=spec.penalty, penalty_name=spec.penalty_name, parameters=own)
-    module, theta = load(spec), np.linspace(-5, 5, 201)
+    module, theta = _solver(spec), np.linspace(-5, 5, 201)
     label = LABELS[spec.labels].samples[0]
     values = np.array([module.objective([1, t], [0.0], [label], lam=1) for t in theta])
 

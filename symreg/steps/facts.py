@@ -191,7 +191,7 @@ def link_verdict(row: RowCalculus, n: Notation) -> Prose:
         return (_UNKNOWN,)
     if row.is_scaled_canonical:
         slope = n.plain(row.without_residual(row.gradient))
-        return prose("yes, up to a scale: in $∂ℓ/∂z =$ {}, the weight of $y$ is free of $z$", slope)
+        return prose("yes, up to a scale: $∂ℓ/∂z =$ {}", slope)
     if factor is None:
         return ("no",)
     return prose("no, $∂ℓ/∂z$ is $h − y$ times the extra factor {}", n.plain(factor))

@@ -56,8 +56,8 @@ class Notation:
         return {parameter.name for parameter in self.model.spec.parameters}
 
     def free_letter(self, choices: str) -> str:
-        """The first letter that no parameter is printed as."""
-        used = {GREEK.get(name, name) for name in self.taken}
+        """The first letter that no parameter is printed as, with or without a number."""
+        used = {GREEK.get(stem := name.rstrip("_0123456789"), stem) for name in self.taken}
         return next((letter for letter in choices if letter not in used), choices[0] + "′")
 
     @cached_property

@@ -218,7 +218,7 @@ class ObjectiveSteps:
         return name if value in LOSS else self.n.plain(value, "i")
 
     def _vector_loss(self) -> Term:
-        has_more = len(self.row.symbols.columns) > 1 or self.row.loss.has(LogGamma)
+        has_more = self.row.loss.has(LogGamma, *self.row.symbols.columns[1:])
         if self.of_loss(0) in LOSS or has_more:  # its terms would not pair into inner products
             return times(self.n.plain(1 / m), Transposed(self.n.plain(1, "i")), self._vector(0))
         constant, loss = self.row.loss.as_independent(*self.row.symbols.all, as_Add=False)

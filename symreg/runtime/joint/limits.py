@@ -74,11 +74,8 @@ def _farthest(objective: JointObjective, theta: Array, score: int) -> float:
 
 def why_stopped(objective: JointObjective, outcome: Outcome) -> str:
     """A varied parameter may split the rows between its two ends, until its value overflows."""
-    for score in objective.data.by_row[1:]:
-        if (
-            objective.is_linked[score]
-            and abs(_farthest(objective, outcome.point.theta, score)) > 300
-        ):
+    for score in (score for score in objective.data.by_row if objective.is_linked[score]):
+        if abs(_farthest(objective, outcome.point.theta, score)) > 300:
             name = objective.joint.fitted[score - 1].name
             return (
                 f"The fit found no optimum: J kept falling as the coefficients of {name} grew, "

@@ -27,7 +27,7 @@ def within(work, deadline):
         start = time.perf_counter()
         result = work()
         return time.perf_counter() - start, result
-    except (GaveUp, SystemError):  # Numba reports an interruption as a SystemError
+    except GaveUp, SystemError:  # Numba reports an interruption as a SystemError
         return None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

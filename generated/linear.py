@@ -252,7 +252,7 @@ class Costs(NamedTuple):
     rough_row: float | None  # a row's part in a float32 Gram matrix; None if no row may be dense
     can_decompose: bool = True  # sparse data with more than 3,000 columns cannot
     @classmethod
-    def of(cls, rows: int, size: int, stored: int | None = None) -> "Costs":
+    def of(cls, rows: int, size: int, stored: int | None = None) -> Costs:
         calls, narrow = STEP_CALLS + STEP_PER_ROW * rows + STEP_PER_COLUMN * size, min(rows, size)
         if stored is not None:
             gram = MULTIPLY_SPARSE * (stored * (2.5 + stored / max(rows, size)) + narrow**2 / 2)
@@ -274,7 +274,7 @@ class Layout(NamedTuple):
     live: Array  # whether the column is anything but zeros
     names: Sequence[Any]  # of X's columns
     @classmethod
-    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> "Layout":
+    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> Layout:
         scale = spread + (spread == 0)
         if not np.abs(np.log10(scale)).max() < 140:
             raise FloatingPointError("rescale X: a column's spread is beyond 1e-140 to 1e140")
@@ -292,7 +292,7 @@ class Layout(NamedTuple):
         return result
     def size_of(self, theta: Array) -> Any:
         return np.abs(theta) @ self.scale
-    def select(self, entries: Array) -> "Layout":
+    def select(self, entries: Array) -> Layout:
         return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
     def describe(self, chosen: Array) -> str:
         labels = (self.names[int(column)] for column in np.flatnonzero(chosen[COEFFICIENTS]))
@@ -308,7 +308,7 @@ class Rows:
     def __init__(self, y: Array, weights: Any, offset: Any, *parameters: Any) -> None:
         self.y, self.weights, self.offset, self.parameters = y, weights, offset, parameters
         self.latest: tuple[Any, Any] = None, None  # a theta, and what the loss is there
-    def take(self, chosen: slice | Array) -> "Rows":
+    def take(self, chosen: slice | Array) -> Rows:
         return Rows(*at_rows((self.y, self.weights, self.offset, *self.parameters), chosen))
 
 class Block(Protocol):
@@ -317,7 +317,7 @@ class Block(Protocol):
     def scores(self, theta: Array) -> Array: ...  # A theta
     def correlate(self, values: Array) -> Array: ...  # Aᵀ values
     def gram(self, weights: Array, dtype: type) -> Array: ...  # Aᵀ diag(weights) A
-    def mapped(self, function: np.ufunc) -> "Block": ...  # with abs or square of each entry
+    def mapped(self, function: np.ufunc) -> Block: ...  # with abs or square of each entry
 
 Weigh = Callable[[Block], Array]  # gives each row of a block a weight, 0 or more
 
@@ -333,13 +333,14 @@ class Data(Protocol):
     dispersion: float | None = None  # of the Gram matrix's eigenvalues, if a sample shows it
     def each(self, function: Callable[[Block], Any]) -> Iterator[Any]: ...
     def gram_root(self, weigh: Weigh) -> Array: ...  # an R with RᵀR = gram, which keeps its digits
-    def select(self, entries: Array) -> "Data": ...  # the intercepts and some of the columns
-    def sample(self, count: int) -> "Data":
+    def select(self, entries: Array) -> Data: ...  # the intercepts and some of the columns
+    def sample(self, count: int) -> Data:
         return self
     def total(self, function: Callable[[Block], Any]) -> Any:
         result = next(parts := self.each(function))
         for part in parts:
-            result = tuple(map(np.add, result, part)) if type(part) is tuple else result + part
+            is_tuple = type(part) is tuple
+            result = tuple(map(np.add, result, part, strict=True)) if is_tuple else result + part
         return result
     def gram(self, weigh: Weigh, dtype: type = np.float64) -> Array:
         return self.total(lambda block: block.gram(weigh(block), dtype)) / self.count
@@ -493,7 +494,7 @@ class Loss(NamedTuple):
     inverse_link: Kernel | None = None  # if the best constant prediction is the mean label
     kinks: Kernel | None = None  # the places where a row's slope may jump
     edges: Kernel | None = None  # the places where its domain may end
-    check_rows: Callable[["Loss", Rows], None] | None = None  # against the domain
+    check_rows: Callable[[Loss, Rows], None] | None = None  # against the domain
     log_likelihood: Callable[[Rows, float], float] | None = None  # from the mean loss
     domain: str = ""  # in words, if it is limited
     is_quadratic: bool = False
@@ -1065,7 +1066,7 @@ class DenseData(Data):
                 block = ViewBlock(X[place], rows.take(place), self.shift, layout.live, place)
                 block.is_near = self.is_near
                 self.blocks.append(block)
-    def holding(self, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
+    def holding(self, matrix: Array, rows: Rows, layout: Layout) -> DenseData:
         centred = layout._replace(shift=layout.constant(1))
         return DenseData(matrix[COEFFICIENTS], None, rows, centred, matrix)
     def uncentred(self, rows: slice) -> Array:

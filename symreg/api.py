@@ -35,7 +35,7 @@ class Choices(TypedDict, total=False):
     columns: Sequence[str] | None
 
 
-def derive(model: ModelName = None, **choices: Unpack[Choices]) -> "Derivation":
+def derive(model: ModelName = None, **choices: Unpack[Choices]) -> Derivation:
     """Derive a model, and verify each step.
 
     `model` is a catalog name or the path of a model file. Without one, give the formula `loss` or
@@ -81,11 +81,11 @@ class Derivation:
     """
 
     spec: Spec
-    _calculus: "Calculus"
-    _document: "Document"
+    _calculus: Calculus
+    _document: Document
 
     @property
-    def steps(self) -> "tuple[Step, ...]":
+    def steps(self) -> tuple[Step, ...]:
         """Each has a `title`, and a `status` of definition, proved, checked or unknown."""
         return self._document.steps
 

@@ -23,14 +23,14 @@ def exposition_of(spec: Spec) -> Exposition:
     return Exposition(calculus_of(spec))
 
 
-def kernels_of(spec: Spec) -> "Kernels":
+def kernels_of(spec: Spec) -> Kernels:
     """A loss's kernels serve it under every penalty."""
     parameters = calculus_of(spec).model.loss_parameters
     return _kernels_of(replace(spec, penalty=None, penalty_name="", parameters=parameters))
 
 
 @lru_cache(maxsize=256)
-def _kernels_of(spec: Spec) -> "Kernels":
+def _kernels_of(spec: Spec) -> Kernels:
     from symreg.numerics.kernels import stable_kernels  # `derive` has no need of NumPy
 
     return stable_kernels(calculus_of(spec).row)

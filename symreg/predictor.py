@@ -31,7 +31,7 @@ class Inputs:
         """A solver has it only if something varies."""
         return {"features": dict(self.features)} if self.features else {}
 
-    def take(self, rows: Any) -> "Inputs":
+    def take(self, rows: Any) -> Inputs:
         columns, features = (
             {name: values[rows] for name, values in by_name.items()}
             for by_name in (self.columns, self.features)

@@ -186,7 +186,7 @@ class Audit:
             try:
                 if holds(joint.exists, curve.fixed):
                     listed.append((number(standard(joint.place), curve.fixed), joint))
-            except (Unsure, NoValue):
+            except Unsure, NoValue:
                 is_complete = False
         for place, joint in listed:
             with if_sure():

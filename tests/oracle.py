@@ -47,7 +47,7 @@ def truth_and_tolerance(spec, z, y, parameters):
         try:
             rough = row_loss(spec, z, y, parameters)
             values = derivatives(spec, z, y, parameters, digits + 150)
-        except (ZeroDivisionError, OverflowError):
+        except ZeroDivisionError, OverflowError:
             return None
         real = all(isinstance(v, mp.mpf) and mp.isfinite(v) for v in (rough, *values))
         if not real or abs(rough - values[0]) > mp.mpf(10) ** -380 * (1 + abs(rough)):

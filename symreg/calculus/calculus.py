@@ -21,7 +21,7 @@ class Calculus:
     penalty: PenaltyCalculus | None
 
     @classmethod
-    def of(cls, model: Model) -> "Calculus":
+    def of(cls, model: Model) -> Calculus:
         scope = scope_of(model)
         model = with_loss(model, scope)
         penalty = None if model.penalty is None else PenaltyCalculus(model, scope, model.penalty)

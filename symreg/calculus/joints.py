@@ -73,7 +73,7 @@ def joints(function: Expr, variable: Expr, region: Region) -> list[Joint]:
     for suspect in suspects:
         try:
             solved = list(by_cases(region, partial(zeros, suspect, variable)))
-        except (OutOfReach, Undefined):
+        except OutOfReach, Undefined:
             unsolved.append(Joint(None, equation=suspect))
             continue
         for case, places in solved:
@@ -121,7 +121,7 @@ def _joint(function: Expr, variable: Expr, place: Expr, region: Region) -> Joint
     def examine(case: Region) -> Behavior:
         try:
             return behavior_at(function, variable, place, case)
-        except (OutOfReach, Undefined):
+        except OutOfReach, Undefined:
             return Behavior(Kind.UNKNOWN)
 
     def example(case: Region, behavior: Behavior) -> Witness | None:

@@ -33,7 +33,7 @@ class Mass:
     value: float
     error: float = 0.0
 
-    def __add__(self, other: "Mass") -> "Mass":
+    def __add__(self, other: Mass) -> Mass:
         return Mass(self.value + other.value, self.error + other.error)
 
 

@@ -73,7 +73,7 @@ class Shape:
         return replace(whole.assuming(*self.given) or whole, conditions=())
 
     @cached_property
-    def at_defaults(self) -> "Shape":
+    def at_defaults(self) -> Shape:
         given = default_conditions(self.parameters)
         return replace(self, parameters=(), given=given) if given else self
 
@@ -125,7 +125,7 @@ class Shape:
                 for side in (1, -1)
                 for _, steep in by_cases(region, partial(is_steep_at, joint.place, side))
             )
-        except (OutOfReach, Undefined):
+        except OutOfReach, Undefined:
             return True
 
     @property

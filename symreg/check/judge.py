@@ -129,5 +129,5 @@ def _is_smooth_in(variable: Expr, function: Expr, claim: Claim, point: Witness) 
     behavior = partial(behavior_at, substitute(function, others), variable, place)
     try:
         return all(found.kind is Kind.SMOOTH for _, found in by_cases(region, behavior))
-    except (OutOfReach, Undefined):
+    except OutOfReach, Undefined:
         return False

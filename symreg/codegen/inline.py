@@ -29,7 +29,7 @@ class Definition:
     names: frozenset[str]  # a method's has a dot before it
     lines: range
     uses: frozenset[str]
-    methods: tuple["Definition", ...] = ()
+    methods: tuple[Definition, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Signature:
     checked: list[str]  # expressions that take each from a dict of `values`, and check it
 
     @staticmethod
-    def of(parameters: Sequence[Parameter], formula: Expr) -> "Signature":
+    def of(parameters: Sequence[Parameter], formula: Expr) -> Signature:
         return Signature(
             [f"{p.name}: {'float' if p.mode == 'fixed' else 'Any'}" for p in parameters],
             [keyword(p) for p in parameters],

@@ -66,7 +66,7 @@ def context(exposition: Exposition, writer: Writer) -> dict[str, Any]:
         "passed": [f"{name}={name}" for name in names],
         "descent": {
             "keywords": [f"{name}: float" for name in lam]
-            + [*map(_keyword, parameters, in_descent[len(lam) :]), *features],
+            + [*map(_keyword, parameters, in_descent[len(lam) :], strict=True), *features],
             "passed": [f"{name}={own}" for name, own in zip(names, in_descent, strict=True)],
             "rule": update_rule(exposition, proximal=bool(code and code.kinks)),
         },

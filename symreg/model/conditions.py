@@ -32,19 +32,19 @@ class Condition:
     signs: Signs
 
     @classmethod
-    def of_branch(cls, gap: Expr, inclusive: Expr | int) -> "Condition":
+    def of_branch(cls, gap: Expr, inclusive: Expr | int) -> Condition:
         return cls(gap, NONNEGATIVE if inclusive else POSITIVE)
 
     @property
-    def negation(self) -> "Condition":
+    def negation(self) -> Condition:
         return Condition(self.value, ANY - self.signs)
 
     @property
-    def mirrored(self) -> "Condition":
+    def mirrored(self) -> Condition:
         """The same condition, on the negative of its value."""
         return Condition(-self.value, flipped(self.signs))
 
-    def map(self, function: Callable[[Expr], Expr]) -> "Condition":
+    def map(self, function: Callable[[Expr], Expr]) -> Condition:
         return Condition(function(self.value), self.signs)
 
 
@@ -63,5 +63,5 @@ class Restriction:
     def values(self) -> tuple[Expr, ...]:
         return tuple(condition.value for condition in self.violation)
 
-    def map(self, function: Callable[[Expr], Expr]) -> "Restriction":
+    def map(self, function: Callable[[Expr], Expr]) -> Restriction:
         return Restriction(self.must.map(function), tuple(c.map(function) for c in self.when))

@@ -105,7 +105,7 @@ class _Parser:
         except SyntaxError as error:
             start = error.offset - 1 if error.offset else len(self.source)
             self.refuse(error.msg.partition(". Perhaps")[0], start, start + 1)
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise InputError(f"the {self.role} nests deeper than {MAX_DEPTH} levels.") from None
         value = self.value(tree.body, 0)
         needs = (n.restrictions() if isinstance(n, _Logarithm) else [n] for n in self.needs)

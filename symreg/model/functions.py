@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import sympy as sp
 from sympy import Expr
@@ -17,8 +17,6 @@ from sympy import Expr
 from symreg.model import enclosures
 from symreg.model.enclosures import Interval
 from symreg.model.symbols import varies
-
-T = TypeVar("T", bound=type)
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Traits:
 TRAITS: dict[type, Traits] = {}
 
 
-def function(notation: str = "", **traits: Any) -> Callable[[T], T]:
+def function[T: type](notation: str = "", **traits: Any) -> Callable[[T], T]:
     def register(kind: T) -> T:
         TRAITS[kind] = Traits(notation, **traits)
         return kind

@@ -21,7 +21,7 @@ class Link:
     slope: Expr  # of the value, in the parameter
 
     @classmethod
-    def of(cls, parameter: Parameter) -> "Link":
+    def of(cls, parameter: Parameter) -> Link:
         p, score = symbol_of(parameter), Variable(f"_score_{parameter.name}")
         ends = parameter.range.low, parameter.range.high
         low, high = (sp.Rational(repr(end)) if math.isfinite(end) else None for end in ends)

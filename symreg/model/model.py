@@ -31,7 +31,7 @@ class Model:
     constant: Expr | None  # in y: what the loss leaves out of -log P(y)
 
     @classmethod
-    def from_spec(cls, spec: Spec) -> "Model":
+    def from_spec(cls, spec: Spec) -> Model:
         parameters = symbols_of(spec)
         columns = (Column("y"), *(p for p in parameters.values() if isinstance(p, Column)))
         symbols = RowSymbols((Variable("z"),), columns, Variable("h"), Variable("_r"))

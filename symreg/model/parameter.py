@@ -49,7 +49,7 @@ class Parameter:
             raise InputError(f"{self.name} cannot start at {self.default:g}, an end of its range.")
 
     @classmethod
-    def of(cls, name: str, value: Any, limits: str, mode: str) -> "Parameter":
+    def of(cls, name: str, value: Any, limits: str, mode: str) -> Parameter:
         """`limits` is an interval or a label domain. With no value, a typical one stands in."""
         domain = LABELS.get(limits) if isinstance(limits, str) else None
         interval = domain.range if domain else Range.parse(limits)
@@ -61,7 +61,7 @@ class Parameter:
         return cls(name, number(name, value), interval, mode, whole)
 
     @classmethod
-    def from_entry(cls, name: str, entry: Any) -> "Parameter":
+    def from_entry(cls, name: str, entry: Any) -> Parameter:
         """From a model file."""
         if not isinstance(entry, Mapping):
             return cls(name, number(name, entry))
@@ -75,7 +75,7 @@ class Parameter:
         left_out = {"fixed": "mode", "column": "default"}.get(self.mode)
         return {key: value for key, value in entry.items() if key != left_out}
 
-    def changed(self, value: Any, limits: str | None, mode: str | None) -> "Parameter":
+    def changed(self, value: Any, limits: str | None, mode: str | None) -> Parameter:
         """A value fixes it, unless a mode comes with the value."""
         is_given = value is not None
         mode = mode or ("fixed" if is_given else self.mode)
@@ -109,7 +109,7 @@ class Parameter:
 def number(name: str, value: Any) -> float:
     try:
         result = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         result = math.nan
     if not math.isfinite(result):
         raise InputError(f"the parameter {name!r} must be a finite number, not {value!r}.")

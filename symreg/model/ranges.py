@@ -16,7 +16,7 @@ class Range:
     includes_high: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Range":
+    def parse(cls, text: str) -> Range:
         """Read an interval such as "(0, 1]" or "[0, inf)"."""
         typed = text.replace("∞", "inf").replace("−", "-") if isinstance(text, str) else ""
         match = re.fullmatch(r"\s*([\[(])([^,]+),([^,]+)([\])])\s*", typed)
@@ -42,12 +42,12 @@ class Range:
         low = self.low if self.low > -math.inf else min(self.high - 2, 0)
         return (low + (self.high if self.high < math.inf else low + 2)) / 2
 
-    def shared_with(self, other: "Range") -> "Range | None":
+    def shared_with(self, other: Range) -> Range | None:
         low, high = max(self.low, other.low), min(self.high, other.high)
         ends = (end in self and end in other for end in (low, high))
         return Range(low, high, *ends) if low < high else None
 
-    def joined_with(self, other: "Range") -> "Range":
+    def joined_with(self, other: Range) -> Range:
         """The smallest range that holds both."""
         low, high = min(self.low, other.low), max(self.high, other.high)
         return Range(low, high, *(end in self or end in other for end in (low, high)))

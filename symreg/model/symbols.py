@@ -10,7 +10,7 @@ from symreg.model.parameter import Parameter
 
 
 class _Role(sp.Symbol):
-    def __new__(cls, name: str) -> "_Role":
+    def __new__(cls, name: str) -> _Role:
         return super().__new__(cls, name, real=True)
 
     def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, bool]]:

@@ -42,15 +42,15 @@ class Numbers(NamedTuple):
     sizes: NDArray[np.float64]
     errors: NDArray[np.float64]
 
-    def at(self, where: Any) -> "Numbers":
+    def at(self, where: Any) -> Numbers:
         return Numbers(self.values[where], self.sizes[where], self.errors[where])
 
-    def put(self, where: Any, numbers: "Numbers") -> None:
+    def put(self, where: Any, numbers: Numbers) -> None:
         for mine, theirs in zip(self, numbers, strict=True):
             mine[where] = theirs
 
     @classmethod
-    def unknown(cls, count: int) -> "Numbers":
+    def unknown(cls, count: int) -> Numbers:
         return cls(np.full(count, _NAN), np.full(count, np.nan), np.full(count, np.nan))
 
     @property
@@ -179,7 +179,7 @@ def _written_out(node: Expr) -> Expr | None:
 
 
 def _each(function: Callable[..., Decimal], *columns: NDArray[Any]) -> NDArray[Any]:
-    return np.fromiter(map(function, *columns), object, len(columns[0]))
+    return np.fromiter(map(function, *columns, strict=True), object, len(columns[0]))
 
 
 def _sizes(values: NDArray[Any]) -> NDArray[np.float64]:

@@ -42,7 +42,7 @@ class Accuracy:
     worst_point: Probe
 
     @classmethod
-    def of(cls, name: str, errors: Array, points: Sequence[Probe]) -> "Accuracy":
+    def of(cls, name: str, errors: Array, points: Sequence[Probe]) -> Accuracy:
         if not len(errors):
             return cls(name, 0, 0, 0.0, {})
         worst = int(np.argmax(errors))
@@ -196,6 +196,6 @@ def _finite_hypothesis(row: RowCalculus) -> Expr:
         return typed
     try:
         form = tailored()
-    except (OutOfReach, Undefined):
+    except OutOfReach, Undefined:
         return typed
     return form if is_right(form) else typed

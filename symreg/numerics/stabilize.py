@@ -261,7 +261,7 @@ class Search:
         granted = tailor.fuel.left
         try:
             form = tailor(expression)
-        except (Undefined, OutOfReach):
+        except Undefined, OutOfReach:
             return []
         finally:
             self.owner.fuel -= granted - tailor.fuel.left

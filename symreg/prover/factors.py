@@ -26,12 +26,12 @@ class Factor:
     def signs(self, of_base: Signs) -> Signs:
         return frozenset().union(*(self.outcomes[sign + 1] for sign in of_base))
 
-    def times(self, other: "Factor") -> "Factor":
+    def times(self, other: Factor) -> Factor:
         """The product with another factor that has the same base."""
         low, zero, high = map(of_product, zip(self.outcomes, other.outcomes, strict=True))
         return Factor(self.base, (low, zero, high))
 
-    def through(self, outer: Callable[[int], Signs]) -> "Factor":
+    def through(self, outer: Callable[[int], Signs]) -> Factor:
         """The factor, after a function that sends each sign to some others."""
         low, zero, high = (frozenset().union(*map(outer, signs)) for signs in self.outcomes)
         return Factor(self.base, (low, zero, high))

@@ -5,9 +5,6 @@ task. So a task gives the same answer whatever ran before it, and whatever watch
 """
 
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class OutOfReach(Exception):
@@ -24,7 +21,7 @@ class Fuel:
             raise OutOfReach
 
 
-def attempt(work: Callable[[], T], fallback: T) -> T:
+def attempt[T](work: Callable[[], T], fallback: T) -> T:
     try:
         return work()
     except OutOfReach:

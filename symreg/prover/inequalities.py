@@ -97,7 +97,7 @@ def _of_base(total: Expr, region: Region, derivatives: int) -> Signs:
             for bound in _routes(form, variable, region, derivatives):
                 try:
                     known &= bound()
-                except (OutOfReach, Undecided, Undefined):
+                except OutOfReach, Undecided, Undefined:
                     region.fuel.spend(0)
                 if not known >= NONZERO:
                     return known

@@ -39,7 +39,7 @@ class Enclosure:
         self.exact: dict[Expr, Expr] = {}
 
     @classmethod
-    def at(cls, point: Point, bits: int = 100) -> "Enclosure":
+    def at(cls, point: Point, bits: int = 100) -> Enclosure:
         enclose = cls({}, bits)
         for name, value in point.items():
             if isinstance(value, Expr):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
-from typing import TypeVar
 
 import sympy as sp
 from mpmath import libmp as mp
@@ -25,8 +24,6 @@ from symreg.prover.scope import Scope
 from symreg.prover.sign_search import signs_seen
 from symreg.prover.signs import Facts
 from symreg.prover.witnesses import Witness, Witnesses
-
-T = TypeVar("T")
 
 CHECK_BITS = 200  # 60 digits, to which the sides of a checked equation agree
 WORKING_BITS = 1_000
@@ -130,7 +127,7 @@ def true(claim: Condition, scope: Scope, given: Clause = (), everywhere: bool = 
     return _over_cases(scope, given, not everywhere, work, decide, refute)
 
 
-def _over_cases(
+def _over_cases[T](
     scope: Scope,
     given: Clause,
     is_generic: bool,

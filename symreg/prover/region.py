@@ -7,7 +7,6 @@ the point, `by_cases` splits the region and runs the code again on each part.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
 
 import sympy as sp
 from sympy import Expr
@@ -24,8 +23,6 @@ from symreg.prover.normal_form import vanishes
 from symreg.prover.scope import Sample, Scope
 from symreg.prover.sign_search import SignSearch, signs_seen
 from symreg.prover.signs import Facts, of_product
-
-T = TypeVar("T")
 
 FUEL = 60_000  # for one task, in nodes examined
 MAX_CASES = 100
@@ -133,14 +130,14 @@ class Region:
             return Condition(value, condition.signs)
         return Condition(factor.base, frozenset(s for s in ANY if outcomes[s] & condition.signs))
 
-    def assuming(self, *conditions: Condition) -> "Region | None":
+    def assuming(self, *conditions: Condition) -> Region | None:
         """The part where the conditions hold too; None if there is certainly no such point."""
         region: Region | None = self
         for condition in conditions:
             region = region and region._narrowed(condition)
         return region and replace(region, conditions=self.conditions + conditions)
 
-    def _narrowed(self, condition: Condition) -> "Region | None":
+    def _narrowed(self, condition: Condition) -> Region | None:
         if not self.signs(condition.value) & condition.signs:
             return None
         simple = self.simplified(condition)
@@ -190,7 +187,7 @@ class Region:
                 return name, algebra.combine(-rest / scale)
         return None
 
-    def _with_solution(self, name: Expr, value: Expr) -> "Region | None":
+    def _with_solution(self, name: Expr, value: Expr) -> Region | None:
         if name in self.scope.counts and value.is_Rational and not value.is_Integer:
             return None
         solved = {key: substitute(known, {name: value}) for key, known in self.solved.items()}
@@ -200,7 +197,7 @@ class Region:
         moved += [Condition(name * (1 - name), ZERO)] * (name in self.scope.binary)
         return replace(self, known=kept, solved={**solved, name: value}).assuming(*moved)
 
-    def forgetting(self, name: Expr) -> "Region":
+    def forgetting(self, name: Expr) -> Region:
         """With nothing known about a symbol but its range."""
         kept = {key: signs for key, signs in self.known.items() if name not in symbols_in(key)}
         return replace(self, known=kept)
@@ -299,7 +296,7 @@ def respects(restrictions: Iterable[Restriction], holds: Callable[[Condition], b
         return False
 
 
-def by_cases(region: Region, work: Callable[[Region], T]) -> Iterator[tuple[Region, T]]:
+def by_cases[T](region: Region, work: Callable[[Region], T]) -> Iterator[tuple[Region, T]]:
     """Run `work` on parts of the region that cover it, and on each of which it has one answer."""
     pending, splits = [region], 0
     while pending:
@@ -321,7 +318,7 @@ def _is_boundary(region: Region) -> bool:
     return region.is_generic and any(isinstance(name, Variable) for name in region.solved)
 
 
-def domain_cases(region: Region, work: Callable[[Region], T]) -> Iterator[tuple[Region, T]]:
+def domain_cases[T](region: Region, work: Callable[[Region], T]) -> Iterator[tuple[Region, T]]:
     """As `by_cases`, on the part of the region that is in its scope's domain."""
     for case, inside in by_cases(region, lambda case: respects(region.scope.domain, case.holds)):
         yield from by_cases(case, work) if inside else ()

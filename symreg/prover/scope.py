@@ -46,7 +46,7 @@ class Scope:
     domain: tuple[Restriction, ...] = ()
     counts: frozenset[Expr] = frozenset()  # the other symbols that are whole numbers
 
-    def given(self, ranges: Mapping[Expr, Range]) -> "Scope":
+    def given(self, ranges: Mapping[Expr, Range]) -> Scope:
         return replace(self, ranges={**self.ranges, **ranges})
 
     def written_out(self, expression: Expr) -> Expr:
@@ -86,7 +86,7 @@ class Scope:
         return ({k: decimal(v) for k, v in point.items()} for point in self.points(names))
 
     @cached_property
-    def sample_points(self) -> list["Sample"]:
+    def sample_points(self) -> list[Sample]:
         return [Sample(self, index) for index in range(SAMPLES)]
 
     def _scores(self, name: Expr) -> tuple[float, ...]:

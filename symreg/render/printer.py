@@ -55,7 +55,7 @@ class Piece(NamedTuple):
     closed: str = ""  # the same with brackets, if a factor after it could be read as part of it
 
     @property
-    def followed(self) -> "Piece":
+    def followed(self) -> Piece:
         """As it must stand before another factor: tanh(r) x, and not tanh r x."""
         return Piece(self.closed, self.binding) if self.closed else self
 

@@ -23,7 +23,7 @@ class Costs(NamedTuple):
     can_decompose: bool = True  # sparse data with more than 3,000 columns cannot
 
     @classmethod
-    def of(cls, rows: int, size: int, stored: int | None = None) -> "Costs":
+    def of(cls, rows: int, size: int, stored: int | None = None) -> Costs:
         """`stored` counts the entries of a sparse X."""
         calls, narrow = STEP_CALLS + STEP_PER_ROW * rows + STEP_PER_COLUMN * size, min(rows, size)
         if stored is not None:

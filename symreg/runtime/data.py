@@ -19,7 +19,7 @@ class Rows:
         self.y, self.weights, self.offset, self.parameters = y, weights, offset, parameters
         self.latest: tuple[Any, Any] = None, None  # a theta, and what the loss is there
 
-    def take(self, chosen: slice | Array) -> "Rows":
+    def take(self, chosen: slice | Array) -> Rows:
         return Rows(*at_rows((self.y, self.weights, self.offset, *self.parameters), chosen))
 
 
@@ -33,7 +33,7 @@ class Block(Protocol):
     def correlate(self, values: Array) -> Array: ...  # Aᵀ values
     def gram(self, weights: Array, dtype: type) -> Array: ...  # Aᵀ diag(weights) A
     def grams(self, weights: Array, dtype: type) -> Array: ...  # for a stack of weights of any sign
-    def mapped(self, function: np.ufunc) -> "Block": ...  # with abs or square of each entry
+    def mapped(self, function: np.ufunc) -> Block: ...  # with abs or square of each entry
 
 
 Weigh = Callable[[Block], Array]  # gives each row of a block a weight, 0 or more
@@ -55,10 +55,10 @@ class Data(Protocol):
 
     def each(self, function: Callable[[Block], Any]) -> Iterator[Any]: ...
     def gram_root(self, weigh: Weigh) -> Array: ...  # an R with RᵀR = gram, which keeps its digits
-    def select(self, entries: Array) -> "Data": ...  # the intercepts and some of the columns
+    def select(self, entries: Array) -> Data: ...  # the intercepts and some of the columns
     def outer(self, weights: Array, dtype: type) -> Array: ...  # A diag(weights) Aᵀ
 
-    def sample(self, count: int) -> "Data":
+    def sample(self, count: int) -> Data:
         """So many of the rows, if the costs allow for that."""
         return self
 
@@ -66,7 +66,8 @@ class Data(Protocol):
         """The sum over blocks of the function's arrays, or of each part of its tuples."""
         result = next(parts := self.each(function))
         for part in parts:
-            result = tuple(map(np.add, result, part)) if type(part) is tuple else result + part
+            is_tuple = type(part) is tuple
+            result = tuple(map(np.add, result, part, strict=True)) if is_tuple else result + part
         return result
 
     def gram(self, weigh: Weigh, dtype: type = np.float64) -> Array:

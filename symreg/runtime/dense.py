@@ -97,7 +97,7 @@ class ViewBlock(ShiftedBlock):
     def grams(self, weights: Array, dtype: type) -> Array:
         if self.is_near:
             squares = signed_squares(self.X, weights, dtype)
-            return np.array(list(map(self.shifted_gram, squares, weights)))
+            return np.array(list(map(self.shifted_gram, squares, weights, strict=True)))
         parts = slices(len(self.X), max(2**16 // len(self.shift), 6 * len(self.shift)))
         copies = ((shifted_copy(self.X[r], self.shift, dtype), weights[:, r]) for r in parts)
         return reduce(np.add, (signed_squares(*each, dtype) for each in copies))
@@ -127,7 +127,7 @@ class DenseData(Data):
                 block.is_near = self.is_near
                 self.blocks.append(block)
 
-    def holding(self, matrix: Array, rows: Rows, layout: Layout) -> "DenseData":
+    def holding(self, matrix: Array, rows: Rows, layout: Layout) -> DenseData:
         centred = layout._replace(shift=layout.constant(1))
         return DenseData(matrix[COEFFICIENTS], None, rows, centred, matrix)
 

@@ -32,7 +32,7 @@ class Kinks(NamedTuple):
         jumps = self.jump[(self.entry < count) & (self.jump < np.inf)]
         return float((smooth[:count] @ smooth[:count] + jumps @ jumps / 4) / count) ** 0.5 or 1.0
 
-    def joined(self, other: "Kinks") -> "Kinks":
+    def joined(self, other: Kinks) -> Kinks:
         return Kinks(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
 
 

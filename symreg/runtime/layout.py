@@ -19,7 +19,7 @@ class Layout(NamedTuple):
     names: Sequence[Any]  # of X's columns
 
     @classmethod
-    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> "Layout":
+    def of(cls, shift: Array, spread: Array, names: Sequence[Any]) -> Layout:
         scale = spread + (spread == 0)
         if not np.abs(np.log10(scale)).max() < 140:
             raise FloatingPointError("rescale X: a column's spread is beyond 1e-140 to 1e140")
@@ -45,7 +45,7 @@ class Layout(NamedTuple):
         """The sum of the sizes of a typical score's terms, which sets its rounding error."""
         return np.abs(theta) @ self.scale
 
-    def select(self, entries: Array) -> "Layout":
+    def select(self, entries: Array) -> Layout:
         return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
 
     def describe(self, chosen: Array) -> str:

@@ -58,7 +58,7 @@ class Loss(NamedTuple):
     inverse_link: Kernel | None = None  # if the best constant prediction is the mean label
     kinks: Kernel | None = None  # the places where a row's slope may jump
     edges: Kernel | None = None  # the places where its domain may end
-    check_rows: Callable[["Loss", Rows], None] | None = None  # against the domain
+    check_rows: Callable[[Loss, Rows], None] | None = None  # against the domain
     log_likelihood: Callable[[Rows, float], float] | None = None  # from the mean loss
     domain: str = ""  # in words, if it is limited
     is_quadratic: bool = False

@@ -152,7 +152,7 @@ class Outcome(NamedTuple):
     slopes: Array | None = None  # of the rows, if some are at kinks, where only a solver knows them
     escape: Any = None  # of several scores, those that steps go on moving although J has settled
 
-    def after(self, earlier: int) -> "Outcome":
+    def after(self, earlier: int) -> Outcome:
         return self._replace(iterations=self.iterations + earlier) if earlier else self
 
 

@@ -45,7 +45,7 @@ class _Match:
     terms: str = "z"  # in which they are the same, if they are
 
     @classmethod
-    def of(cls, first: Expr, second: Expr, scope: Scope) -> "_Match":
+    def of(cls, first: Expr, second: Expr, scope: Scope) -> _Match:
         return cls((first, second), scope, proof.equal(first, second, scope))
 
 

@@ -16,7 +16,7 @@ class Step:
     equations: tuple[Equation, ...]
     frame: Frame
     premises: tuple[Outcome, ...] = ()  # what its reason asserts, besides its lines
-    rests_on: tuple["Step", ...] = ()  # it is no firmer than they are
+    rests_on: tuple[Step, ...] = ()  # it is no firmer than they are
     restates: bool = False  # it only restates a definition
 
     @cached_property

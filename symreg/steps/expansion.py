@@ -124,7 +124,7 @@ class Expansion(Frame):
     model: Model
 
     @classmethod
-    def of(cls, model: Model, scope: Scope) -> "Expansion":
+    def of(cls, model: Model, scope: Scope) -> Expansion:
         symbols, definitions = model.symbols, {}
         for i, score in enumerate(SCORES):
             own = {symbols.z: score, **{name: _copy(name, i) for name in symbols.columns}}
@@ -144,7 +144,7 @@ class Expansion(Frame):
         ]
 
     @cached_property
-    def if_convex(self) -> "Expansion":
+    def if_convex(self) -> Expansion:
         """Where no curvature is negative."""
         names = [_copy(f[2], k) for f in (LOSS, PENALTY) for k in range(max(ROWS, FEATURES + 1))]
         return replace(

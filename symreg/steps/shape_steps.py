@@ -61,7 +61,7 @@ def slopes_test(
         try:
             region = shape.region().assuming(*rest)
             verdicts = [verdict for _, verdict in by_cases(region, holds)] if region else []
-        except (OutOfReach, Undefined):
+        except OutOfReach, Undefined:
             return UNKNOWN
         return PROVED if verdicts and all(verdicts) else UNKNOWN
 

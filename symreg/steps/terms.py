@@ -52,7 +52,7 @@ class Number:
     text: str
 
     @classmethod
-    def rounded(cls, number: Real, digits: int = 6) -> "Number":
+    def rounded(cls, number: Real, digits: int = 6) -> Number:
         return cls(
             re.sub(r"\.0(?=e|$)", "", mp.to_str(number, digits, min_fixed=-5, max_fixed=digits))
         )
@@ -72,7 +72,7 @@ class Implicit:
 
     text: str
     test: Callable[[Expr, Signs, Clause], Outcome]
-    argument: "tuple[Expr, Term] | None" = None  # a symbol, and its value to show in brackets
+    argument: tuple[Expr, Term] | None = None  # a symbol, and its value to show in brackets
 
 
 @dataclass(frozen=True)
@@ -89,28 +89,28 @@ class Partial:
 class Differentiated:
     """∂/∂variable, applied to a term."""
 
-    term: "Term"
+    term: Term
     variable: Formula
 
 
 @dataclass(frozen=True)
 class Transposed:
-    term: "Term"
+    term: Term
 
 
 @dataclass(frozen=True)
 class Minus:
-    term: "Term"
+    term: Term
 
 
 @dataclass(frozen=True)
 class Plus:
-    terms: "tuple[Term, ...]"
+    terms: tuple[Term, ...]
 
 
 @dataclass(frozen=True)
 class Times:
-    factors: "tuple[Term, ...]"
+    factors: tuple[Term, ...]
     dotted: bool = False
 
 
@@ -118,13 +118,13 @@ class Times:
 class Sum:
     """Over rows (i), or over the penalized coefficients (j)."""
 
-    body: "Term"
+    body: Term
     index: str = "i"
 
 
 @dataclass(frozen=True)
 class Cases:
-    rows: "tuple[tuple[Term, tuple[Equation, ...]], ...]"  # each value, and when it holds
+    rows: tuple[tuple[Term, tuple[Equation, ...]], ...]  # each value, and when it holds
     is_open: bool = False  # the boundaries between the cases are left out
 
 
@@ -151,12 +151,12 @@ class Equation:
 
     sides: tuple[Term, ...]
     relations: tuple[str, ...]
-    when: "tuple[Equation, ...]" = ()  # it is claimed only where all of these hold
+    when: tuple[Equation, ...] = ()  # it is claimed only where all of these hold
     note: Prose = ()
     only_then: bool = False  # and it is claimed to fail everywhere else
     # It is a condition to solve: its left side minus its right is claimed to be this.
     imbalance: Expr | None = None
-    frame: "Frame | None" = None  # if it is not its step's
+    frame: Frame | None = None  # if it is not its step's
 
     @property
     def remark(self) -> Prose:
@@ -185,7 +185,7 @@ def inline(line: Equation) -> Prose:
     return first, *(part for relation, side in links for part in (" ", Name(relation), " ", side))
 
 
-def joined(parts: "list[Prose]", separator: str) -> Prose:
+def joined(parts: list[Prose], separator: str) -> Prose:
     return tuple(piece for part in parts for piece in (separator, *part))[1:]
 
 

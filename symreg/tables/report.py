@@ -179,5 +179,7 @@ def _aligned(tables: list[list[Row]]) -> Iterator[str]:
     widths = [max(len(row[j]) for row in rows if j < len(row)) for j in range(len(rows[0]))]
     for table in tables:
         for label, *cells in table:
-            yield "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+            yield "  ".join(
+                [label.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=False)]
+            ).rstrip()
         yield ""

@@ -49,7 +49,7 @@ class SavedFit:
         return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
 
     @classmethod
-    def read(cls, path: str) -> "SavedFit":
+    def read(cls, path: str) -> SavedFit:
         try:
             content = json.loads(Path(path).read_bytes())
         except (ValueError, RecursionError) as error:
@@ -70,7 +70,7 @@ class SavedFit:
             raise InputError(f"{path} is damaged: {error}") from None
 
     @classmethod
-    def _from_content(cls, content: dict[str, Any]) -> "SavedFit":
+    def _from_content(cls, content: dict[str, Any]) -> SavedFit:
         spec = from_table(_item(content, "model", dict))
         features, theta = _score(content)
         varied: dict[str, list[Column]] = {}

@@ -32,7 +32,7 @@ class JointData:
         self.each, self.total = table.each, table.total
 
     @classmethod
-    def of(cls, table: Data, features: Sequence[Array], intercept: bool) -> "JointData":
+    def of(cls, table: Data, features: Sequence[Array], intercept: bool) -> JointData:
         """`features` has, for each score, its columns of the table, which count from 1."""
         scores = np.arange(len(features))
         score = np.append(scores, scores.repeat([len(each) for each in features]))
@@ -40,12 +40,12 @@ class JointData:
         live[0] = intercept
         return cls(table, score, column, live, (table.layout, column))
 
-    def select(self, entries: Array) -> "JointData":
+    def select(self, entries: Array) -> JointData:
         columns, column = np.unique(self.column[entries], return_inverse=True)
         names, live = (self.names[0], self.names[1][entries]), self.layout.live[entries]
         return JointData(self.table.select(columns), self.score[entries], column, live, names)
 
-    def sample(self, count: int) -> "JointData":
+    def sample(self, count: int) -> JointData:
         return JointData(self.table.sample(count), self.score, self.column, self.layout.live, ())
 
     def describe(self, chosen: Array) -> str:

@@ -255,25 +255,25 @@ def path(X: Any, y: ArrayLike, lams: ArrayLike | None = None, *, count: int = 10
 # ---- The derived parts, and the algorithms that their facts call for
 
 
-def _loss(**values: Any) -> "Loss":
+def _loss(**values: Any) -> Loss:
     parameters: tuple[Any, ...] = ()
     return Loss(_row_loss, _row_terms, _hypothesis, _check_labels, parameters,
                 inverse_link=_inverse_link, log_likelihood=normal_likelihood, is_quadratic=True,
                 is_residual=True)
 
 
-def _penalty(**values: Any) -> "KinkedPenalty":
+def _penalty(**values: Any) -> KinkedPenalty:
     parameters: tuple[float, ...] = ()
     kernels = PenaltyKernels(_penalty_terms, _prox, parameters, places=_penalty_kinks,
                              is_convex=True, is_coercive=True)
     return KinkedPenalty(kernels, checked_number("lam", values["lam"], 0, np.inf, "[)"))
 
 
-def _solver(fits: int) -> "Solver":
+def _solver(fits: int) -> Solver:
     return WorkingSet(fits)
 
 
-def _model(**values: Any) -> "Model":
+def _model(**values: Any) -> Model:
     method = Method(_solver, quick_start=sample_start, batch=ProximalBatch)
     loss, penalty = _loss(**values), _penalty(**values)
     return Model(loss, penalty, True, method, QuadraticObjective)

@@ -219,18 +219,18 @@ def fit(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None,
 # ---- The derived parts, and the algorithms that their facts call for
 
 
-def _loss(**values: Any) -> "Loss":
+def _loss(**values: Any) -> Loss:
     parameters: tuple[Any, ...] = ()
     return Loss(_row_loss, _row_terms, _hypothesis, _check_labels, parameters,
                 inverse_link=_inverse_link, log_likelihood=normal_likelihood, is_quadratic=True,
                 is_residual=True)
 
 
-def _solver(fits: int) -> "Solver":
+def _solver(fits: int) -> Solver:
     return QuasiNewton(fits)
 
 
-def _model(**values: Any) -> "Model":
+def _model(**values: Any) -> Model:
     method = Method(_solver, quick_start=sample_start, refine=refine)
     loss, penalty = _loss(**values), Penalty()
     return Model(loss, penalty, True, method, QuadraticObjective)

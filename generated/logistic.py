@@ -238,18 +238,18 @@ def fit(X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None,
 # ---- The derived parts, and the algorithms that their facts call for
 
 
-def _loss(**values: Any) -> "Loss":
+def _loss(**values: Any) -> Loss:
     parameters: tuple[Any, ...] = ()
     return Loss(_row_loss, _row_terms, _hypothesis, _check_labels, parameters,
                 inverse_link=_inverse_link, log_likelihood=exact_likelihood)
 
 
-def _solver(fits: int) -> "Solver":
+def _solver(fits: int) -> Solver:
     solver: Solver = QuasiNewton(fits)
     return RunawayGuard(solver)
 
 
-def _model(**values: Any) -> "Model":
+def _model(**values: Any) -> Model:
     method = Method(_solver, quick_start=sample_start)
     loss, penalty = _loss(**values), Penalty()
     return Model(loss, penalty, True, method, Objective)
@@ -1598,7 +1598,7 @@ def diagnose(objective: Objective, point: Point, move: Array, has_faded: bool) -
 
 def faded_parts(objective: Objective, point: Point, ways: Array, share: float) -> list[Array]:
     data, layout, weights = objective.data, objective.layout, objective.data.rows.weights
-    sizes = sum(np.abs(objective.row_terms(point.theta, name)) for name in ("slopes", "curvatures"))
+    sizes = np.abs([objective.row_terms(point.theta, n) for n in ("slopes", "curvatures")]).sum(0)
     sizes = sizes if weights is None else sizes / weights  # a row that fits exactly still curves
     if (is_held := sizes > share * np.mean(sizes)).all():
         return []

@@ -249,25 +249,25 @@ def path(X: Any, y: ArrayLike, lams: ArrayLike | None = None, *, count: int = 10
 # ---- The derived parts, and the algorithms that their facts call for
 
 
-def _loss(**values: Any) -> "Loss":
+def _loss(**values: Any) -> Loss:
     parameters: tuple[Any, ...] = ()
     return Loss(_row_loss, _row_terms, _hypothesis, _check_labels, parameters,
                 inverse_link=_inverse_link, log_likelihood=normal_likelihood, is_quadratic=True,
                 is_residual=True)
 
 
-def _penalty(**values: Any) -> "SmoothPenalty":
+def _penalty(**values: Any) -> SmoothPenalty:
     parameters: tuple[float, ...] = ()
     kernels = PenaltyKernels(_penalty_terms, _prox, parameters, is_convex=True, is_coercive=True)
     return SmoothPenalty(kernels, checked_number("lam", values["lam"], 0, np.inf, "[)"))
 
 
-def _solver(fits: int) -> "Solver":
+def _solver(fits: int) -> Solver:
     solver: Solver = QuasiNewton(fits, spectral_inverse)
     return FewRows(solver)
 
 
-def _model(**values: Any) -> "Model":
+def _model(**values: Any) -> Model:
     method = Method(_solver, quick_start=sample_start, refine=refine, batch=RidgeBatch)
     loss, penalty = _loss(**values), _penalty(**values)
     return Model(loss, penalty, True, method, QuadraticObjective)
@@ -1334,10 +1334,10 @@ class DenseData(Data):
         return self.holding(matrix, self.rows.take(slice(None)), self.layout.select(entries))
     def outer(self, weights: Array, dtype: type) -> Array:
         total: Array = np.zeros((self.count, self.count), dtype)
-        roots, shifts = np.sqrt(weights[1:], dtype=dtype), self.shift[1:]
+        roots: Array = np.sqrt(weights[1:], dtype=dtype)
         for columns in slices(self.size - 1, max(256, 2**21 // self.count)):
             X = self.X[:, columns] if self.kept is None else self.X[self.kept, columns]
-            scaled = shifted_copy(X, np.append(0, shifts[columns]), dtype, self.is_near)
+            scaled = shifted_copy(X, np.append(0, self.shift[1:][columns]), dtype, self.is_near)
             if (roots[columns] != 1).any():
                 scaled[COEFFICIENTS] *= roots[columns]
             total += scaled @ scaled.T

@@ -39,7 +39,7 @@ def signed_squares(matrix: Array, weights: Array, dtype: type) -> Array:
     size, weights = matrix.shape[1], weights.astype(dtype, copy=False)
     total = np.zeros((len(weights), size, size))
     for rows in slices(len(matrix), max(min(10**6 // size**2, 2**15 // size), 6 * size)):
-        part = matrix[rows].astype(dtype, copy=False)
+        part: Array = matrix[rows].astype(dtype, copy=False)
         for square, each in zip(total, weights, strict=True):
             square += part.T * each[rows] @ part
     return total
@@ -169,10 +169,10 @@ class DenseData(Data):
 
     def outer(self, weights: Array, dtype: type) -> Array:
         total: Array = np.zeros((self.count, self.count), dtype)
-        roots, shifts = np.sqrt(weights[1:], dtype=dtype), self.shift[1:]
+        roots: Array = np.sqrt(weights[1:], dtype=dtype)
         for columns in slices(self.size - 1, max(256, 2**21 // self.count)):
             X = self.X[:, columns] if self.kept is None else self.X[self.kept, columns]
-            scaled = shifted_copy(X, np.append(0, shifts[columns]), dtype, self.is_near)
+            scaled = shifted_copy(X, np.append(0, self.shift[1:][columns]), dtype, self.is_near)
             if (roots[columns] != 1).any():
                 scaled[COEFFICIENTS] *= roots[columns]
             total += scaled @ scaled.T

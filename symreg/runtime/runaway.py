@@ -85,7 +85,7 @@ def diagnose(objective: Objective, point: Point, move: Array, has_faded: bool) -
 def faded_parts(objective: Objective, point: Point, ways: Array, share: float) -> list[Array]:
     """Each direction, less its part that moves any row which still slopes or curves."""
     data, layout, weights = objective.data, objective.layout, objective.data.rows.weights
-    sizes = sum(np.abs(objective.row_terms(point.theta, name)) for name in ("slopes", "curvatures"))
+    sizes = np.abs([objective.row_terms(point.theta, n) for n in ("slopes", "curvatures")]).sum(0)
     sizes = sizes if weights is None else sizes / weights  # a row that fits exactly still curves
     if (is_held := sizes > share * np.mean(sizes)).all():
         return []

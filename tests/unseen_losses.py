@@ -151,4 +151,9 @@ LIKELIHOODS = {
         "c*k/h*(y/h)^(c - 1)*(1 + (y/h)^c)^(-k - 1)", *_AMOUNT, c=_ABOVE_0, k=_ABOVE_0
     ),
     "gompertz": _density("h*exp(b*y - h*(exp(b*y) - 1)/b)", *_AMOUNT, b=_ABOVE_0),
+    "contaminated normal": _density(
+        "(1 - w)*normal_pdf((y - h)/s)/s + w*normal_pdf((y - h)/(3*s))/(3*s)",
+        s=_ABOVE_0,
+        w="(0, 1)",
+    ),
 }

@@ -215,6 +215,8 @@ class Atoms:
         """Each x for which the term holds x·log x, and which may be zero."""
         bases = {factor.as_base_exp()[0] for factor in sp.Mul.make_args(coefficient)}
         for atom in (factor.as_base_exp()[0] for factor in sp.Mul.make_args(monomial)):
+            if isinstance(excess := self.meanings.get(atom), Excess):
+                atom = excess.args[1].as_coeff_Mul()[1]
             logarithm = self.meanings.get(atom, atom)
             sides = self.ratios.get(atom, logarithm.args if isinstance(logarithm, sp.log) else ())
             for x in (f for side in sides[:2] for f in sp.Mul.make_args(side)):
@@ -226,18 +228,17 @@ class Atoms:
         """Equal forms, in which logarithms near 0 give their leading terms to the rest."""
         terms = self._polynomial(value)
         logs = [
-            name
-            for name in by_role(*terms)
-            if name in self.ratios
-            and any(m / name in terms and not any(self._zeros(m, c)) for m, c in terms.items())
+            n for n in by_role(*terms) if n in self.ratios and any(m / n in terms for m in terms)
         ]
+        zeros = {x for term in terms.items() for x in self._zeros(*term)}
         for chosen in [*([name] for name in logs[:4]), *[logs] * (len(logs) > 1)]:
             for side in (1, -1):
-                yield self.gathered(value.xreplace({n: self._peel(n, side) for n in chosen}))
+                divisors = (self.ratios[name][side > 0] for name in chosen)
+                if zeros.isdisjoint(f for each in divisors for f in sp.Mul.make_args(each)):
+                    yield self.gathered(value.xreplace({n: self._peel(n, side) for n in chosen}))
 
     def _peel(self, name: Expr, side: int) -> Expr:
-        top, bottom, difference = self.ratios[name]
-        w = side * difference / (bottom if side > 0 else top)
+        w = side * self.ratios[name][2] / self.ratios[name][side > 0]
         return side * (w - self._new(Excess(w, side * name), lambda score: sp.nan))
 
     def pair(self, arguments: Sequence[Expr]) -> None:

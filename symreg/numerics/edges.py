@@ -1,6 +1,6 @@
 """What kernels do at the edge of a loss's domain, and beyond it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import sympy as sp
@@ -21,10 +21,15 @@ from symreg.prover.roots import roots
 from symreg.prover.scope import Scope
 
 
-def with_zero_logs(form: Expr, order: int, function: Expr, variable: Expr, scope: Scope) -> Expr:
-    """A form of the function or a derivative, with a case of its own for each 0·log 0."""
+def with_zero_logs(
+    form: Expr, order: int, function: Expr, variable: Expr, scope: Scope, free: Sequence[Expr] = ()
+) -> Expr:
+    """A form of the function or a derivative, with a case of its own for each 0·log 0.
+
+    A factor that holds a `free` parameter gets none, since the term has a slope in that.
+    """
     for factor, argument in dict.fromkeys(_excuses(function, scope)):
-        if order and (varies(factor) or not varies(argument)):
+        if factor.has(*free) or (order and (varies(factor) or not varies(argument))):
             continue
 
         def drop(node: Expr, factor: Expr = factor) -> Expr:

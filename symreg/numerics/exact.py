@@ -162,6 +162,9 @@ class Exact:
         holds = test.values >= 0 if inclusive else test.values > 0
         for side, rows in ((then, holds), (otherwise, ~holds & ~np.isnan(test.sizes))):
             result.put(rows, self._at(side, where[rows]))
+        result.errors[(test.errors > test.sizes - 2) & (test.sizes > -np.inf)] = (
+            np.inf
+        )  # either side
         return result
 
 

@@ -14,10 +14,10 @@ from symreg.calculus.row import RowCalculus
 from symreg.model import functions as fn
 from symreg.model.conditions import Condition
 from symreg.model.enclosures import Undefined
-from symreg.model.symbols import by_role, symbol_of
-from symreg.model.trees import elementary, is_undefined, substitute
+from symreg.model.symbols import symbol_of
+from symreg.model.trees import elementary, is_undefined
 from symreg.numerics.atoms import Atoms
-from symreg.numerics.edges import with_zero_logs
+from symreg.numerics.cases import cases_of
 from symreg.numerics.exact import Indices
 from symreg.numerics.expansion import Expansion
 from symreg.numerics.probes import Probe, Probes
@@ -52,7 +52,7 @@ class Likelihood:
     def __init__(self, row: RowCalculus) -> None:
         self.row, self.atoms = row, Atoms(row)
         self.outputs = all_outputs(len(self.atoms.scores))
-        self.cases = _cases(row)
+        self.cases = cases_of(row)
         self._forms = {loss: self._derivatives(loss) for _, loss in branches.pieces(self.cases)}
         self.targets = {
             output: branches.map_pieces(lambda loss: self._forms[loss][output], self.cases)  # noqa: B023
@@ -181,16 +181,3 @@ class Likelihood:
                 yield to_float(bounds[0]) if settled(bounds) else np.nan
             except Undefined:
                 yield np.nan
-
-
-def _cases(row: RowCalculus) -> Expr:
-    """The loss with every condition at the top, and a case for each value of a binary input."""
-    loss, scope = row.model.row_loss, row.anywhere
-
-    def by_label(value: Expr) -> Expr:
-        for name in (name for name in by_role(value) if name in scope.binary):
-            return fn.Branch(name, 0, *(by_label(substitute(value, {name: k})) for k in (1, 0)))
-        value = with_zero_logs(value, 0, value, row.symbols.z, scope)
-        return branches.lift(value, scope, True)
-
-    return by_label(loss)

@@ -20,6 +20,8 @@ from symreg.numerics.truth import Truth
 
 FAR = 100  # an exponent up to this leaves room for several factors of its exponential
 ENOUGH = 0.6  # of the tolerance: not worth a search
+# In nodes of the forms that are run, at about 0.3 ms each: for one kernel, and for all.
+LEAST_WORK, MOST_WORK, ALL_WORK = 1_500, 6_000, 14_000
 VARIANTS = 3  # that are repaired, of those that measure best
 
 
@@ -30,11 +32,17 @@ class Repairer(Bench):
         super().__init__(atoms.row, truth)
         self.atoms = atoms
         self.derived |= derived
+        self._deadline = 0
         self._repaired: dict[tuple[Expr, bytes, bool], Expr] = {}
 
+    @property
+    def is_spent(self) -> bool:
+        return self.work > self._deadline
+
     def kernel(self, form: Expr, where: Indices) -> Expr:
+        self._deadline = self.work + max(LEAST_WORK, min(MOST_WORK, ALL_WORK - self.work))
         result = self._stable(form, where, False)
-        if self.errors(result, form, where).max(initial=0) > ENOUGH:
+        if not self.is_spent and self.errors(result, form, where).max(initial=0) > ENOUGH:
             result = self._stable(form, where, True)
         self.computed.update(nodes(result))
         return result
@@ -53,14 +61,26 @@ class Repairer(Bench):
             pool[form] = self.errors(form, target, where)
             if pool[form].max(initial=0) <= SAFE:
                 return form
+            if len(pool) > 1 and self.is_spent:
+                break
         best = min(pool, key=lambda form: badness(pool[form]))
-        if pool[best].max() <= ENOUGH or not (may_search or self.atoms.variants(target)):
+        if (
+            pool[best].max() <= ENOUGH
+            or self.is_spent
+            or not (may_search or self.atoms.variants(target))
+        ):
             return best
-        return _Search(self, target, where, pool).run(best, may_search)
+        joined = _Search(self, target, where, pool).run(best, may_search)
+        # Many more regimes are worth their cost only if they mend much.
+        before, after = badness(pool[best]), badness(self.errors(joined, target, where))
+        is_worth = any(2 * new <= old != 0 for old, new in zip(before, after, strict=True))
+        return joined if is_worth else best
 
     def _candidates(self, target: Expr, where: Indices, may_search: bool) -> Iterator[Expr]:
         yield target
         yield self._guarded(target, target, where)
+        if self.is_spent:
+            return
         forms = [target, *self.atoms.variants(target)]
         yield from forms
         near = where[self._is_near(target, where)]

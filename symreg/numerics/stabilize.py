@@ -65,9 +65,16 @@ class Bench:
             margin: ("margin", (2 * self.y - 1) * self.z),
         }
         self.values: dict[Expr, Array] = {}
+        self.work = 0  # the nodes of all the forms that were run
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether a search must stop, though it has fuel and attempts left."""
+        return False
 
     def evaluate(self, expression: Expr, where: Indices) -> Array:
         if expression not in self.values:
+            self.work += len(nodes(expression))
             self.values[expression] = self._run(expression, self.reference.probes.columns)
         return self.values[expression][where]
 
@@ -203,7 +210,10 @@ class Search:
             # First give every probe an accurate form; only then is it worth joining them.
             failing = np.min(list(self.forms.values()), axis=0) > SAFE
             spent = (
-                not (may_tailor and self.owner.attempts) or self.owner.fuel <= 0 or fruitless > 4
+                not (may_tailor and self.owner.attempts)
+                or self.owner.fuel <= 0
+                or fruitless > 4
+                or self.owner.is_spent
             )
             if spent or not (urgency * failing).any():
                 tree, errors = self._best_tree()

@@ -1,73 +1,156 @@
 """A second opinion that shares no code with symreg: Python runs the formula on mpmath numbers."""
 
+import math
 import re
+from functools import cache, lru_cache
+from itertools import combinations_with_replacement
 
 import mpmath as mp
 
+DIGITS = (100, 140, 280, 420, 740, 800, 1400, 1500)  # until two in a row agree
+TRUSTED_ZERO = 800  # digits, below which a 0 may be a small term that a sum absorbed
+NUDGE = "1e-18"
+
+
+def _remembered(function):
+    """The points of a difference share most of their slow calls."""
+    known = lru_cache(4_000)(lambda x, bits: function(x))
+    return lambda x: known(x, mp.mp.prec)
+
+
+_lgamma = _remembered(mp.loggamma)
+_erfc = _remembered(mp.erfc)
 FUNCTIONS = {
-    **{name: getattr(mp, name) for name in ("exp", "log", "sqrt", "sign", "erf", "erfc", "pi")},
-    **{name: getattr(mp, name) for name in ("sinh", "cosh", "tanh", "atan")},
+    **{name: getattr(mp, name) for name in ("sqrt", "sign", "erf", "pi", "digamma")},
+    **{name: _remembered(getattr(mp, name)) for name in ("exp", "log", "sinh", "cosh", "tanh")},
+    "atan": mp.atan,
+    "erfc": _erfc,
     "log1p": lambda x: mp.log(1 + x),
     "expm1": lambda x: mp.exp(x) - 1,
     "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
     "softplus": lambda x: mp.log(1 + mp.exp(x)),
-    "normal_cdf": mp.ncdf,
+    "normal_cdf": lambda x: _erfc(-x / mp.sqrt(2)) / 2,
+    "normal_pdf": mp.npdf,
+    "lgamma": _lgamma,
+    "gamma": _remembered(mp.gamma),
+    "factorial": _remembered(mp.factorial),
+    "lbeta": lambda a, b: _lgamma(a) + _lgamma(b) - _lgamma(a + b),
     "mpf": mp.mpf,
 }
 
 
-def evaluate(formula, **values):
+@cache
+def _compiled(formula):
     exact = re.sub(r"(?<![\w.])(\d+\.?\d*)", r"mpf('\1')", formula.replace("^", "**"))
-    return eval(exact, FUNCTIONS | {name: mp.mpf(value) for name, value in values.items()})
+    return compile(exact, "<formula>", "eval")
 
 
-def row_loss(spec, z, y, parameters):
-    return evaluate(
-        spec.loss, z=z, y=y, h=evaluate(spec.hypothesis, z=z, **parameters), **parameters
-    )
+def evaluate(formula, **values):
+    return eval(_compiled(formula), FUNCTIONS | {name: mp.mpf(v) for name, v in values.items()})
 
 
-def derivatives(spec, z, y, parameters, digits=60):
-    """ℓ and three derivatives in z, by central differences."""
-    with mp.workdps(digits + 100):
-        step = mp.mpf(10) ** -30
-        a, b, c, d, e = (row_loss(spec, z + k * step, y, parameters) for k in (-2, -1, 0, 1, 2))
-        return [
-            c,
-            (d - b) / (2 * step),
-            (d - 2 * c + b) / step**2,
-            (e - 2 * d + 2 * b - a) / (2 * step**3),
-        ]
+def row_loss(spec, point):
+    """`point` gives z, y and each parameter, by name."""
+    values = point | {"h": evaluate(spec.hypothesis, **point)}
+    if spec.density:
+        return -mp.log(evaluate(spec.density, **values))
+    return evaluate(spec.loss, **values)
 
 
-def truth_and_tolerance(spec, z, y, parameters):
-    """Each of ℓ, ℓ′, ℓ″ with its tolerance; None where digits run out or it has no value."""
-    digits = 400 + int(min(abs(z) + abs(z - y), 800))
-    with mp.workdps(digits + 100):
+def outputs(count):
+    """The scores that each value is the derivative in: (), then (i,), then (i, j) with i ≤ j."""
+    return [each for n in range(3) for each in combinations_with_replacement(range(count), n)]
+
+
+def _moved(value, low, high, step):
+    """A value after its score takes a step, through the link that its range calls for."""
+    if not step or (math.isinf(low) and math.isinf(high)):
+        return value + step
+    if math.isinf(low) or math.isinf(high):
+        end = mp.mpf(repr(high if math.isinf(low) else low))
+        return end + (value - end) * mp.exp(step)
+    low, high = mp.mpf(repr(low)), mp.mpf(repr(high))
+    return low + (high - low) / (1 + (high - value) / (value - low) * mp.exp(-step))
+
+
+def _differences(spec, point, digits):
+    """Each output, by central differences."""
+    scores = [("z", -math.inf, math.inf)]
+    scores += [(p.name, p.range.low, p.range.high) for p in spec.parameters if p.is_free]
+    with mp.workdps(digits):
+        step = mp.mpf(2) ** (-digits * 5 // 6)  # a quarter of the digits
+
+        @cache
+        def loss(moving, sign):
+            chosen = (scores[i] for i in moving)
+            moved = {n: _moved(mp.mpf(point[n]), *ends, sign * step) for n, *ends in chosen}
+            return row_loss(spec, point | moved)
+
+        def bend(*moving):
+            return (loss(moving, 1) - 2 * loss((), 0) + loss(moving, -1)) / step**2
+
+        def derivative(output):
+            match output:
+                case ():
+                    return loss((), 0)
+                case (_,):
+                    return (loss(output, 1) - loss(output, -1)) / (2 * step)
+                case (i, j):
+                    return bend(i) if i == j else (bend(i, j) - bend(i) - bend(j)) / 2
+
         try:
-            rough = row_loss(spec, z, y, parameters)
-            values = derivatives(spec, z, y, parameters, digits + 150)
-        except ZeroDivisionError, OverflowError:
-            return None
-        real = all(isinstance(v, mp.mpf) and mp.isfinite(v) for v in (rough, *values))
-        if not real or abs(rough - values[0]) > mp.mpf(10) ** -380 * (1 + abs(rough)):
-            return None
-        moved = values
-        if y and not (spec.labels in ("binary", "unit") and y == 1):
-            moved = derivatives(spec, z, y * (1 - mp.mpf(10) ** -25), parameters, digits + 150)
-        return [
-            (
-                f,
-                1e-13 * (abs(f) + abs(z * slope) + abs(other - f) * 1e25)
-                + mp.mpf(1e-300)
-                + step_error,
-            )
-            for f, slope, other, step_error in zip(
-                values, values[1:], moved, _truncation(values), strict=False
-            )
-        ]
+            return [derivative(output) for output in outputs(len(scores))]
+        except ZeroDivisionError, OverflowError, TypeError, ValueError:
+            return [mp.nan] * len(outputs(len(scores)))
 
 
-def _truncation(values):
-    """Central differences are not exact where a derivative is zero."""
-    return [0, *[1e-55 * sum(map(abs, values))] * 2]
+def _agree(rough, fine, digits):
+    if not all(isinstance(v, mp.mpf) and mp.isfinite(v) for v in (rough, fine)):
+        return False
+    if max(abs(rough), abs(fine)) < mp.mpf("1e-320"):
+        return digits >= TRUSTED_ZERO
+    return abs(rough - fine) < 1e-24 * abs(fine)
+
+
+class Truth:
+    """Each output at a point; None where it has no value, or the digits run out."""
+
+    def __init__(self, spec, point):
+        self.spec, self.point = spec, point
+        # A sum such as 1 + exp(-z) must keep its lesser term from the first try on.
+        least = 90 + min(abs(point["z"]), abs(point["z"] - point["y"]), 650)
+        first, *ladder = (digits for digits in DIGITS if digits >= least)
+        rough = _differences(spec, point, first)
+        self.values, self.digits = [None] * len(rough), [None] * len(rough)
+        for digits in ladder:
+            fine = _differences(spec, point, digits)
+            for i, pair in enumerate(zip(rough, fine, strict=True)):
+                if self.values[i] is None and _agree(*pair, digits):
+                    self.values[i], self.digits[i] = fine[i], digits
+            if None not in self.values:
+                break
+            rough = fine
+        self._nudged = cache(self._with_nudge)
+
+    def allows(self, index, computed):
+        """Whether a float is accurate, as docs/reference/accuracy.md defines that."""
+        truth = self.values[index]
+        if computed == float(truth):
+            return True
+        error, allowed = abs(computed - truth), 1e-13 * abs(truth) + mp.mpf("1e-300")
+        for name in self._rounded_inputs():
+            if error <= allowed:
+                break
+            change = self._nudged(name, self.digits[index])[index] - truth
+            allowed += 1e-13 * abs(change) / mp.mpf(NUDGE)
+        return error <= allowed
+
+    def _rounded_inputs(self):
+        is_class = self.spec.labels in ("binary", "unit") and self.point["y"] == 1
+        real = [p.name for p in self.spec.parameters if p.mode != "fixed" and not p.whole]
+        return [name for name in ("z", *["y"] * (not is_class), *real) if self.point[name]]
+
+    def _with_nudge(self, name, digits):
+        with mp.workdps(digits):
+            value = self.point[name] * (1 - mp.mpf(NUDGE))
+        return _differences(self.spec, self.point | {name: value}, digits)

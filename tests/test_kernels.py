@@ -1,71 +1,20 @@
-"""Generated kernels against mpmath, at random points that the generator never saw."""
-
-import zlib
+"""Generated kernels: a seeded slice of kernel_sweep.py, and values that are known."""
 
 import numpy as np
-import oracle
 import pytest
-from unseen_losses import CROSS_ENTROPY, HARDER, SPELLINGS, UNSEEN
+from kernel_sweep import CATALOG, CHOICES, LOSSES, seed_of, wrong_values
+from unseen_losses import CROSS_ENTROPY, SPELLINGS
 
 import symreg
-from symreg import catalog
-from symreg.model.spec import resolve
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-CHOICES = {name: {"model": name} for name in catalog.MODELS if not resolve(name).penalty}
-CHOICES |= UNSEEN | HARDER
-CHOICES |= {h: {"loss": CROSS_ENTROPY, "hypothesis": h, "labels": "unit"} for h in SPELLINGS}
 
-
-def random_points(spec, rng, count):
-    for _ in range(count):
-        size = 10 ** rng.uniform(-2, 2)
-        y = {
-            "real": rng.choice([0, size, -size]),
-            "binary": rng.integers(2),
-            "unit": rng.choice([0, 1, rng.random()]),
-            "nonnegative": rng.choice([0, 1, size]),
-            "positive": rng.choice([1, size]),
-        }[spec.labels]
-        distance = rng.choice(
-            [10 ** rng.uniform(-12, 0), 10 ** rng.uniform(-1, 2), rng.uniform(0, 750)]
-        )
-        z = rng.choice([-1, 1]) * distance + y * (spec.labels == "real")
-        parameters = {}
-        for p in spec.parameters:
-            value = p.default * 10 ** rng.uniform(-0.5, 0.5)
-            parameters[p.name] = value if value in p.range and p.range.low > -np.inf else p.default
-        yield float(z), float(y), parameters
-
-
-def wrong_values(choices, count, seed):
-    spec, module = resolve(**choices), symreg.solver(**choices)
-    kernels = (module.row_loss, module.row_gradient, module.row_hessian)
-    wrong, compared = [], 0
-    for z, y, parameters in random_points(spec, np.random.default_rng(seed), count):
-        doubly_exponential = "exp(-exp" in spec.hypothesis or "exp(-h" in spec.loss
-        z = z if not doubly_exponential or abs(z) < 6 else z % 12 - 6
-        z = (
-            y + (z - y) % 25
-            if abs(z - y) > 25 and ("erf" in str(spec) or "cdf" in str(spec))
-            else z
-        )
-        fused = module.row_terms([z], [y], **parameters)
-        for order, (truth, tolerance) in enumerate(
-            oracle.truth_and_tolerance(spec, z, y, parameters) or []
-        ):
-            compared += 1
-            for value in (kernels[order]([z], [y], **parameters)[0], fused[order][0]):
-                if not (value == float(truth) or abs(value - truth) <= tolerance):
-                    wrong.append((order, z, y, parameters, value, float(truth)))
-    return wrong, compared
-
-
-@pytest.mark.parametrize("name", CHOICES)
+@pytest.mark.parametrize("name", [*CATALOG, *list(LOSSES)[::3]])
 def test_kernels_are_accurate(name):
-    wrong, compared = wrong_values(CHOICES[name], 12, zlib.crc32(name.encode()))
-    assert compared >= 9
+    """A kernel that the generator finds inaccurate fails too, by its warning."""
+    wrong, judged = wrong_values(CHOICES[name], 12, seed_of(name))
+    assert judged >= (0.75 if name in CATALOG else 0.25)
     assert not wrong
 
 
@@ -107,6 +56,13 @@ def test_known_values(model, y, z, parameters, expected):
         symreg.solver(model).row_terms(z, y, **parameters), expected, strict=True
     ):
         assert truth is None or value == pytest.approx(truth, rel=1e-10, abs=0)
+
+
+def test_gamma_functions_keep_their_digits_where_they_cancel():
+    module = symreg.solver("negative_binomial")
+    expected = pytest.approx(1.51004129768856, rel=1e-14, abs=0)
+    assert module.row_loss(1, 3, k=1e12) == expected
+    assert module.row_derivatives(1, 3, k=1e12)[0] == expected
 
 
 def test_a_branch_that_is_not_taken_gives_no_warning():

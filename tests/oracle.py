@@ -18,11 +18,32 @@ def _remembered(function):
     return lambda x: known(x, mp.mp.prec)
 
 
-_lgamma = _remembered(mp.loggamma)
+@_remembered
+def _exp(x):
+    """mpmath would raise e to a huge whole power, which never ends."""
+    if not abs(x) > 1e6:
+        return mp.exp(x)
+    if abs(x) > mp.mpf("1e400"):
+        raise OverflowError
+    with mp.extraprec(mp.mag(x)):
+        doublings = int(x / mp.ln2)
+        return mp.ldexp(mp.exp(x - doublings * mp.ln2), doublings)
+
+
+@_remembered
+def _lgamma(x):
+    """At a small argument, mpmath spends seconds on a table for each precision."""
+    if not 0 < x < (shift := mp.mp.prec // 4):
+        return mp.loggamma(x)
+    with mp.extraprec(40):
+        return mp.loggamma(x + shift) - mp.log(mp.fprod(x + j for j in range(shift)))
+
+
 _erfc = _remembered(mp.erfc)
 FUNCTIONS = {
     **{name: getattr(mp, name) for name in ("sqrt", "sign", "erf", "pi", "digamma")},
-    **{name: _remembered(getattr(mp, name)) for name in ("exp", "log", "sinh", "cosh", "tanh")},
+    **{name: _remembered(getattr(mp, name)) for name in ("log", "sinh", "cosh", "tanh")},
+    "exp": _exp,
     "atan": mp.atan,
     "erfc": _erfc,
     "log1p": lambda x: mp.log(1 + x),
@@ -30,10 +51,10 @@ FUNCTIONS = {
     "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
     "softplus": lambda x: mp.log(1 + mp.exp(x)),
     "normal_cdf": lambda x: _erfc(-x / mp.sqrt(2)) / 2,
-    "normal_pdf": mp.npdf,
+    "normal_pdf": lambda x: _exp(-x * x / 2) / mp.sqrt(2 * mp.pi),
     "lgamma": _lgamma,
-    "gamma": _remembered(mp.gamma),
-    "factorial": _remembered(mp.factorial),
+    "gamma": lambda x: _exp(_lgamma(x)),
+    "factorial": lambda x: _exp(_lgamma(x + 1)),
     "lbeta": lambda a, b: _lgamma(a) + _lgamma(b) - _lgamma(a + b),
     "mpf": mp.mpf,
 }

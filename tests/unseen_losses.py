@@ -157,3 +157,36 @@ LIKELIHOODS = {
         w="(0, 1)",
     ),
 }
+
+LIKELIHOODS |= {
+    "inverse gamma": _density("h^a*y^(-a - 1)*exp(-h/y)/gamma(a)", *_AMOUNT, a=_ABOVE_0),
+    "frechet": _density("a/h*(y/h)^(-1 - a)*exp(-(y/h)^(-a))", *_AMOUNT, a=_ABOVE_0),
+    "birnbaum-saunders": _density(
+        "(sqrt(y/h) + sqrt(h/y))/(2*a*y)*normal_pdf((sqrt(y/h) - sqrt(h/y))/a)",
+        *_AMOUNT,
+        a=_ABOVE_0,
+    ),
+    "beta prime": _density(
+        "gamma(a + b)/(gamma(a)*gamma(b)*h)*(y/h)^(a - 1)*(1 + y/h)^(-a - b)",
+        *_AMOUNT,
+        a=_ABOVE_0,
+        b=_ABOVE_0,
+    ),
+    "generalized gamma": _density(
+        "p/h^d*y^(d - 1)*exp(-(y/h)^p)/gamma(d/p)", *_AMOUNT, d=_ABOVE_0, p=_ABOVE_0
+    ),
+    "ex-gaussian": _density(
+        "r/2*exp(r/2*(2*h + r*s^2 - 2*y))*erfc((h + r*s^2 - y)/(sqrt(2)*s))", s=_ABOVE_0, r=_ABOVE_0
+    ),
+    "hyperbolic secant": _density("1/(2*s*cosh(pi*(y - h)/(2*s)))", s=_ABOVE_0),
+    "exponentiated weibull": _density(
+        "a*k/h*(y/h)^(k - 1)*(1 - exp(-(y/h)^k))^(a - 1)*exp(-(y/h)^k)",
+        *_AMOUNT,
+        a=_ABOVE_0,
+        k=_ABOVE_0,
+    ),
+    "logarithmic": _density("-h^y/(y*log(1 - h)) if y > 0 else 0", "count", "sigmoid(z)"),
+    "truncated normal": _density(
+        "normal_pdf((y - h)/s)/(s*normal_cdf(h/s))", "positive", s=_ABOVE_0
+    ),
+}

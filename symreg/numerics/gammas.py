@@ -55,14 +55,15 @@ _REST = '''def _gamma_rest(x: Any, orders: int) -> Array:
     place = 128 * np.log(x + is_zero)
     nearest = np.rint(place)
     index, offset = (nearest + 1792).astype(np.intp), place - nearest
-    leading, *others = _gamma_table()[:, :orders]
-    rest = leading.take(index, axis=1, mode="clip")
-    for coefficients in others:
+    quartics = _gamma_table()[:orders].take(index, axis=2, mode="clip")
+    rest = quartics[:, 0] * offset
+    for power in (1, 2, 3):
+        rest += quartics[:, power]
         rest *= offset
-        rest += coefficients.take(index, axis=1, mode="clip")
-    if (is_beyond := np.abs(place) > 1792).any():
+    rest += quartics[:, 4]
+    if np.count_nonzero(is_beyond := abs(place) > 1792):
         rest[:, is_beyond] = _gamma_series(np.asarray(x, np.float64)[is_beyond])[:orders]
-    return np.asarray(rest * (1.0 - is_zero))
+    return np.asarray(rest * (1.0 - is_zero) if np.count_nonzero(is_zero) else rest)
 '''
 
 _TABLE = '''_GAMMA_TABLE: list[Array] = []  # filled at its first use
@@ -75,7 +76,7 @@ def _gamma_table() -> Array:
         x = np.exp((nodes[:, None] + np.arange(-1792, 1793)) / 128)
         values = np.stack([_gamma_series(row) for row in x])
         quartics = np.linalg.solve(np.vander(nodes), values.reshape(5, -1))
-        _GAMMA_TABLE.append(quartics.reshape(values.shape))
+        _GAMMA_TABLE.append(quartics.reshape(values.shape).swapaxes(0, 1).copy())
     return _GAMMA_TABLE[0]
 '''
 
@@ -139,7 +140,7 @@ _STEP = '''def _gamma_step(step: Any, start: Any, rests: Array) -> Array:
     before = rests[:orders].reshape(orders, *[1] * (end.ndim - rests.ndim + 1), *rests.shape[1:])
     change = (_gamma_rest(end, orders) - before) * (ratio > 0)
     # A short step would cancel, so the next derivative is integrated over it, by Gauss's rule.
-    if (is_short := (ratio > 0) & (ratio < 0.25)).any():
+    if np.count_nonzero(is_short := (ratio > 0) & (ratio < 0.25)):
         nodes = [0.046910077030668, 0.2307653449471585, 0.5, 0.7692346550528415, 0.953089922969332]
         weights = [0.11846344252809454, 0.23931433524968324, 64 / 225]
         width = np.log1p(ratio[is_short])
@@ -156,7 +157,7 @@ _LOG_GAMMA = '''def _log_gamma(x: Array) -> Array:
 
 _DISTINCT = '''def _distinct(counts: Array, *others: Any) -> tuple[Array, Array | None]:
     """0, 1, 2, ... and each count's place among them, if a table of those saves work."""
-    if np.size(counts) < 400 or any(np.ndim(other) for other in others):
+    if np.size(counts) < 100 or any(np.ndim(other) for other in others):
         return counts, None
     top = np.max(counts)
     if not (top < counts.size / 2 and counts.min() >= 0):

@@ -14,13 +14,14 @@ from symreg.model import functions as fn
 from symreg.model.enclosures import Undefined
 from symreg.model.symbols import symbol_of
 from symreg.model.trees import nodes, size
+from symreg.numerics.dispatch import by_case, with_fallback
 from symreg.numerics.edges import infinite_outside, with_limits, with_zero_logs
 from symreg.numerics.gammas import ByCount
 from symreg.numerics.likelihood import Likelihood, Output, all_outputs, is_likelihood
 from symreg.numerics.probes import Probe, probes_for
-from symreg.numerics.program import Program, build, with_fallback
+from symreg.numerics.program import Program, build
 from symreg.numerics.reference import TOLERANCE, Array, Reference
-from symreg.numerics.shortcuts import Shortcut, any_of
+from symreg.numerics.shortcuts import Path, Shortcut, any_of, dividing_test, within_reach
 from symreg.numerics.stabilize import MAX_ATTEMPTS, Stabilizer, arrays_of, with_plain_logs
 from symreg.numerics.statements import WidePrinter
 from symreg.numerics.tailor import Tailor
@@ -72,26 +73,38 @@ class Kernels:
 
     def program(self, *names: str) -> Program:
         """The code for some of the stable forms in z, or for all three."""
-        return self._program(names or NAMES, NAMES, "_rare_terms")
+        names = names or NAMES
+        if not self.shortcuts:
+            return self._print({name: self.stable[name] for name in names})
+        return self._short({name: self.shortcuts[name] for name in names}, NAMES, "_rare_terms")
 
     def joint_program(self) -> Program:
         """The loss, its slope in each score, and its curvature in each pair of them."""
-        return self._program(list(self.stable), list(self.stable), "_rare_joint_terms")
+        every, fallback = list(self.stable), "_rare_joint_terms"
+        if (tests := dividing_test(self.shortcuts.values(), self._search.row)) is None:
+            return self._short(self.shortcuts, every, fallback)
+        cases = ({name: s.given(test) for name, s in self.shortcuts.items()} for test in tests)
+        sides = [self._short(case, every, fallback, False) for case in cases]
+        test = self._print({"passes": tests[0]}, False)
+        return by_case(test, sides, "_joint_terms", self._arguments)
 
-    def _program(self, names: Sequence[str], every: Sequence[str], fallback: str) -> Program:
+    def _short(
+        self, shortcuts: dict[str, Shortcut], every: Sequence[str], fallback: str, fill: bool = True
+    ) -> Program:
         """The rows that a shortcut does not serve go to a helper, which gives `every` output."""
-        if not self.shortcuts:
-            return self._print({name: self.stable[name] for name in names})
-        forms = {name: self.shortcuts[name].form for name in names}
-        exceptions = [path for name in names for path in self.shortcuts[name].exceptions]
+        forms = {name: shortcut.form for name, shortcut in shortcuts.items()}
+        exceptions = [path for shortcut in shortcuts.values() for path in shortcut.exceptions]
         if not exceptions:
-            return self._print(forms)
+            return self._print(forms, fill)
         complete = self._print({name: self.stable[name] for name in every})
+        wanted = [every.index(name) for name in shortcuts]
+        everyday = self._print({"is_rare": any_of(exceptions), **forms}, fill, exceptions)
+        return with_fallback(everyday, complete, fallback, self._arguments, wanted)
+
+    @property
+    def _arguments(self) -> list[str]:
         row = self._search.row
-        arguments = [row.symbols.z.name, "y", *(p.name for p in row.model.loss_parameters)]
-        wanted = [every.index(name) for name in names]
-        everyday = self._print({"is_rare": any_of(exceptions), **forms})
-        return with_fallback(everyday, complete, fallback, arguments, wanted)
+        return [row.symbols.z.name, "y", *(p.name for p in row.model.loss_parameters)]
 
     def constant_program(self) -> Program:
         """What the loss leaves out of -log P(y), shaped like y."""
@@ -105,14 +118,18 @@ class Kernels:
     def textbook_program(self) -> Program:
         return self._print(self.textbook)
 
-    def _print(self, forms: dict[str, Expr]) -> Program:
+    def _print(
+        self, forms: dict[str, Expr], fill: bool = True, exceptions: Sequence[Path] = ()
+    ) -> Program:
         row, derived = self._search.row, self._search.derived
         taken = [parameter.name for parameter in row.model.spec.parameters]
         if not self.shortcuts:
             return build(forms, arrays_of(row), derived, taken)
-        if row.model.hypothesis != row.symbols.z:
-            derived = derived | {row.symbols.h: ("h", row.model.hypothesis)}
-        return build(forms, arrays_of(row), derived, taken, WidePrinter)
+        z = row.symbols.z
+        derived = {s: (stem, within_reach(v, z, exceptions)) for s, (stem, v) in derived.items()}
+        if row.model.hypothesis != z:
+            derived[row.symbols.h] = "h", row.model.hypothesis
+        return build(forms, arrays_of(row), derived, taken, WidePrinter, fill)
 
     @cached_property
     def accuracy(self) -> tuple[Accuracy, ...]:

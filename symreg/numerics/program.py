@@ -1,7 +1,6 @@
 """Prints expressions as NumPy statements that compute each shared part once."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -59,10 +58,12 @@ def build(
     derived: Mapping[Expr, tuple[str, Expr]] | None = None,
     taken: Collection[str] = (),
     layout: type[Printer] = Printer,
+    is_filled: bool = True,
 ) -> Program:
     """Print the outputs, each as an array shaped like the first of the `arrays`.
 
     Other symbols are scalars, printed by their own names, unless `derived` names and defines them.
+    If not `is_filled`, an output that does not depend on that array keeps its own shape.
     """
     graph = Graph(arrays, derived or {})
     graph.plan(*outputs.values())
@@ -70,44 +71,9 @@ def build(
     roots = {}
     for name, value in outputs.items():
         roots[name] = graph.lower(value)
-        if first not in graph.inputs(value) and not isinstance(value, AnyOf):
+        if is_filled and first not in graph.inputs(value) and not isinstance(value, AnyOf):
             roots[name] = graph.call(
                 "np.full", graph.text(f"{arrays[first]}.shape"), roots[name], dtype=True
             )
     printer = layout(graph, roots, taken)
     return Program(tuple(printer.statements()), graph.helpers, printer.notes)
-
-
-def with_fallback(
-    everyday: Program, complete: Program, name: str, arguments: Sequence[str], wanted: list[int]
-) -> Program:
-    """`everyday` first returns a mark for each rare row. There the `wanted` outputs of `complete`
-    replace its others.
-    """
-    *body, last = everyday.statements
-    is_rare, *results = re.findall(r"\w+", last)[1:]
-    mending = [is_rare, name, str(wanted), *arguments]
-    if len(results) == 1:
-        end = [fitted("return _mended", [f"[{results[0]}]", *mending], "[0]")]
-    else:
-        end = [fitted("_terms = ", results), fitted("return _mended", ["_terms", *mending])]
-    summary = "In every regime. It is slower, and is called only for the rows that need it."
-    source = complete.function(name, (f"{each}: Any" for each in arguments), summary)
-    helpers = {**everyday.helpers, **complete.helpers, name: source, "_mended": _MENDED}
-    return Program((*body, *end), helpers, everyday.notes)
-
-
-_MENDED = '''def _mended(terms: Any, is_rare: Any, kernel: Any, outputs: Any, *given: Any) -> Any:
-    """The terms, with those outputs of the kernel in their place in the rare rows."""
-    if not np.count_nonzero(is_rare):
-        return terms
-    shape = np.broadcast_shapes(*map(np.shape, given))
-    rows = np.broadcast_to(is_rare, shape)
-    z, *others = (np.broadcast_to(v, shape)[rows] if np.ndim(v) else v for v in given)
-    values = kernel(np.broadcast_to(z, rows.sum()), *others)
-    results = np.empty((len(outputs), *shape))
-    for i, output in enumerate(outputs):
-        results[i] = terms[i]
-        results[i, ...][rows] = values[output]
-    return tuple(results)
-'''

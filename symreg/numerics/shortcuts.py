@@ -5,33 +5,67 @@ it is computed for each row, and is kept if it measures as accurate as it was.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from symreg.calculus.row import RowCalculus
 from symreg.model import functions as fn
-from symreg.model.symbols import Column, Variable, symbols_in
+from symreg.model.symbols import Column, Variable, symbols_in, varies
 from symreg.model.trees import nodes, rebuild, rewrite
 from symreg.numerics.exact import Indices
 from symreg.numerics.gammas import ByCount, GammaRest, GammaStep
 from symreg.numerics.graph import decays
-from symreg.numerics.primitives import AllOf, AnyOf, ErfcFraction, Erfcx, Holds, Part
+from symreg.numerics.primitives import (
+    AllOf,
+    AnyOf,
+    ErfcFraction,
+    Erfcx,
+    Holds,
+    LogRatio,
+    Part,
+    Tail,
+)
+from symreg.numerics.products import factored
 from symreg.numerics.reference import Array
 from symreg.numerics.repair import ENOUGH, FAR, Repairer
 
 Path = tuple[Expr, ...]  # tests that all hold
 
 RARE = 0.015  # the share of the ordinary probes that a rare regime may hold
+SHORT_STEP = sp.Rational(1, 512)  # of its start: a longer one cancels few digits
 FEWEST = 12  # probes that can tell
+_SLOW = (sp.exp, sp.log, sp.atan, Tail, LogRatio, Erfcx, fn.Erfc, GammaRest, GammaStep)
 
 
 @dataclass(frozen=True)
 class Shortcut:
     form: Expr
     exceptions: tuple[Path, ...]
+
+    def given(self, test: Expr) -> Shortcut:
+        """For the rows that pass the test."""
+        gap, inclusive, is_wanted = test.args
+        opposite = Holds(gap, inclusive, 1 - is_wanted)
+        paths = (path for path in self.exceptions if opposite not in path)
+        rest = (tuple(each for each in path if each != test) or path for path in paths)
+        return Shortcut(without_repeats(self.form, (test,)), tuple(rest))
+
+
+def dividing_test(shortcuts: Collection[Shortcut], row: RowCalculus) -> tuple[Expr, Expr] | None:
+    """A test of the data, and its opposite, if it pays to give each side only its own rows."""
+    free = [link.symbol for link in row.model.links]
+    for form in (each.form for each in shortcuts if isinstance(each.form, fn.Branch)):
+        gap, inclusive = form.args[:2]
+        if gap.has(*row.symbols.columns) and not (varies(gap) or gap.has(*free)):
+            tests = Holds(gap, inclusive, 1), Holds(gap, inclusive, 0)
+            then, otherwise = ({*nodes(*(s.given(t).form for s in shortcuts))} for t in tests)
+            if sum(isinstance(node, _SLOW) and varies(node) for node in then ^ otherwise) > 1:
+                return tests
+    return None
 
 
 def any_of(exceptions: Iterable[Path]) -> Expr:
@@ -41,6 +75,13 @@ def any_of(exceptions: Iterable[Path]) -> Expr:
     for *shared, last in (path for path in paths if len(path) == 1 or path[-1:] not in paths):
         groups[tuple(shared)].append(last)
     return AnyOf(*(AllOf(*shared, AnyOf(*lasts)) for shared, lasts in groups.items()))
+
+
+def within_reach(value: Expr, z: Expr, exceptions: Collection[Path]) -> Expr:
+    """With no regime for a far score, if such rows are exceptions."""
+    if (Holds(fn.Magnitude(z) - FAR, 0, 1),) not in exceptions:
+        return value
+    return without_repeats(value, (Holds(z - FAR, 0, 0), Holds(-z - FAR, 0, 0)))
 
 
 def without_repeats(form: Expr, path: Path = ()) -> Expr:
@@ -67,7 +108,7 @@ class Shortener:
         limits = np.maximum(self.bench.errors(form, target, where), ENOUGH)
         for is_bold in (True, False):
             self._exceptions = []
-            whole = without_repeats(rewrite(form, _with_one_erfcx)) if is_bold else form
+            whole = without_repeats(rewrite(form, self._cheaper)) if is_bold else form
             short = self._pruned(whole, (), is_bold)
             for each in (rewrite(short, self._gathered), short):
                 found = Shortcut(self._tabulated(each, each is not short), tuple(self._exceptions))
@@ -82,6 +123,14 @@ class Shortener:
             is_served &= ~np.isin(where, self._on(path, where))
         errors[is_served] = self.bench.errors(shortcut.form, target, where[is_served])
         return errors
+
+    def _cheaper(self, node: Expr) -> Expr:
+        """A function of each row's own values, with its slow regime behind a test."""
+        if not (isinstance(node, GammaStep) and varies(node.args[0])):
+            return _with_one_erfcx(node)
+        start, step, order = node.args
+        plain = GammaRest(factored(start + step), order) - GammaRest(start, order)
+        return fn.Branch(SHORT_STEP - factored(step / start), 0, node, Part(plain))
 
     def _on(self, path: Path, where: Indices) -> Indices:
         for gap, inclusive, is_wanted in (test.args for test in path):

@@ -67,3 +67,15 @@ def test_a_damaged_fit_gets_a_short_message(cli, tmp_path):
     ):
         saved.write_text(json.dumps(json.loads(text) | change))
         assert words in cli("predict", saved, *data)[2]
+
+
+def test_saved_levels_that_differ_only_in_unicode_form_stay_apart(cli, tmp_path):
+    composed, decomposed = "\u00e9", "e\u0301"
+    content = json.loads((VERSION_1 / "classes.json").read_text())
+    content["features"] = [{"name": "kind", "levels": ["a", composed, decomposed]}]
+    content["coefficients"] = {f"kind={composed}": 50, f"kind={decomposed}": -50}
+    (saved := tmp_path / "fit.json").write_text(json.dumps(content | {"intercept": 0}))
+    cells = ["Ｋｉｎｄ", composed, decomposed, composed.upper(), decomposed.upper(), "ａ"]
+    (new := tmp_path / "new.csv").write_text("\n".join(cells), "utf-8")
+    lines = cli("predict", saved, "--data", new)[1].split()[1:]
+    assert [float(line.partition(",")[0]) for line in lines] == pytest.approx([1, 0, 1, 0, 0.5])

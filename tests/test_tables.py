@@ -179,3 +179,27 @@ def test_a_saved_fit_stands_alone_and_matches_columns_by_name(cli, tmp_path):
     assert prediction == pytest.approx(np.exp(2 * (intercept + 2 * hours + tutor)))
     new.write_text("tutor,hours\nno,1\nmaybe,2\n")
     assert "row 2 holds 'maybe'" in cli("predict", saved, "--data", new)[2]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("Zo\u00eb", "ZOE\u0308"), ("Z1", "Ｚ１"), ("ガス", "ｶﾞｽ")], ids=ascii
+)
+def test_a_level_or_a_name_is_the_same_in_any_unicode_form(fit, one, other):
+    mixed = CLEAN.replace("Ely", other, 1).replace("Ely", one).replace("size", one)
+    assert theta(fit(mixed, "--features", f"{other},town")) == theta(fit(CLEAN))
+
+
+def test_a_superscript_makes_another_level(fit):
+    result = fit(CLEAN.replace("Ayr", "m2").replace("Ely", "m²"))
+    assert list(result["coefficients"]) == ["size", "town=m²"]
+
+
+@pytest.mark.parametrize(("noise", "is_falling"), [(1e-6, True), (3, False)])
+def test_cross_validation_warns_if_the_best_lam_is_the_last(cli, tmp_path, noise, is_falling):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 8)), columns=list("abcdefgh"))
+    frame["y"] = 2 * frame.a + noise * rng.normal(size=60)
+    frame.to_csv(path := tmp_path / "data.csv", index=False)
+    status, _, errors = cli("fit", "lasso", "--data", path, "--response", "y", "--cv", 4)
+    assert status == 0
+    assert ("still falling" in errors) == is_falling

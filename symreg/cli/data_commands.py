@@ -53,6 +53,12 @@ def fit_command(options: Namespace) -> int:
         emit(report.as_text(spec, data, fitted, settings))
     if fitted.warning:
         print(f"warning: {fitted.warning}", file=sys.stderr)
+    if fitted.validation and fitted.validation.is_still_falling:
+        print(
+            f"warning: the held-out loss is still falling at λ = {result.lam:.6g}, the smallest "
+            "that was tried. A smaller --lam, or no penalty, may predict better.",
+            file=sys.stderr,
+        )
     if options.output and result.converged:
         saved = SavedFit(spec, result.lam, data.schema, result.theta, finite_parameters(result))
         emit(saved.to_json(), options.output)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from symreg.errors import InputError
 from symreg.model.ranges import Labels
 from symreg.tables.reader import Table
+from symreg.tables.spelling import Spellings, folded
 
 Array = NDArray[np.float64]
 
@@ -70,7 +71,7 @@ class Coder:
         values = self._numbers[name]
         if not np.isfinite(values).all():
             row = int(np.argmin(np.isfinite(values)))
-            is_gap = (self.table.cell(name, row) or "").casefold() in _GAPS
+            is_gap = folded(self.table.cell(name, row) or "") in _GAPS
             raise self.table.error(name, row, "it must be a finite number" + hint * (not is_gap))
         return values
 
@@ -80,7 +81,7 @@ class Coder:
             self.numbers(name, ". If the column holds categories, name it in --categorical")
             return Column(name)
         texts, positions = self.table.levels(name)
-        levels = {text.casefold(): text for text in reversed(texts) if text is not None}
+        levels = {folded(text): text for text in reversed(texts) if text is not None}
         if not levels:
             raise self.table.error(name, 0, "the whole column is empty")
         if name in self._numbers:
@@ -102,10 +103,10 @@ class Coder:
         if one is None and not np.isnan(self._numbers[name]).all():
             return Column(name)
         texts, positions = self.table.levels(name)
-        is_gap = np.take([(text or "").casefold() in _GAPS for text in texts], positions)
+        is_gap = np.take([folded(text or "") in _GAPS for text in texts], positions)
         if is_gap.any():
             raise self.table.error(name, int(np.argmax(is_gap)), "it must have a value")
-        levels = {text.casefold(): text for text in reversed(texts) if text}
+        levels = {folded(text): text for text in reversed(texts) if text}
         for pair in _TRUTHS if one is None else ():
             if set(levels) <= set(pair):
                 return Column(name, tuple(levels.get(word, word) for word in pair))
@@ -114,7 +115,7 @@ class Coder:
             raise InputError(f"column {name!r} must hold two values at most, but has {shown}.")
         if one is None:
             raise InputError(f"column {name!r} holds {shown}. {advice}")
-        if (chosen := levels.pop(one.casefold(), None)) is None:
+        if (chosen := levels.pop(folded(one), None)) is None:
             raise InputError(f"column {name!r} never holds {one!r}; it has {shown}.")
         return Column(name, (next(iter(levels.values()), f"not {chosen}"), chosen))
 
@@ -128,11 +129,11 @@ class Coder:
         return values
 
     def codes(self, column: Column) -> NDArray[np.intp]:
-        """Each row's level, whatever its letter case."""
+        """Each row's level, however it is spelt."""
         name = self.table.find(column.name)
         texts, positions = self.table.levels(name)
-        known = {level.casefold(): code for code, level in enumerate(column.levels)}
-        codes = np.array([known.get((text or "").casefold(), -1) for text in texts])[positions]
+        found = map(Spellings(column.levels).position, (text or "" for text in texts))
+        codes = np.array([-1 if code is None else code for code in found])[positions]
         if (codes < 0).any():
             shown = ", ".join(column.levels[:8]) + ", …" * (len(column.levels) > 8)
             raise self.table.error(name, int(np.argmin(codes)), f"its levels are {shown}")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symreg.errors import InputError, require, suggestion
+from symreg.tables.spelling import Spellings
 
 duckdb = require("duckdb", "data")
 
@@ -51,6 +52,7 @@ class Table:
         given = list(self._types) if is_parquet else self._take_header() if options.header else None
         self._drop_empty_rows()
         self._fields = self._name_fields(given)
+        self._spellings = Spellings(self._fields)
         self.rows = self._query("SELECT count(*) FROM raw")[0][0]
         if not self.rows:
             raise InputError(f"{path} has no rows of data.")
@@ -124,15 +126,11 @@ class Table:
         return list(self._fields)
 
     def find(self, wanted: str) -> str:
-        """A column's name as the file spells it, ignoring case and spacing if need be."""
-        folded = " ".join(wanted.split()).casefold()
-        matches = (
-            [wanted]
-            if wanted in self._fields
-            else [n for n in self._fields if n.casefold() == folded]
-        )
-        if len(matches) == 1:
-            return matches[0]
+        """A column's name as the file spells it, ignoring case, form and spacing if need be."""
+        if wanted in self._fields:
+            return wanted
+        if (position := self._spellings.position(" ".join(wanted.split()))) is not None:
+            return self.names[position]
         listed = ", ".join(name[:40] for name in self.names[:12]) + ", …" * (len(self.names) > 12)
         hint = suggestion(wanted, self.names)
         if len(self.names) == 1:

@@ -23,6 +23,11 @@ class Validation:
     def best(self) -> int:
         return int(np.argmin(np.nan_to_num(self.losses.mean(axis=0), nan=np.inf)))
 
+    @property
+    def is_still_falling(self) -> bool:
+        """At the smallest λ, so that one beyond the grid might do better."""
+        return 0 < self.best == len(self.lams) - 1
+
 
 def validate(
     module: ModuleType, data: Dataset, path: list[Any], count: int, settings: dict[str, Any]

@@ -160,12 +160,16 @@ def infer(
     offset: ArrayLike | None = None,
     features: Mapping[str, Any] | None = None,
     fit_intercept: bool = True,
+    tol: float = 1e-9,
+    max_iter: int = 2000,
+    start: Any = None,
     **choices: Any,
 ) -> Inference:
     """Fit an unpenalized smooth model, and estimate the covariance of all that is fitted.
 
     It takes the choices of `solver`. A column's values are a keyword, as in `event=died`, and
     `features` maps a varied parameter to its own X. A weight counts as that many repeated rows.
+    `tol`, `max_iter` and `start` are those of a solver's `fit`, so `start` may be its result.
     """
     given = {key: choices.pop(key) for key in list(choices) if key not in Choices.__annotations__}
     if isinstance(choices.get("columns"), Mapping):
@@ -177,7 +181,7 @@ def infer(
     module = load(spec)
     _require_suitable(module)
     options = {"sample_weight": sample_weight, "fit_intercept": fit_intercept}
-    fit = module.fit(X, y, **options, **inputs.keywords)
+    fit = module.fit(X, y, tol=tol, max_iter=max_iter, start=start, **options, **inputs.keywords)
     return inference_for(spec, fit, inputs, y, sample_weight, fit_intercept)
 
 

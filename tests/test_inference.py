@@ -133,3 +133,34 @@ def test_an_edge_leaves_the_errors_of_the_limiting_model():
 def test_a_slip_in_the_keywords_is_named(keywords, words):
     with pytest.raises(ValueError, match=words):
         symreg.infer("weibull", FEW, MEANS, **keywords)
+
+
+def test_a_start_and_limits_reach_the_fit():
+    with pytest.warns(UserWarning), pytest.raises(symreg.InputError, match="did not converge"):
+        symreg.infer("negative_binomial", X, y, max_iter=1)
+    usual = symreg.infer("negative_binomial", X, y)
+    again = symreg.infer("negative_binomial", X, y, start=usual.fit, max_iter=1)
+    np.testing.assert_allclose(again.joint_covariance, usual.joint_covariance, rtol=1e-6)
+    assert symreg.infer("poisson", X, y, tol=0.1).fit.optimality > 1e-9
+
+
+def test_a_start_chooses_among_optima():
+    clusters = np.r_[np.linspace(-1, 1, 30), np.linspace(49, 51, 20)]
+    x = np.tile([-1, 1], 25)
+    found = [symreg.infer("cauchy", x, clusters, start=[at, 0]).theta[0] for at in (0, 50)]
+    assert found == pytest.approx([0, 50], abs=0.2)
+
+
+@pytest.mark.parametrize("mode", ["estimate", "vary"])
+def test_a_parameter_of_a_scaled_likelihood_cannot_be_fitted(mode):
+    with pytest.raises(symreg.InputError, match="power cannot be estimated or varied"):
+        symreg.infer("tweedie", X, y, **{mode: ["power"]})
+
+
+def test_a_parameter_of_a_scaled_likelihood_s_mean_can_be_fitted(tmp_path):
+    (path := tmp_path / "floor.toml").write_text(
+        'loss = "(h - y)^2/2"\nhypothesis = "base + exp(z)"\nlikelihood = "scaled"'
+    )
+    x = np.linspace(0, 2, 40)
+    found = symreg.infer(path, x, 3 + np.exp(x) + 0.01 * np.cos(50 * x), estimate=["base"])
+    assert found.parameters["base"] == pytest.approx(3, abs=0.05)

@@ -109,9 +109,25 @@ def resolve(
     spec = from_table(table)
     modes = _modes({"estimate": estimate, "vary": vary, "column": columns})
     parameters = _adjusted(spec.parameters, params or {}, ranges or {}, modes)
+    if spec.likelihood == "scaled":
+        _refuse_if_fitted_in_loss(spec, parameters)
     # A model's own penalty is part of it, and needs no mention in its title.
     added = spec.penalty_name if penalty is not None and spec.penalty else ""
     return replace(spec, parameters=parameters, penalty_name=added)
+
+
+def _refuse_if_fitted_in_loss(spec: Spec, parameters: tuple[Parameter, ...]) -> None:
+    """What the loss leaves out has no h in it, so a parameter of h alone may be fitted.
+
+    This is not a check of `Spec`, so that a fit that was saved with such a parameter still opens.
+    """
+    names = re.findall(r"[A-Za-z]\w*", spec.loss)
+    for name in (p.name for p in parameters if p.is_free and p.name in names):
+        raise InputError(
+            f"{name} cannot be estimated or varied: the loss of {spec.name} is a likelihood only "
+            f"up to a scale, and the terms that it leaves out may depend on {name}, so the fit "
+            f"would be biased. Give {name} a value, or write the whole density."
+        )
 
 
 def _modes(choices: Mapping[str, Sequence[str] | None]) -> dict[str, str]:

@@ -34,6 +34,10 @@ _FORMULA_CHOICES = ("loss", "density", "hypothesis", "labels", "penalty")
 _PARAMETER_CHOICES = ("params", "ranges", "estimate", "vary", "columns")
 
 
+class _Features(BaseEstimator):
+    """Keeps the names and the count of one parameter's features, as an estimator does X's."""
+
+
 class _Estimator(BaseEstimator):
     _default_model: str
 
@@ -141,8 +145,8 @@ class _Estimator(BaseEstimator):
         """Checked, and with the features that `vary` picks from X. A fit needs every parameter."""
         features = checked_features(self.spec_, given.features)
         if needed is None:
-            self._with_own_features = list(features)
-        for name in self._with_own_features:
+            self._own_features = {name: _Features() for name in features}
+        for name in self._own_features:
             if name not in features and name in (needed or ()):
                 raise InputError(f"{name} was fitted on features of its own: pass features= again.")
         for name, Z in features.items():
@@ -152,14 +156,25 @@ class _Estimator(BaseEstimator):
                     "does not split a dictionary into folds: pass one table as features, or name "
                     "columns of X in vary."
                 )
+        picked = {}
         for name, chosen in self.vary.items() if isinstance(self.vary, Mapping) else ():
             if chosen is not None and name in features:
                 raise InputError(f"{name} has features in vary, so it cannot be given others.")
             if chosen is not None:
                 keys = [chosen] if isinstance(chosen, str | int) else chosen
-                features[name] = given.X[:, [self._position(key) for key in keys]]
+                picked[name] = given.X[:, [self._position(key) for key in keys]]
+        for name, Z in features.items():
+            self._check_names(name, Z, reset=needed is None)
         columns = checked_columns(self.spec_, given.columns, needed)
-        return Inputs(given.X, given.offset, columns, features)
+        return Inputs(given.X, given.offset, columns, features | picked)
+
+    def _check_names(self, name: str, Z: Any, reset: bool) -> None:
+        """A parameter that was fitted with no features of its own has X's."""
+        fitted = self._own_features.get(name, self)
+        try:
+            validation.validate_data(fitted, Z, reset=reset, skip_check_array=True)
+        except ValueError as error:
+            raise InputError(f"the features of {name} differ from the fit's. {error}") from None
 
     def _position(self, column: str | int) -> int:
         names = list(getattr(self, "feature_names_in_", ()))

@@ -42,7 +42,7 @@ def test_frames_and_string_labels_through_pickle():
     X, y = datasets.load_breast_cancer(return_X_y=True, as_frame=True)
     y = y.map({0: "malignant", 1: "benign"})
     ours = pickle.loads(pickle.dumps(Classifier(penalty="l2", lam=2).fit(X, y)))
-    peer = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    peer = LogisticRegression(alpha=2, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert list(ours.feature_names_in_) == list(X)
     assert (ours.predict(X) == peer.predict(X)).all()
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-8)
@@ -120,3 +120,18 @@ def test_a_classifier_whose_threshold_differs_by_row():
     assert (ours.predict(X, guess=floor) == (chance(best) > 0.5)).all()
     with pytest.raises(ValueError, match="guess="):
         ours.predict(X)
+
+
+def test_features_must_have_the_columns_of_the_fit_in_their_order():
+    X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
+    Z = X[["bmi", "s5"]]
+    model = Regressor("gaussian", vary=["sigma"])
+    model = pickle.loads(pickle.dumps(model.fit(X, y, features=Z)))
+    sigmas = model.predict_parameters(X, features={"sigma": Z})["sigma"]
+    for wrong, words in ((Z[["s5", "bmi"]], "same order"), (X[["bmi", "age"]], "unseen")):
+        with pytest.raises(ValueError, match=f"(?s)features of sigma.*{words}"):
+            model.predict_parameters(X, features=wrong)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert model.predict_parameters(X, features=Z.to_numpy())["sigma"] == pytest.approx(sigmas)
+    with pytest.raises(ValueError, match="same order"):
+        model.fit(X, y).predict_parameters(X, features=X.iloc[:, ::-1])

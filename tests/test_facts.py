@@ -191,3 +191,12 @@ def test_a_loss_that_moves_only_far_away_is_not_refused():
     assert facts(loss="z - log(z - 1000)")["Domain"] == "z > 1000"
     with pytest.raises(symreg.InputError, match="only steps"):
         symreg.derive(loss="1 if z*y < 0 else 0")
+
+
+def test_a_domain_in_whole_numbers_is_written_as_people_do():
+    def domain(**choices):
+        return json.loads(symreg.derive(**choices).render("json"))["facts"]["Domain"]
+
+    assert domain(model="binomial") == "every z, given trials ≥ y"
+    real = {"labels": "nonnegative", "columns": ["n"], "ranges": {"n": "count"}}
+    assert domain(loss="(z - log(n - y + 1))^2", **real) == "every z, given n > y − 1"

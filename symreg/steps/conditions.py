@@ -27,6 +27,16 @@ def written(clause: Clause, style: Style) -> tuple[Equation, ...]:
     return tuple(lines)
 
 
+def for_whole_numbers(condition: Condition, whole: frozenset[Expr]) -> Condition:
+    """Between whole numbers, n > y - 1 is n ≥ y."""
+    shift, rest = condition.value.as_coeff_Add()
+    terms = rest.as_coefficients_dict()
+    is_whole = all(name in whole and factor.is_Integer for name, factor in terms.items())
+    if is_whole and shift in (1, -1) and condition.signs == {int(shift)}:
+        return Condition(rest, condition.signs | ZERO)
+    return condition
+
+
 def _chained(lower: Equation, upper: Equation) -> Equation | None:
     if lower.relations not in ((">",), ("≥",)) or upper.relations not in (("<",), ("≤",)):
         return None

@@ -7,7 +7,7 @@ from symreg.calculus.joint_shape import scaled_score
 from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind
 from symreg.calculus.row import RowCalculus
 from symreg.calculus.shape import Shape
-from symreg.model.conditions import ZERO, Condition
+from symreg.model.conditions import ZERO, Condition, Restriction
 from symreg.model.functions import FractionalPart
 from symreg.model.links import Link
 from symreg.model.parameter import Parameter
@@ -15,6 +15,7 @@ from symreg.model.symbols import Column, symbol_of, varies
 from symreg.prover.cases import Clause, describe
 from symreg.prover.intervals import Enclosure, decimal
 from symreg.prover.proof import Status
+from symreg.steps.conditions import for_whole_numbers
 from symreg.steps.notation import Notation
 from symreg.steps.terms import Prose, conjunction, inline, joined, prose
 
@@ -96,11 +97,15 @@ def _setting(p: Parameter) -> str:
 
 
 def domain(shape: Shape, n: Notation) -> Prose:
-    always = tuple(r.must for r in shape.scope.domain if not r.when)
+    whole = shape.scope.counts | shape.scope.binary
+    restrictions = [
+        Restriction(for_whole_numbers(r.must, whole), r.when) for r in shape.scope.domain
+    ]
+    always = tuple(r.must for r in restrictions if not r.when)
     parts = [
         inline(line) for line in n.when(tuple(sorted(always, key=lambda c: not varies(c.value))))
     ]
-    for restriction in (r for r in shape.scope.domain if r.when):
+    for restriction in (r for r in restrictions if r.when):
         condition = conjunction(n.when(restriction.when), "if")
         parts.append((*n.either([(restriction.must,)]), " ", *condition))
     if shape.is_restricted:

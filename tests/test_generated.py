@@ -5,6 +5,7 @@ import importlib
 import subprocess
 import sys
 import traceback
+from pathlib import Path
 
 import numpy as np
 import oracle
@@ -16,6 +17,7 @@ from symreg import catalog
 from symreg.codegen import refresh
 from symreg.model.spec import resolve
 
+ROOT = Path(__file__).parents[1]
 X = [[0.5, -1.25], [2.0, 0.75], [-1.5, 3.0]]
 Y = [1, 0, 1]
 THETA = [0.25, -0.5, 0.75]
@@ -162,12 +164,11 @@ def test_modules_of_every_kind_pass_ruff_and_mypy(tmp_path):
     for i, source in enumerate(sources):
         (tmp_path / f"module{i}.py").write_text(source, "utf-8")
     for tool in (
-        ["ruff", "check", "--select", "E,F,W,I,B,UP,SIM"],
+        ["ruff", "check", "--config", ROOT / "pyproject.toml"],
         ["mypy", "--disallow-untyped-defs", "--ignore-missing-imports"],
     ):
-        options = ["--line-length", "100"] * (tool[0] == "ruff")
         run = subprocess.run(
-            [sys.executable, "-m", *tool, *options, "."],
+            [sys.executable, "-m", *tool, "."],
             cwd=tmp_path,
             capture_output=True,
             text=True,

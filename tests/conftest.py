@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from symreg.cli.main import main
+
+gc.set_threshold(50_000)  # as in the command: SymPy's objects live long, and are slow to scan
 
 settings.register_profile(
     "seeded",

@@ -1,8 +1,10 @@
 """The prover itself: it must notice every fault that is put in, and claim nothing false."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, is_dataclass, replace
 
 import audit
@@ -172,27 +174,28 @@ def test_no_claim_about_a_random_formula_is_false(seed):
     assert audit.audit(seed, generate=seed % 8 == 0)
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "fault"),
-    [
-        (joints, "_suspects", lambda *arguments: ()),
-        (domain, "domain_of", lambda *arguments: ()),
-        (proof, "_by_numbers", lambda *arguments: proof.Outcome(proof.Status.CHECKED)),
-        (shape.Shape, "convexity", shape.Convexity(proof.Status.PROVED)),
-    ],
-)
-def test_the_audit_notices_a_careless_prover(owner, name, fault):
+# What is broken, how, and the seed from which to look for a formula that shows it.
+CARELESS = {
+    "_suspects": (joints, lambda *arguments: (), 1_000),
+    "domain_of": (domain, lambda *arguments: (), 1_008),
+    "_by_numbers": (proof, lambda *arguments: proof.Outcome(proof.Status.CHECKED), 1_000),
+    "convexity": (shape.Shape, shape.Convexity(proof.Status.PROVED), 1_000),
+}
+
+
+def audit_carelessly(name):
+    owner, fault, first = CARELESS[name]
+    setattr(owner, name, fault)
+    for seed in range(first, 1_030):
+        audit.audit(seed)
+
+
+@pytest.mark.parametrize("name", CARELESS)
+def test_the_audit_notices_a_careless_prover(name):
     """In a process of its own, so that no cache keeps the careless answers."""
-    if (child := os.fork() if hasattr(os, "fork") else pytest.skip("needs fork")) == 0:
-        try:
-            setattr(owner, name, fault)
-            for seed in range(1_000, 1_030):
-                audit.audit(seed)
-        except AssertionError:
-            os._exit(7)
-        finally:
-            os._exit(0)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+    multiprocessing.set_forkserver_preload([__name__])  # so SymPy is imported only once
+    with ProcessPoolExecutor(1) as pool, pytest.raises(AssertionError):
+        pool.submit(audit_carelessly, name).result()
 
 
 SAME_EVERY_TIME = """

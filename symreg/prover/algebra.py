@@ -49,6 +49,11 @@ def split(term: Expr) -> tuple[Fraction, Monomial]:
 
 def join(coefficient: Fraction | int, monomial: Iterable[tuple[Atom, Fraction]]) -> Expr:
     """The inverse of `split`, with one power for each base."""
+    return _joined(coefficient, frozenset(monomial))
+
+
+@lru_cache(maxsize=20_000)
+def _joined(coefficient: Fraction | int, monomial: Monomial) -> Expr:
     exponents: dict[Expr, list[Expr]] = defaultdict(list)
     for (base, unit), power in monomial:
         exponents[base].append(unit * sp.Rational(power))
@@ -85,6 +90,11 @@ def combine(expression: Expr) -> Expr:
     return join(1, times(common, more)) * sp.Add(*(join(*term) for term in terms))
 
 
+@lru_cache(maxsize=20_000)
+def negated(expression: Expr) -> Expr:
+    return -expression
+
+
 def cancels(expression: Expr) -> bool:
     return attempt(lambda: bool(combine(expression) == 0), False)
 
@@ -119,12 +129,18 @@ def map_sums(function: Callable[[Expr], Expr], product: Expr) -> Expr:
     return sp.Mul(*((function(b) if b.is_Add and e.is_Integer else b) ** e for b, e in factors))
 
 
+@lru_cache(maxsize=5_000)
 def factored(expression: Expr) -> Expr:
     return map_sums(_factor_sum, combine(expression))
 
 
 def collected(total: Expr, variables: Iterable[Expr]) -> Expr:
     """Group a sum's terms by their part that holds the variables, and factor each coefficient."""
+    return _collected(total, frozenset(variables))
+
+
+@lru_cache(maxsize=5_000)
+def _collected(total: Expr, variables: frozenset[Expr]) -> Expr:
     groups: dict[Monomial, list[Expr]] = defaultdict(list)
     for monomial, coefficient in polynomial(total).items():
         varying = frozenset(item for item in monomial if holds(item[0], *variables))

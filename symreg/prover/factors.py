@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -148,6 +149,7 @@ class _Factoring:
         return min(signs(exponent)) * (base - rebuild(part, (level, 1 / exponent)))
 
 
+@lru_cache(maxsize=5_000)
 def _reads_backward(total: Expr) -> bool:
     """Whether the term with the leading symbol is subtracted, as in y - z."""
     names = by_role(total)

@@ -57,8 +57,12 @@ PROVED, UNKNOWN = Outcome(Status.PROVED), Outcome(Status.UNKNOWN)
 
 def weakest(outcomes: Iterable[Outcome]) -> Outcome:
     """With nothing to prove, nothing is proved."""
-    order = list(Status)
-    return max(outcomes, key=lambda o: order.index(o.status), default=Outcome(Status.DEFINITION))
+    order, found = list(Status), []
+    for outcome in outcomes:
+        if outcome.status is Status.REFUTED:  # none is weaker, so the rest need not be worked out
+            return outcome
+        found.append(outcome)
+    return max(found, key=lambda o: order.index(o.status), default=Outcome(Status.DEFINITION))
 
 
 @lru_cache(maxsize=2_000)

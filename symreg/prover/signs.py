@@ -6,7 +6,7 @@ too little.
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 
 import sympy as sp
@@ -18,6 +18,7 @@ from symreg.model.conditions import ANY, NONNEGATIVE, POSITIVE, ZERO, Condition,
 from symreg.model.enclosures import Interval
 from symreg.model.symbols import symbols_in
 from symreg.model.trees import elementary, size
+from symreg.prover.algebra import negated
 from symreg.prover.intervals import WHOLE_LINE, Enclosure
 from symreg.prover.scope import Scope
 
@@ -53,6 +54,14 @@ def same_sign_as(node: Expr) -> Expr | None:
     return node.args[0] if ends and ends[0] == -ends[1] else None
 
 
+@lru_cache(maxsize=5_000)
+def _as_bound(condition: Condition, name: Expr) -> Condition | None:
+    constant, rest = condition.value.as_independent(name, as_Add=True)
+    scale, rest = rest.as_coeff_Mul()
+    signs = condition.signs if scale > 0 else flipped(condition.signs)
+    return Condition(name + constant / scale, signs) if rest == name else None
+
+
 class Facts(Enclosure):
     """The signs that are plain from intervals, known conditions and an expression's outer form."""
 
@@ -65,12 +74,8 @@ class Facts(Enclosure):
     def bounds_on(self, name: Expr) -> Iterator[Condition]:
         """The conditions that compare a symbol with a number, each as name - number."""
         for condition in (*self.scope.bounds_on(name), *self.conditions):
-            if symbols_in(condition.value) == {name}:
-                constant, rest = condition.value.as_independent(name, as_Add=True)
-                scale, rest = rest.as_coeff_Mul()
-                if rest == name:
-                    signs = condition.signs if scale > 0 else flipped(condition.signs)
-                    yield Condition(name + constant / scale, signs)
+            if symbols_in(condition.value) == {name} and (bound := _as_bound(condition, name)):
+                yield bound
 
     def of_symbol(self, name: Expr) -> Interval:
         low, high = WHOLE_LINE
@@ -95,7 +100,7 @@ class Facts(Enclosure):
     def _stated(self, node: Expr) -> Signs:
         signs = self._stated_signs.get(node, ANY)
         if node.is_Add and self.conditions:
-            signs &= flipped(self._stated_signs.get(-node, ANY))
+            signs &= flipped(self._stated_signs.get(negated(node), ANY))
         return signs
 
     def from_parts(self, node: Expr, signs_of: Callable[[Expr], Signs]) -> Signs:
@@ -140,5 +145,5 @@ class Facts(Enclosure):
         signs = ANY
         for condition in self.bounds_on(name):
             signs &= condition.signs if node == condition.value else ANY
-            signs &= flipped(condition.signs) if node == -condition.value else ANY
+            signs &= flipped(condition.signs) if node == negated(condition.value) else ANY
         return signs

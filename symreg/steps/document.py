@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from symreg.prover.proof import PROVED, UNKNOWN, Outcome, Status, weakest
 from symreg.steps.meaning import Frame
@@ -21,11 +22,11 @@ class Step:
 
     @cached_property
     def outcome(self) -> Outcome:
-        found = [each for line in self.equations for each in outcomes(line, self.frame)]
+        found = (each for line in self.equations for each in outcomes(line, self.frame))
         # Only a definition may have a line that the prover cannot read.
-        own = [(PROVED if self.restates else UNKNOWN) if each is None else each for each in found]
+        own = ((PROVED if self.restates else UNKNOWN) if each is None else each for each in found)
         doubts = [step.outcome for step in self.rests_on if step.status is not Status.DEFINITION]
-        outcome = weakest([*own, *self.premises])
+        outcome = weakest(chain(own, self.premises))
         if outcome.status is Status.DEFINITION or (outcome and self.restates):
             return Outcome(Status.DEFINITION)
         return weakest([outcome, *doubts])

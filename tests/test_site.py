@@ -25,6 +25,12 @@ BADLY_FITTED = """() => [...document.querySelectorAll('.maths svg')].filter(svg 
     const natural = parseFloat(svg.style.width) * parseFloat(getComputedStyle(svg).fontSize);
     return !svg.closest('table') && (box.right > innerWidth || box.width < 0.55 * natural);
 }).map(svg => svg.getAttribute('aria-label'))"""
+# Unlike a locator, this needs no script of Playwright's to be compiled again for every page.
+TEXT_OF = "selector => [...document.querySelectorAll(selector)].map(each => each.innerText)"
+# Otherwise every page would index the whole site afresh. Search has a test of its own.
+NO_SEARCH = "window.Worker = class extends EventTarget { postMessage() {} }"
+UNDEFINED_GLYPHS = """() => [...document.querySelectorAll('.maths use')]
+    .map(use => use.href.baseVal).filter(name => !document.getElementById(name.slice(1)))"""
 
 
 def build_site(folder):
@@ -55,7 +61,7 @@ def browser():
     if not (program := shutil.which("chromium")):
         pytest.skip("needs chromium")
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
         yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 
@@ -105,12 +111,15 @@ def test_a_second_build_derives_and_typesets_nothing(site, tmp_path):
 
 def test_every_page_fits_a_phone(page, site, address):
     page.set_viewport_size({"width": 375, "height": 700})
+    page.add_init_script(NO_SEARCH)
     for path in sorted(site.rglob("index.html")):
         page.goto(address + path.relative_to(site).as_posix())
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
         assert not page.evaluate(BADLY_FITTED), path
-        assert "\\(" not in page.inner_text("article"), path
-        assert "$" not in "".join(page.locator("article p, article li").all_inner_texts()), path
+        assert not page.evaluate(UNDEFINED_GLYPHS), path
+        (article,) = page.evaluate(TEXT_OF, "article")
+        assert "\\(" not in article, path
+        assert "$" not in "".join(page.evaluate(TEXT_OF, "article p, article li")), path
 
 
 def test_from_the_gallery_to_copied_latex_and_a_download(page, address):
@@ -153,5 +162,6 @@ def test_a_standalone_page_is_one_file(page, cli, tmp_path):
     assert requests == [path.as_uri()]
     assert page.locator("svg.plot").count() == 3
     assert page.locator(".maths svg").count() > 30
+    assert not page.evaluate(UNDEFINED_GLYPHS)
     assert not page.evaluate(BADLY_FITTED)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -48,4 +48,4 @@ def on_page_content(html, **_):
 
 
 def on_post_page(output, **_):
-    return site_bulk.release(output)
+    return typeset.without_repeated_glyphs(site_bulk.release(output))

@@ -34,7 +34,9 @@ def _tokens(code: str) -> str:
         require(f"pygments{part}", "html") for part in ("", ".lexers", ".formatters")
     )
     lexer, formatter = lexers.PythonLexer(stripnl=False), formatters.HtmlFormatter(nowrap=True)
-    return str(pygments.highlight(code, lexer, formatter))
+    # Plain names and spaces have no colour, and would be a third of a page's elements.
+    marked = pygments.highlight(code, lexer, formatter)
+    return re.sub(r'<span class="[nw]">([^<]*)</span>', r"\1", marked)
 
 
 def error_cells(accuracy: Accuracy) -> list[str]:

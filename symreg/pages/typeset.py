@@ -4,6 +4,7 @@ import html
 import re
 import warnings
 from functools import cache
+from xml.etree import ElementTree
 
 from symreg.errors import require
 from symreg.render import latex
@@ -25,13 +26,26 @@ _SPACING = (
     (r"(?<=[\w})] )(\\log|\\exp|\\operatorname)", r"\\,\1"),
     (r"(\\(?:log|tanh|cosh|sinh))( +(?=\w)| *(?=\\mathrm))", r"\1\\,"),
 )
+_GLYPH = re.compile(r'<symbol id="([^"]+)"[^<>]*><path [^<>]*/></symbol>')
 # What pymdownx.arithmatex makes of maths in Markdown.
 MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
 def typeset(page: str) -> str:
     """Replace the maths that arithmatex has marked."""
-    return MATHS.sub(lambda found: element(found[1], found[2]), page)
+    return without_repeated_glyphs(MATHS.sub(lambda found: element(found[1], found[2]), page))
+
+
+def without_repeated_glyphs(page: str) -> str:
+    """Each formula brings its own outlines, but a browser reads only the first of each name."""
+    seen: set[str] = set()
+
+    def once(glyph: re.Match[str]) -> str:
+        is_new = glyph[1] not in seen
+        seen.add(glyph[1])
+        return glyph[0] * is_new
+
+    return _GLYPH.sub(once, page)
 
 
 @cache
@@ -39,12 +53,7 @@ def element(tag: str, escaped_latex: str) -> str:
     source = html.unescape(escaped_latex).strip()
     display = tag == "div" or source.startswith(r"\displaystyle")
     source = source.removeprefix(r"\displaystyle")
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        ziamath = require("ziamath", "html")
-    ziamath.config.svg2, ziamath.config.precision = True, 2
-    drawing = ziamath.Latex(
-        _respaced(source), size=_POINTS, inline=not display, color="currentColor"
-    ).svg()
+    drawing = _drawing(_respaced(source), display)
     box = re.search(r'viewBox="([^"]+)"', drawing)
     assert box is not None
     _, top, width, height = map(float, box[1].split())
@@ -53,6 +62,19 @@ def element(tag: str, escaped_latex: str) -> str:
         f'<svg role="img" aria-label="{html.escape(source)}" viewBox="{box[1]}" style="{style}">'
     )
     return f'<{tag} class="maths">{opening}{drawing.partition(">")[2]}</{tag}>'
+
+
+def _drawing(source: str, display: bool) -> str:
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        ziamath = require("ziamath", "html")
+    ziamath.config.svg2, ziamath.config.precision = True, 2
+    mathml = ElementTree.fromstring(ziamath.zmath.tex2mml(source, inline=not display))
+    mathml.set("mathcolor", "currentColor")
+    # Each row that a formula is nested in doubles ziamath's time, and these elements are rows too.
+    for row in [*mathml.findall(".//{*}mtd"), mathml]:
+        if len(row) == 1 and row[0].tag.endswith("mrow") and not row[0].attrib:
+            row[:] = list(row[0])
+    return str(ziamath.Math(mathml, size=_POINTS).svg())
 
 
 def _respaced(source: str) -> str:

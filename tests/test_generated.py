@@ -2,11 +2,10 @@
 
 import ast
 import importlib
-import subprocess
 import sys
 import traceback
-from pathlib import Path
 
+import linting
 import numpy as np
 import oracle
 import pytest
@@ -17,7 +16,6 @@ from symreg import catalog
 from symreg.codegen import refresh
 from symreg.model.spec import resolve
 
-ROOT = Path(__file__).parents[1]
 X = [[0.5, -1.25], [2.0, 0.75], [-1.5, 3.0]]
 Y = [1, 0, 1]
 THETA = [0.25, -0.5, 0.75]
@@ -161,19 +159,7 @@ def test_modules_of_every_kind_pass_ruff_and_mypy(tmp_path):
         symreg.generate("focal", target="xgboost"),
         symreg.generate("quantile", target="lightgbm"),
     ]
-    for i, source in enumerate(sources):
-        (tmp_path / f"module{i}.py").write_text(source, "utf-8")
-    for tool in (
-        ["ruff", "check", "--config", ROOT / "pyproject.toml"],
-        ["mypy", "--disallow-untyped-defs", "--ignore-missing-imports"],
-    ):
-        run = subprocess.run(
-            [sys.executable, "-m", *tool, "."],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-        assert run.returncode == 0, run.stdout
+    linting.assert_clean(sources, tmp_path)
 
 
 def test_a_traceback_shows_the_generated_source():

@@ -5,11 +5,11 @@ import importlib
 import inspect
 import pickle
 import re
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
+import linting
 import numpy as np
 import pytest
 import sympy as sp
@@ -218,17 +218,10 @@ def test_the_command_writes_the_committed_module(cli):
 
 
 def test_the_sources_stand_alone_and_pass_ruff_and_mypy(tmp_path):
-    for i, choices in enumerate(CHOICES.values()):
-        source = symreg.generate(**choices, target="textbook")
-        (tmp_path / f"module{i}.py").write_text(source, "utf-8")
+    sources = [symreg.generate(**choices, target="textbook") for choices in CHOICES.values()]
+    for source in sources:
         nodes = list(ast.walk(ast.parse(source)))
         names = {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
         names |= {alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names}
         assert {name.partition(".")[0] for name in names} - sys.stdlib_module_names <= ALLOWED
-    for tool in (
-        ["ruff", "check", "--config", ROOT / "pyproject.toml"],
-        ["mypy", "--disallow-untyped-defs", "--ignore-missing-imports"],
-    ):
-        command = [sys.executable, "-m", *tool, "."]
-        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert run.returncode == 0, run.stdout
+    linting.assert_clean(sources, tmp_path)

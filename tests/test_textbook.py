@@ -22,7 +22,7 @@ import symreg
 from symreg import catalog
 from symreg.model.spec import resolve
 
-pytestmark = pytest.mark.xdist_group("textbook")  # its tests share their generated modules
+pytestmark = pytest.mark.xdist_group("catalog")  # one process derives it all, and only once
 
 ROOT = Path(__file__).parents[1]
 ROWS = ("row_loss", "row_gradient", "row_hessian")

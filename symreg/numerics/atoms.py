@@ -19,7 +19,7 @@ from symreg.model.symbols import Variable, by_role, symbol_of, symbols_in
 from symreg.model.trees import own_absolutes, size
 from symreg.numerics.gammas import ORDERS, GammaRest, GammaStep
 from symreg.numerics.logarithms import Ratio
-from symreg.numerics.primitives import Excess, LogRatio, Part, Tail, log1p
+from symreg.numerics.primitives import ErfcFraction, Excess, LogRatio, Part, Tail, log1p
 from symreg.numerics.products import arranged, factored
 from symreg.prover import branches
 
@@ -108,6 +108,20 @@ class Atoms:
             return share and share * self.rest(x, order + 1)
 
         return self._new(GammaRest(x, order), rule)
+
+    def erfc_rest(self, x: Expr) -> Expr:
+        """It and its derivatives are in levels of the continued fraction, which do not cancel."""
+
+        def level(n: int) -> Expr:
+            def rule(score: int) -> Expr:
+                return 2 * level(n) * (level(n) - level(n + 1)) * self.along(x, score)
+
+            return self._new(ErfcFraction(x, n), rule)
+
+        def rule(score: int) -> Expr:
+            return -2 * level(1) * level(2) * factored(self.along(x, score) / x)
+
+        return self._new(log1p(level(1) / x), rule)
 
     def log(self, ratio: Ratio) -> Expr:
         top, bottom = (sp.Mul(*(f ** max(s * n, 0) for f, n in ratio.items())) for s in (1, -1))

@@ -8,7 +8,10 @@ from symreg.model import functions as fn
 from symreg.model.symbols import by_role
 from symreg.model.trees import elementary, nodes, substitute
 from symreg.numerics.edges import with_zero_logs
-from symreg.prover import branches
+from symreg.numerics.primitives import ErfcRest
+from symreg.numerics.products import factored
+from symreg.prover import algebra, branches
+from symreg.prover.fuel import attempt
 
 
 def cases_of(row: RowCalculus) -> Expr:
@@ -20,9 +23,37 @@ def cases_of(row: RowCalculus) -> Expr:
         for name in (name for name in by_role(loss) if name in scope.binary):
             return fn.Branch(name, 0, *(split(substitute(loss, {name: k})) for k in (1, 0)))
         tree = branches.lift(with_zero_logs(loss, 0, loss, z, scope, free), scope, True)
+        tree = branches.map_pieces(_by_normal_tail, tree)
         return branches.map_pieces(lambda piece: _by_greater_exponential(piece, z), tree)
 
     return split(row.model.row_loss)
+
+
+def _by_normal_tail(loss: Expr) -> Expr:
+    """log erfc(x) falls as -x². If other terms cancel that, they do so in algebra for large x."""
+    terms = sp.Add.make_args(elementary(loss))
+    for term in terms:
+        weight, logarithm = term.as_coeff_Mul()
+        if not isinstance(logarithm, sp.log):
+            continue
+        scale, tail = logarithm.args[0].as_coeff_Mul()
+        if not isinstance(tail, fn.Erfc):
+            continue
+        x, others = tail.args[0], (each for each in terms if each != term)
+        rational, rest = sp.sift(others, _is_rational, True)
+        parts = sp.Add(*rational), -weight * x**2
+        if _term_count(sp.Add(*parts)) < sum(map(_term_count, parts)) - 1:
+            lesser = weight * (sp.log(scale * sp.pi**-sp.S.Half) - sp.log(x) - ErfcRest(x))
+            return fn.Branch(x - 2, 1, sp.Add(factored(sp.Add(*parts)), lesser, *rest), loss)
+    return loss
+
+
+def _is_rational(term: Expr) -> bool:
+    return not term.has(sp.Function)
+
+
+def _term_count(value: Expr) -> int:
+    return attempt(lambda: len(algebra.polynomial(value)), 0)
 
 
 def _by_greater_exponential(loss: Expr, z: Expr) -> Expr:

@@ -17,15 +17,15 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from symreg.model import functions as fn
-from symreg.numerics.gammas import GammaRest, GammaStep
-from symreg.numerics.primitives import EXPM1, LOG1P, LogRatio, Tail, log1p
+from symreg.numerics.gammas import GammaRest, GammaStep, Opaque
+from symreg.numerics.primitives import EXPM1, LOG1P, ErfcFraction, LogRatio, Tail, log1p
 
 Indices = NDArray[np.intp]
 
 _NAN = Decimal("NaN")
 _REST_DIGITS = 38
 _STEEPEST = Decimal("1e13")  # any greater exponent counts as this: only its log could tell
-_HUGE = 4e12  # the digits of exp(_STEEPEST), nearly
+_HUGE = 1e11  # digits, which even a root of exp(_STEEPEST) has
 _ROUTINES = {
     sp.exp: mp.mpf_exp,
     sp.log: mp.mpf_log,
@@ -33,6 +33,10 @@ _ROUTINES = {
     fn.Erfc: mp.mpf_erfc,
     fn.FractionalPart: mp.mpf_frac,
 }
+
+
+class _FarFraction(Opaque):
+    """ErfcFraction where it converges quickly, and its definition would cancel."""
 
 
 class Numbers(NamedTuple):
@@ -141,6 +145,9 @@ class Exact:
         if isinstance(node, GammaStep):
             values = _each(lambda a, d: gamma_step(a, d, node.args[2]), x.values, others[0].values)
             return self._relative(values, np.maximum(x.relative, others[0].relative), 25)
+        if isinstance(node, _FarFraction):
+            values = _each(lambda x: _fraction(x, int(node.args[1]), self.digits), x.values)
+            return self._relative(values, x.relative)
         if isinstance(node, Tail):
             values = _each(lambda x: _from_one(x, node.args[1] == LOG1P, self.digits), x.values)
             values[(x.sizes > _HUGE) & (node.args[1] == LOG1P)] = _NAN
@@ -172,6 +179,8 @@ def _written_out(node: Expr) -> Expr | None:
     if isinstance(node, LogRatio):
         small = node.args[2] / node.args[1]
         return fn.Branch(sp.S.Half - fn.Magnitude(small), 0, log1p(small), node.definition())
+    if isinstance(node, ErfcFraction):
+        return fn.Branch(node.args[0] - 30, 0, _FarFraction(*node.args), node.definition())
     if isinstance(node, Tail) and node.args[1] in (EXPM1, LOG1P) and node.args[2] == 0:
         return None
     if isinstance(node, sp.exp) and abs(times := node.args[0].as_coeff_Mul()[0]) != 1:
@@ -204,7 +213,8 @@ def _called(function: type, x: Decimal, digits: int) -> Decimal:
     if not x.is_finite() or (function is sp.log and x <= 0):
         return _NAN
     if function is sp.exp and abs(x) > _STEEPEST:
-        return _called(function, _STEEPEST.copy_sign(x), digits)
+        stand_in = _called(function, _STEEPEST.copy_sign(x), digits)
+        return stand_in**1000 if x.adjusted() > 1e9 else stand_in  # exp(exp(u)) outgrows exp(u)
     if function is fn.Erfc and x * x > _STEEPEST:
         return Decimal(2) if x < 0 else _NAN
     if x.adjusted() < -5_000 and function is not sp.log:
@@ -212,6 +222,13 @@ def _called(function: type, x: Decimal, digits: int) -> Decimal:
     bits = int(3.33 * digits) + 20
     result = _ROUTINES[function](mp.from_str(str(x), bits), bits)
     return +Decimal(mp.to_str(result, digits))
+
+
+def _fraction(x: Decimal, level: int, digits: int) -> Decimal:
+    rest = Decimal(0)
+    for depth in range(level + 2 + digits // max(1, x.adjusted()), level - 1, -1):
+        rest = depth / (2 * (x + rest))
+    return rest
 
 
 def _raised(base: Decimal, exponent: Decimal, digits: int) -> Decimal:

@@ -21,8 +21,10 @@ from symreg.model.trees import elementary, nodes, size
 from symreg.numerics import logarithms
 from symreg.numerics.atoms import Atoms
 from symreg.numerics.gammas import GammaRest, stirling
+from symreg.numerics.primitives import ErfcRest
 from symreg.numerics.products import factored
 from symreg.prover import algebra
+from symreg.prover.fuel import attempt
 
 Logs = dict[Expr, Expr]  # the coefficient of each factor's logarithm; that of E is the rest
 
@@ -49,9 +51,20 @@ class Expansion:
         offset = {factor: factored(c / slope) for factor, c in logs.items()}
         if any(symbols_in(c) & symbols_in(slope) for c in offset.values()):
             return self._joined({**logs, self.log_z: slope})
+        # A parameter's own term stays outside the symbol, where others can cancel it.
+        outside = self._free_terms(offset.get(sp.E, sp.S.Zero))
+        if outside != 0:
+            offset[sp.E] = factored(offset[sp.E] - outside)
         shift = self.atoms.inner(self.z + self._joined(offset), "residual")
         self.shifts[shift] = offset
-        return slope * shift
+        return slope * (shift + outside)
+
+    def _free_terms(self, value: Expr) -> Expr:
+        """Those that a fit moves, if the label is in another."""
+        y = self.atoms.row.symbols.y
+        terms = sp.Add.make_args(attempt(lambda: algebra.expanded(value), value))
+        free = sp.Add(*filter(self.atoms.moves, terms))
+        return free if value.has(y) and not free.has(y) else sp.S.Zero
 
     def _is_linear(self, logs: Logs) -> bool:
         others = [factor for factor in logs if factor != self.log_z]
@@ -130,6 +143,8 @@ class Expansion:
             return self._value(node)
         if isinstance(node, GammaRest):
             return self.atoms.rest(*node.args)
+        if isinstance(node, ErfcRest):
+            return self.atoms.erfc_rest(factored(self._value(node.args[0])))
         if isinstance(node, fn.Erfc | sp.atan):
             return node.func(self.atoms.inner(self._value(node.args[0]), "argument"))
         return (

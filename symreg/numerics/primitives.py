@@ -158,13 +158,17 @@ _FRACTION = '''def _erfc_fraction(x: Array, level: int) -> Array:
     rest = np.array(1 / (np.sqrt(np.pi) * special.erfcx(x)) - x)
     for above in range(1, level):
         rest = np.array(above / 2 / rest - x)
-    far = x > 2.5  # there the subtractions cancel, and the fraction itself converges quickly
+    far = x >= 2  # there the subtractions cancel, and the fraction itself converges
     distant, fraction = np.asarray(x)[far], np.zeros(1)
-    for depth in range(level + 44, level - 1, -1):
+    for depth in range(level + 68, level - 1, -1) if distant.size else ():
         fraction = depth / 2 / (distant + fraction)
     rest[far] = fraction
     return rest
 '''
+
+
+class ErfcRest(Opaque):
+    """What log erfc(x) lacks of -x² - log(√π·x), for x > 0. It falls as 1/(2x²)."""
 
 
 def log1p(x: Expr) -> Expr:

@@ -15,7 +15,7 @@ from symreg.numerics.primitives import Excess, LogRatio, Part, Tail
 from symreg.numerics.probes import Probe
 from symreg.numerics.products import exponents_in, scaled
 from symreg.numerics.reference import Array
-from symreg.numerics.stabilize import SAFE, Bench, Indices, Plan, Search, badness
+from symreg.numerics.stabilize import FUEL, SAFE, Bench, Indices, Plan, Search, badness
 from symreg.numerics.truth import Truth
 
 FAR = 100  # an exponent up to this leaves room for several factors of its exponential
@@ -41,6 +41,7 @@ class Repairer(Bench):
 
     def kernel(self, form: Expr, where: Indices) -> Expr:
         self._deadline = self.work + max(LEAST_WORK, min(MOST_WORK, ALL_WORK - self.work))
+        self.fuel = max(self.fuel, FUEL // 5)  # one hopeless search must not starve the others
         result = self._stable(form, where, False)
         if not self.is_spent and self.errors(result, form, where).max(initial=0) > ENOUGH:
             result = self._stable(form, where, True)

@@ -81,21 +81,24 @@ def random_point(rng, spec):
     return {name: float(value) for name, value in point.items()}
 
 
-def computed_values(module, spec, point):
-    """Each way that the module gives an output: the function, that output, and its value."""
+def computed_values(module, spec, point, neighbour):
+    """Each way that the module gives an output: the function, that output, and its value.
+
+    Every other row of a block is the neighbour's, which may be in another case or regime.
+    """
+    block = {name: np.resize([point[name], neighbour[name]], BLOCK) for name in point}
     parameters = {p.name: point[p.name] for p in spec.parameters}
-    z, y = np.full(BLOCK, point["z"]), np.full(BLOCK, point["y"])
-    fused = module.row_terms(z, y, **parameters)
+    columns = {p.name: block[p.name] for p in spec.parameters if p.mode == "column"}
+    varied = {p.name: block[p.name] for p in spec.parameters if p.is_free}
+    z, y = block["z"], block["y"]
+    fused = module.row_terms(z, y, **parameters | columns)
     for order, name in enumerate(("row_loss", "row_gradient", "row_hessian")):
         yield name, (0,) * order, getattr(module, name)(z[:1], y[:1], **parameters)[0]
         yield "row_terms", (0,) * order, fused[order][0]
-    if not (free := sum(p.is_free for p in spec.parameters)):
-        return
     # A fit calls this same kernel, with a number or with a value a row for each parameter.
-    by_row = {p.name: np.full(BLOCK, point[p.name]) for p in spec.parameters if p.mode != "fixed"}
-    for given in (parameters, parameters | by_row):
-        terms = module.row_derivatives(z, y, **given)
-        for output in oracle.outputs(free + 1):
+    for given in (columns, columns | varied) if varied else ():
+        terms = module.row_derivatives(z, y, **parameters | given)
+        for output in oracle.outputs(len(varied) + 1):
             yield "row_derivatives", output, terms[len(output)][*output, 0]
 
 
@@ -107,7 +110,7 @@ def wrong_values(choices, count, seed):
     for index in range(count):
         truth = oracle.Truth(spec, point := random_point(rng, spec))
         judged += sum(value is not None for value in truth.values)
-        for name, output, value in computed_values(module, spec, point):
+        for name, output, value in computed_values(module, spec, point, random_point(rng, spec)):
             place = outputs.index(output)
             if truth.values[place] is not None and not truth.allows(place, value):
                 exact = float(truth.values[place])

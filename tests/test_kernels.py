@@ -65,6 +65,14 @@ def test_gamma_functions_keep_their_digits_where_they_cancel():
     assert module.row_derivatives(1, 3, k=1e12)[0] == expected
 
 
+def test_a_case_may_have_constant_terms():
+    loss = "(z - y)^2/s + log(s) + log(1 + exp(z)) + exp(z/s) if y > 0 else log(s) - z/2"
+    module = symreg.solver(loss=loss, estimate=["s"], ranges={"s": "(0, inf)"})
+    _, slopes, curvatures = module.row_derivatives([1, 1, 200], [2, 0, 0], s=3)
+    assert slopes[:, 1:].tolist() == [[-0.5, -0.5], [1, 1]]
+    assert not curvatures[..., 1:].any()
+
+
 def test_a_branch_that_is_not_taken_gives_no_warning():
     module = symreg.solver(loss="sqrt(z) if z > 0 else -z")
     assert module.row_loss([4, -9], [0, 0]).tolist() == [2, 9]

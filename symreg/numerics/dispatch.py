@@ -14,7 +14,7 @@ def with_fallback(
     replace its others.
     """
     *body, last = everyday.statements
-    is_rare, *results = re.findall(r"\w+", last)[1:]
+    is_rare, *results = re.findall(r"[^\s(),]+", last)[1:]  # each is a name or a number
     mending = [is_rare, name, str(wanted), *arguments]
     if len(results) == 1:
         end = [fitted("return _mended", [f"[{results[0]}]", *mending], "[0]")]

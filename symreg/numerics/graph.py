@@ -283,14 +283,19 @@ class Graph:
             gap, relation = (-gap).args[0], "=="
         left = sp.Add(*(term for term in sp.Add.make_args(gap) if not _is_negative(term)))
         right = left - gap
-        if not left.has(*self.arrays, *self.scores) and right.has(*self.arrays, *self.scores):
+        by_row = (*self.arrays, *self.scores)
+        if left.is_number or (right.has(*by_row) and not left.has(*by_row)):
             left, right, relation = right, left, relation.replace(">", "<")
+        if right == 0 and len(left.args) == 2 and (number := left.as_coeff_Add()[0]):
+            left, right = left - number, -number
         word = {">": "above", "<": "below", "=": "is"}[relation[0]]
         name = (
             f"{{0}}_{word}_{{1}}"
             if right != 0
             else "{0}_" + {"above": "positive", "below": "negative", "is": "zero"}[word]
         )
+        if right.is_Integer and right not in (0, 1, 2):
+            name = f"{{0}}_{word}_{right}".replace("-", "minus_")
         sides = (self.lower(left), self.lower(right))
         return self.add(f"{{}} {relation} {{}}", sides, COMPARISON, (SUM, SUM), name)
 

@@ -7,10 +7,15 @@ from unseen_losses import CROSS_ENTROPY, SPELLINGS
 
 import symreg
 
+# Each of these needs a rule that the catalog does not.
+DENSITIES = "ex-gaussian", "truncated normal", "contaminated normal", "gamma"
+
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("name", [*CATALOG, *list(LOSSES)[::3]])
+@pytest.mark.parametrize(
+    "name", [*CATALOG, *list(LOSSES)[::3], *(f"{n} density" for n in DENSITIES)]
+)
 def test_kernels_are_accurate(name):
     """A kernel that the generator finds inaccurate fails too, by its warning."""
     wrong, judged = wrong_values(CHOICES[name], 12, seed_of(name))

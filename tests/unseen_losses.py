@@ -156,9 +156,6 @@ LIKELIHOODS = {
         s=_ABOVE_0,
         w="(0, 1)",
     ),
-}
-
-LIKELIHOODS |= {
     "inverse gamma": _density("h^a*y^(-a - 1)*exp(-h/y)/gamma(a)", *_AMOUNT, a=_ABOVE_0),
     "frechet": _density("a/h*(y/h)^(-1 - a)*exp(-(y/h)^(-a))", *_AMOUNT, a=_ABOVE_0),
     "birnbaum-saunders": _density(

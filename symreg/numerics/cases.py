@@ -5,7 +5,7 @@ from sympy import Expr
 
 from symreg.calculus.row import RowCalculus
 from symreg.model import functions as fn
-from symreg.model.symbols import by_role
+from symreg.model.symbols import RowSymbols, by_role
 from symreg.model.trees import elementary, nodes, substitute
 from symreg.numerics.edges import with_zero_logs
 from symreg.numerics.primitives import ErfcRest
@@ -26,7 +26,17 @@ def cases_of(row: RowCalculus) -> Expr:
         tree = branches.map_pieces(_by_normal_tail, tree)
         return branches.map_pieces(lambda piece: _by_greater_exponential(piece, z), tree)
 
-    return split(row.model.row_loss)
+    loss, y = row.model.row_loss, row.symbols.y
+    if row.model.labels.whole and _has_rising_factorial(loss, row.symbols):
+        return fn.Branch(y, 0, split(loss), split(substitute(loss, {y: 0})))
+    return split(loss)
+
+
+def _has_rising_factorial(loss: Expr, symbols: RowSymbols) -> bool:
+    """Γ(u + y)/Γ(u), with z in u, is best dropped for y = 0. Other counts make too many cases."""
+    gammas = (node.args[0] for node in nodes(elementary(loss)) if isinstance(node, fn.LogGamma))
+    moving = {x for x in gammas if x.has(symbols.z)}
+    return len(moving) == 2 and any(x + symbols.y in moving for x in moving)
 
 
 def _by_normal_tail(loss: Expr) -> Expr:

@@ -122,7 +122,11 @@ class Exact:
         return self._function(node, *parts)
 
     def _plus(self, a: Numbers, b: Numbers) -> Numbers:
-        return self._rounded(a.values + b.values, np.maximum(a.errors, b.errors))
+        errors = np.maximum(a.errors, b.errors)
+        # Two stand-ins for huge exponentials cannot tell which of those is the greater.
+        if (is_tied := (a.sizes > _HUGE) & (np.abs(a.sizes - b.sizes) < 1e6)).any():
+            errors[is_tied & ((a.values > 0) != (b.values > 0))] = np.inf
+        return self._rounded(a.values + b.values, errors)
 
     def _times(self, a: Numbers, b: Numbers) -> Numbers:
         sizes = a.sizes + b.sizes

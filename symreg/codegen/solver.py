@@ -112,6 +112,9 @@ def _joint(calculus: Calculus, has_features: bool) -> dict[str, Any]:
         "features": "features" if has_features else "None",
         "keywords": [_FEATURES] * has_features,
         "is_convex": calculus.joint.is_convex,
+        "is_rugged": any(
+            link.name == "identity" or model.hypothesis.has(link.symbol) for link in model.links
+        ),
     }
 
 

@@ -21,6 +21,7 @@ from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.problem import Problem
 from symreg.runtime.joint.profile import second_look
+from symreg.runtime.joint.search import best_of_starts
 from symreg.runtime.joint.start import first_joint_point, start_points, unit_of
 from symreg.runtime.objective import Objective, Outcome, Point, Solver
 from symreg.runtime.path import default_lams
@@ -33,6 +34,7 @@ class JointMethod(NamedTuple):
     solver: Callable[[JointObjective, int], Solver]  # for so many fits
     is_convex: bool = False  # in all the scores, or as good as that
     may_run_away: bool = True  # in z
+    is_rugged: bool = False  # a parameter is in h or has no link, so one start is not enough
 
 
 class JointFit:
@@ -50,11 +52,25 @@ class JointFit:
         return objective.point(point.theta, point.loss)
 
     def fit(self, objective: JointObjective, given: Point | None) -> Result:
-        point = self.begin(objective, *((given, given) if given else start_points(objective)))
-        solver = self.method.solver(objective, 1)
-        outcome = self.minimize(objective, point, solver)
-        again = partial(self.minimize, objective, solver=solver)
+        outcome = self.descend(objective, given, given) if given else self.search(objective)
+        again = partial(self.minimize, objective, solver=self.method.solver(objective, 1))
         return self.report(objective, *second_look(objective, outcome, again))
+
+    def descend(self, objective: JointObjective, first: Point, point: Point) -> Outcome:
+        point = self.begin(objective, first, point)
+        return self.minimize(objective, point, self.method.solver(objective, 1))
+
+    def search(self, objective: JointObjective) -> Outcome:
+        """From one start, or from several if the model or that one's outcome gives cause."""
+        may_search = not (self.method.is_convex or objective.loss.kinks)
+        if may_search and self.method.is_rugged and (points := best_of_starts(objective)):
+            return self.descend(objective, *points)
+        outcome = self.descend(objective, *start_points(objective))
+        is_plain = outcome.converged and not any(escapes(objective, outcome))
+        if is_plain or not may_search or not (points := best_of_starts(objective)):
+            return outcome
+        other = self.descend(objective, *points)
+        return other if is_better(objective, other, outcome) else outcome
 
     def path(self, objective: JointObjective, lams: Array | None, count: int) -> list[Result]:
         first = first_joint_point(objective, None)
@@ -157,6 +173,12 @@ class JointFit:
             parameters,
             edges,
         )
+
+
+def is_better(objective: JointObjective, other: Outcome, outcome: Outcome) -> bool:
+    blur = 1e-8 * objective.unit + 100 * objective.value_rounding(outcome.point)
+    gain = outcome.point.value - other.point.value
+    return bool(gain > blur or (gain > -blur and other.converged and not outcome.converged))
 
 
 def determined(problem: Problem, outcome: Outcome) -> tuple[Array, str]:

@@ -12,6 +12,8 @@ from symreg.runtime.objective import Point
 from symreg.runtime.start import likely_scores
 
 SCAN = np.array([0, *(sign * 1.6**k for k in range(11) for sign in (1, -1))])  # about ±110 at most
+DRAWS = 2000  # of constant scores, from values that the labels suggest
+POOR = 2.0  # the excess in the mean loss at which such a draw is not worth a fit
 
 
 class Guesses:
@@ -56,6 +58,28 @@ class Guesses:
         changed = (candidates[:, 1:] != self.defaults).sum(axis=1)
         return candidates[np.argmin(self.losses(candidates) + 0.2 * changed)]
 
+    def varied(self) -> Array:
+        """Unlike starts, the best first. Each is the best that gives some score one of its values.
+
+        No constant fit shows whether z has room to act, so a good one is no reason to stop.
+        """
+        y = self.rows.y
+        spread, size, margin = y.std(), np.abs(y).mean(), 0.05 * np.ptp(y)
+        levels = np.array([y.min() - margin, y.mean(), y.max() + margin])
+        values = np.r_[levels, spread * np.array([-2, 0.3, 1, 2]), 1 / spread, 1 / size]
+        first = np.r_[0, levels, np.log([spread, size, 1 / size])] - self.base.mean()
+        options = [first if self.moves_z else np.zeros(1)] + [
+            np.append(default, [] if p.is_start else p.score(values))
+            for p, default in zip(self.free, self.defaults, strict=True)
+        ]
+        generator = np.random.default_rng(0)
+        drawn = [generator.choice(each[np.isfinite(each)], DRAWS) for each in options]
+        candidates = np.unique(drawn, axis=1).T
+        order = np.argsort(losses := self.losses(candidates))
+        ranked = candidates[order[losses[order] < losses.min() + POOR]]
+        leaders = [np.unique(scores, return_index=True)[1] for scores in ranked.T]
+        return ranked[list(dict.fromkeys([*np.sort(leaders[0]), *np.unique(np.hstack(leaders))]))]
+
     def scanned(self, scores: Array) -> Array:
         """Improved one score at a time, over many powers of ten."""
         y, everywhere = self.rows.y, np.append(-np.exp(SCAN / 4), np.exp(SCAN / 4))
@@ -80,7 +104,9 @@ def first_joint_point(objective: JointObjective, theta: Array | None) -> Point:
     if not point.is_finite or steepness > 10 * (1 + abs(point.value)) or abs(point.value) > 100:
         other = objective.at(given + data.constant(guesses.scanned(scores)))
         point = other if other.is_finite and not point.value < other.value else point
-    return point
+    others = () if point.is_finite else guesses.varied()
+    points = (objective.at(given + data.constant(scores)) for scores in others)
+    return next((other for other in points if other.is_finite), point)
 
 
 def z_of(objective: JointObjective, theta: Array) -> Array:

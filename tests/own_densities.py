@@ -36,7 +36,7 @@ class Mixture(NamedTuple):
         return random_state.normal(self.z + self.d * (random_state.random(size) < self.w), self.s)
 
 
-def _model(density, hypothesis="z", labels="real", **ranges):
+def model_of(density, hypothesis="z", labels="real", **ranges):
     limited = {name: text for name, text in ranges.items() if text}
     formulas = {"density": density, "hypothesis": hypothesis, "labels": labels}
     return {**formulas, "estimate": list(ranges), "ranges": limited}
@@ -44,7 +44,7 @@ def _model(density, hypothesis="z", labels="real", **ranges):
 
 FAMILIES = {
     "shifted mixture": Family(
-        _model(
+        model_of(
             "(1 - w)*normal_pdf((y - z)/s)/s + w*normal_pdf((y - z - d)/s)/s",
             d="",
             s=POSITIVE,
@@ -54,37 +54,37 @@ FAMILIES = {
         lambda unit: (3 * unit, unit, 5 * unit, unit, 0.3),
     ),
     "growth": Family(
-        _model(NORMAL, "a*sigmoid(z)", a=POSITIVE, s=POSITIVE),
+        model_of(NORMAL, "a*sigmoid(z)", a=POSITIVE, s=POSITIVE),
         lambda z, a, s: stats.norm(a * special.expit(z), s),
         lambda unit: (0.3, 2, 190 * unit, 20 * unit),
     ),
     "dose and response": Family(
-        _model(NORMAL, "a + (b - a)*sigmoid(z)", a="", b="", s=POSITIVE),
+        model_of(NORMAL, "a + (b - a)*sigmoid(z)", a="", b="", s=POSITIVE),
         lambda z, a, b, s: stats.norm(a + (b - a) * special.expit(z), s),
         lambda unit: (-0.5, 3, 40 * unit, 100 * unit, 5 * unit),
     ),
     "decay": Family(
-        _model(NORMAL, "c + exp(z)", c="", s=POSITIVE),
+        model_of(NORMAL, "c + exp(z)", c="", s=POSITIVE),
         lambda z, c, s: stats.norm(c + np.exp(z), s),
         lambda unit: (np.log(unit), -1, -20 * unit, 0.2 * unit),
     ),
     "ex-Gaussian": Family(
-        _model("r*exp(r*(z - y) + (r*s)^2/2)*normal_cdf((y - z)/s - r*s)", r=POSITIVE, s=POSITIVE),
+        model_of("r*exp(r*(z - y) + (r*s)^2/2)*normal_cdf((y - z)/s - r*s)", r=POSITIVE, s=POSITIVE),
         lambda z, r, s: stats.exponnorm(1 / (r * s), z, s),
         lambda unit: (4 * unit, 0.3 * unit, 1 / unit, 0.5 * unit),
     ),
     "generalized normal": Family(
-        _model("b*exp(-abs((y - z)/s)^b)/(2*s*gamma(1/b))", b=POSITIVE, s=POSITIVE),
+        model_of("b*exp(-abs((y - z)/s)^b)/(2*s*gamma(1/b))", b=POSITIVE, s=POSITIVE),
         lambda z, b, s: stats.gennorm(b, z, s),
         lambda unit: (unit, unit, 3, unit),
     ),
     "Gompertz": Family(
-        _model("h*exp(b*y - h*(exp(b*y) - 1)/b)", "exp(z)", "positive", b=POSITIVE),
+        model_of("h*exp(b*y - h*(exp(b*y) - 1)/b)", "exp(z)", "positive", b=POSITIVE),
         lambda z, b: stats.gompertz(np.exp(z) / b, scale=1 / b),
         lambda unit: (np.log(0.02 / unit), 0.5, 1 / unit),
     ),
     "Lomax": Family(
-        _model("a/h*(1 + y/h)^(-a - 1)", "exp(z)", "positive", a=POSITIVE),
+        model_of("a/h*(1 + y/h)^(-a - 1)", "exp(z)", "positive", a=POSITIVE),
         lambda z, a: stats.lomax(a, scale=np.exp(z)),
         lambda unit: (np.log(unit), 0.5, 1.5),
     ),

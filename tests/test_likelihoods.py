@@ -4,10 +4,11 @@ import pickle
 
 import likelihoods
 import numpy as np
+import own_densities
 import pytest
 import statsmodels.api as sm
 from scipy import optimize, sparse, special, stats
-from sklearn.linear_model import HuberRegressor
+from sklearn.linear_model import HuberRegressor, lasso_path
 from statsmodels.othermod.betareg import BetaModel
 
 import symreg
@@ -37,6 +38,22 @@ def test_scipy_finds_no_higher_likelihood_in_any_units(model):
     assert [likelihoods.fault(likelihoods.draw(model, seed)) for seed in range(4)] == [""] * 4
 
 
+@pytest.mark.parametrize("name", own_densities.FAMILIES)
+def test_a_users_density_needs_no_start_in_any_units(name):
+    assert [own_densities.fault(name, seed) for seed in (4, 5, 8)] == [""] * 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pareto_bound_is_the_linear_programs(seed):
+    rng, pareto = np.random.default_rng(seed), "a*h^a/y^(a + 1) if y >= h else 0"
+    module = symreg.solver(**own_densities.model_of(pareto, "exp(z)", "positive", a="(0, inf)"))
+    y = np.exp(Z) * (1 + rng.pareto(3.0**seed, 400))
+    bound = A @ optimize.linprog(-A.sum(axis=0), A, np.log(y), bounds=(None, None)).x
+    result = module.fit(X / 100 + 50, y)
+    assert result.converged and result.on_boundary
+    assert result.parameters["a"] == pytest.approx(1 / (np.log(y) - bound).mean())
+
+
 def test_the_negative_binomial_is_statsmodels(rng):
     y = rng.poisson(np.exp(1 + Z) * rng.gamma(2, 0.5, 400))
     module = symreg.solver("negative_binomial")
@@ -62,6 +79,9 @@ def test_a_precision_with_its_own_features_is_statsmodels(rng):
     assert [*result.theta, *result.parameters["phi"]] == pytest.approx(peer.params, abs=1e-6)
     found = module.predict_parameters(result, X, features={"phi": own})["phi"]
     assert found == pytest.approx(peer.predict(which="precision"), rel=1e-5)
+    assert module.predict(result, X) == pytest.approx(peer.predict(), rel=1e-5)
+    with pytest.raises(ValueError, match="features of its own"):
+        module.objective(result, X, y)
 
 
 def test_the_scale_of_hubers_loss_is_scikit_learns():
@@ -135,7 +155,7 @@ def test_an_unbounded_likelihood_is_named(model, y, words):
 
 def test_a_scale_that_one_row_sets_is_unbounded_there(rng):
     module, table = symreg.solver("gaussian", vary=["sigma"]), np.c_[X, np.arange(400) == 3]
-    result = warned(module, "sigma goes to 0 on some rows", table, Z + rng.normal(size=400))
+    result = warned(module, "0 on some rows .through column 3", table, Z + rng.normal(size=400))
     assert not result.converged
 
 
@@ -210,6 +230,20 @@ def test_a_path_starts_from_the_constant_fit_and_matches_single_fits(rng):
         single = module.fit(X, y, lam=result.lam)
         assert single.objective == pytest.approx(result.objective, rel=1e-12)
         assert module.objective(result, X, y, lam=result.lam) == pytest.approx(result.objective)
+
+
+@pytest.mark.parametrize("unit", [1, 1e4])
+def test_a_lasso_with_its_scale_finds_the_best_of_its_optima(unit, rng):
+    """For any sigma, theta is a lasso's; so the best lies on scikit-learn's path."""
+    table, module = rng.normal(size=(200, 20)), symreg.solver("gaussian", penalty="l1")
+    y = unit * (table[:, :4] @ [5, 4, -3, 2] + rng.normal(size=200))
+    table, y = table - table.mean(axis=0), y - y.mean()
+    coefs = lasso_path(table, y, alphas=300, eps=1e-5, tol=1e-10)[1]
+    losses = np.log(2 * np.pi * np.e * (y[:, None] - table @ coefs).var(axis=0)) / 2
+    path = module.path(table, y, count=20)
+    assert not path[0].coef.any() and 0 < np.count_nonzero(path[1].coef) < 12
+    for result in (*path, *(module.fit(table, y, lam=each.lam) for each in path[:4])):
+        assert result.objective <= min(losses + result.lam * np.abs(coefs).sum(axis=0)) + 1e-9
 
 
 def test_a_result_pickles_and_serves_as_a_start(rng):

@@ -18,6 +18,7 @@ class InteriorPoint:
         stacked, method = stacked_vector(objective, point.theta), Mehrotra(objective)
         outcome, kinks = Outcome(point, 0, np.inf, False), find_kinks(objective, stacked)
         damping, idle, gap = 0.0, 0, tol**1.3
+        lengths = objective.layout.scale + np.abs(objective.layout.shift)
         while outcome.iterations < limit and not outcome.converged and idle < 12:
             bounds, left = self.find_bounds, limit - outcome.iterations
             limits = kinks.joined(bounds(objective, stacked)) if bounds else kinks
@@ -31,7 +32,10 @@ class InteriorPoint:
             idle = 0 if has_gained or has_fallen else idle + 1
             damping = damping / 30 * (damping > 1e-4) if length > 0.9 else max(10 * damping, 0.01)
             gap, used = max(gap / 10, 1e-8 * tol), outcome.iterations + max(used, 1)
-            outcome = Outcome(point, used, optimality, optimality <= tol, slopes=slopes)
+            # The bounds leave room for rounding, as much as the last theta's size called for.
+            before, after = np.abs([previous.theta, point.theta]) @ lengths
+            converged = optimality <= tol and not (bounds and after > 4 * before)
+            outcome = Outcome(point, used, optimality, converged, slopes=slopes)
             kinks = kinks if objective.is_convex else find_kinks(objective, stacked)
         return outcome
 

@@ -26,6 +26,7 @@ class Result:
     parameters: dict[str, Any] = field(default_factory=dict)
     # Those that ran to an end of their range, each with a finite value that gives the same fit.
     edges: dict[str, Any] = field(default_factory=dict)
+    own_features: tuple[str, ...] = ()  # the varied parameters whose features were not X
 
     @property
     def intercept(self) -> float:

@@ -37,7 +37,7 @@ def examine(objective: Objective, point: Point, way: Array) -> str:
     totals, sloping = objective.data.total(ends)
     penalties = objective.penalty.terms(point.theta + lengths[:, None] * way).values.sum(axis=1)
     far, nearer = totals / objective.data.count + penalties
-    if not (sloping and far <= point.value + objective.value_rounding(point)):
+    if not (sloping and way.any() and far <= point.value + objective.value_rounding(point)):
         return ""
     if far < min(nearer - 1e-3 * abs(nearer), -abs(point.value)) or far == -np.inf:
         return "There is no optimum: the objective is unbounded below."

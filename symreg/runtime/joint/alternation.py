@@ -18,15 +18,16 @@ class Alternation:
         self.joint, self.problem = joint, problem
 
     def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
-        entries, held = objective.data.entries[0], objective.holding(0)
+        problem, held = self.problem, objective.holding(0)
         outcome = Outcome(point, 0, np.inf, False)
         for turn in range(1, limit + 1):
-            single = self.problem.in_z(objective, point.theta)
-            theta = objective.data.centred(point.theta, -1)
-            start = single.at(single.layout.centred(theta[entries]))
-            first = self.problem.model.method.solver(1).minimize(single, start, tol, 500)
-            theta[entries] = single.layout.centred(first.point.theta, -1)
-            second = self.joint.minimize(held, held.at(objective.data.centred(theta)), tol, 50)
+            single = problem.in_z(objective, point.theta)
+            start = single.at(problem.part_in_z(single, point.theta))
+            first = problem.model.method.solver(1).minimize(single, start, tol, 500)
+            moved = held.at(problem.with_z(single, point.theta, first.point.theta))
+            if not moved.is_finite and start.value - first.point.value < tol * objective.unit:
+                moved = held.at(point.theta)  # all that it gained was the room left for rounding
+            second = self.joint.minimize(held, moved, tol, 50)
             gain, point = point.value - second.point.value, second.point
             is_still = not second.iterations or gain <= 100 * objective.value_rounding(point)
             optimality = max(first.optimality, second.optimality)

@@ -37,7 +37,12 @@ def why_unbounded(objective: JointObjective, first: Point, outcome: Outcome) -> 
     changes = np.array([0, *(_farthest(objective, point.theta, k) for k in range(1, data.scores))])
     score = int(np.argmax(np.abs(changes)))
     what = "the likelihood is unbounded" if is_likelihood else "J is unbounded below"
-    course = heading(objective, score, changes[score]) + " on some rows" * (score in data.by_row)
+    course = heading(objective, score, changes[score])
+    if score in data.by_row:
+        sizes = np.abs(point.theta) * data.layout.scale * (data.score == score)
+        sizes[score] = 0
+        columns = data.describe(sizes > 0.2 * sizes.max())
+        course += " on some rows" + f" (through {columns})" * bool(columns)
     cause = ", because the model can fit rows exactly" * is_exact
     return f"There is no optimum: {what} as {course}{cause}."
 
@@ -120,8 +125,8 @@ def why_no_optimum(objective: JointObjective, first: Point, outcome: Outcome) ->
 def edge_notice(objective: JointObjective, escape: Escape) -> str:
     course = heading(objective, escape.score, escape.direction)
     if not escape.columns:
-        return f"J is lowest in the limit as {course}, the edge of its range; this is that limit."
+        return f"J keeps falling as {course}, the edge of its range; this fit is that limit."
     return (
-        f"J is lowest in the limit as {course} on some rows, so its coefficients in "
+        f"J keeps falling as {course} on some rows, so its coefficients in "
         f"{escape.columns} are not finite; the rest is that limit."
     )

@@ -7,8 +7,10 @@ import numpy as np
 
 from symreg.runtime.arrays import Array, Kernel
 from symreg.runtime.checks import checked_table, checked_theta, require_finite
-from symreg.runtime.joint.fitting import JointFit, JointMethod
+from symreg.runtime.joint.fitting import fit_jointly
 from symreg.runtime.joint.free import Free, JointLoss, pairs_of
+from symreg.runtime.joint.minimizer import JointMethod, Minimizer
+from symreg.runtime.joint.path import joint_path
 from symreg.runtime.joint.problem import Problem, checked_features, own_table
 from symreg.runtime.joint.start import first_joint_point
 from symreg.runtime.loss import Loss, linear_scores
@@ -42,16 +44,21 @@ class JointModel(NamedTuple):
             raise ValueError(
                 f"h depends on {name}: give its value, or the result in place of theta"
             )
-        return self.model_for(**known | self.predict_parameters(known, X))
+        return self.model_for(**known | self._by_row(known, X, theta))
+
+    def predict_parameters(self, result: Any, X: Any) -> dict[str, Any]:
+        return self._by_row(fitted_in(result), X, result)
 
     @np.errstate(all="ignore")
-    def predict_parameters(self, result: Any, X: Any) -> dict[str, Any]:
-        known, features = fitted_in(result), checked_features(self.features, self.free)
+    def _by_row(self, known: dict[str, Any], X: Any, result: Any) -> dict[str, Any]:
+        features = checked_features(self.features, self.free)
         values = {p.name: known[p.name] for p in self.free if p.name in known}
         for p in (p for p in self.free if p.varies and np.ndim(values.get(p.name, 0))):
             table = checked_table(X)
             if features.get(p.name) is not None:
                 table = own_table(p.name, features[p.name], table.shape[0])
+            elif p.name in getattr(result, "own_features", ()):
+                raise ValueError(f"{p.name} was fitted on features of its own, so pass `features`")
             scores = p.value(linear_scores(p.name, values[p.name], table))
             low, high = sorted(p.ends)
             values[p.name] = np.clip(scores, np.nextafter(low, high), np.nextafter(high, low))
@@ -93,9 +100,9 @@ class JointModel(NamedTuple):
         if not self._fitted():
             return self._in_z().fit(given, intercept, tol, max_iter, start)
 
-        def task(fit: JointFit) -> Any:
-            given = None if start is None else starting_point(fit.problem, start)
-            return fit.fit(fit.problem.objective, given)
+        def task(minimizer: Minimizer) -> Any:
+            point = None if start is None else starting_point(minimizer.problem, start)
+            return fit_jointly(minimizer, point)
 
         return self._run(task, given, intercept, tol, max_iter)
 
@@ -103,9 +110,7 @@ class JointModel(NamedTuple):
         if not self._fitted():
             return self._in_z().path(given, intercept, tol, max_iter, *grid)
         options = checked_grid(*grid)
-        return self._run(
-            lambda f: f.path(f.problem.objective, *options), given, intercept, tol, max_iter
-        )
+        return self._run(lambda each: joint_path(each, *options), given, intercept, tol, max_iter)
 
     def _fitted(self) -> list[Free]:
         return [p for p in self.free if self.values[p.name] is None]
@@ -122,7 +127,7 @@ class JointModel(NamedTuple):
         loss, model = JointLoss(self.kernel, self.free, self._fitted()), self._in_z()
         try:
             problem = Problem(model, loss, given, self.features or {}, bool(intercept))
-            return task(JointFit(problem, self.method, *checked_limits(*limits)))
+            return task(Minimizer(problem, self.method, *checked_limits(*limits)))
         except FloatingPointError as error:  # a NaN in X is the likeliest cause
             require_finite(checked_table(given[0]))
             raise ValueError(str(error)) from None

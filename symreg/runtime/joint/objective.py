@@ -34,7 +34,8 @@ class JointObjective(Objective):
         penalty = single.penalty.for_rows(data.rows.m, np.s_[..., : joint.count])
         super().__init__(data, single.loss, penalty, single.is_convex)
         self.joint, self.is_linked = joint, np.array([False, *(p.is_linked for p in joint.fitted)])
-        self.least_sizes = np.array([self.least_score, *self.is_linked[1:]])
+        offset = 0 if data.rows.offset is None else np.abs(data.rows.offset).mean()
+        self.least_sizes = np.array([self.least_score + offset, *self.is_linked[1:]])
 
     def on(self, data: Any) -> Self:
         other = copy(self)

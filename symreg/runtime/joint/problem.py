@@ -55,6 +55,8 @@ class Problem:
                 )
                 columns[-1] += width + 1
                 distinct.append(self.tables[-1])
+        by_parameter = zip(loss.fitted, self.tables[1:], strict=True)
+        self.own_features = tuple(p.name for p, table in by_parameter if table is not first)
         names = [name for _, some in distinct for name in some] if distinct[1:] else first[1]
         # A parameter has an intercept even if z has none, so the column of ones stays.
         whole = side_by_side([table for table, _ in distinct])
@@ -77,6 +79,16 @@ class Problem:
         rows = Rows(given.y, given.weights, given.offset, *parameters)
         rows.m = given.m
         return self.model.on(self.table_of(0, rows)).at_strength(objective.penalty.lam)
+
+    def part_in_z(self, single: Objective, theta: Array) -> Array:
+        """The entries of z, in the coordinates of J in z alone."""
+        data = self.objective.data
+        return single.layout.centred(data.centred(theta, -1)[data.entries[0]])
+
+    def with_z(self, single: Objective, theta: Array, part: Array) -> Array:
+        data = self.objective.data
+        (whole := data.centred(theta, -1))[data.entries[0]] = single.layout.centred(part, -1)
+        return data.centred(whole)
 
 
 def side_by_side(tables: list[Any]) -> Any:

@@ -89,8 +89,8 @@ def peers(case):
                     intercept_scaling=1e3,
                     max_iter=200 if solver in ("liblinear", "saga") else 10_000,
                 ),
-                "C",
-                lambda alpha: 1 / (m * alpha) if alpha else np.inf,
+                "alpha",
+                lambda alpha: m * alpha,
             )
     elif case.loss != "linear":
         regressor = {"poisson": lm.PoissonRegressor, "gamma": lm.GammaRegressor}[case.loss]

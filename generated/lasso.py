@@ -75,6 +75,7 @@ class Result:
     log_likelihood: float | None = None  # the total, with all its constants
     parameters: dict[str, Any] = field(default_factory=dict)
     edges: dict[str, Any] = field(default_factory=dict)
+    own_features: tuple[str, ...] = ()  # the varied parameters whose features were not X
     @property
     def intercept(self) -> float:
         return float(self.theta[0])
@@ -1772,9 +1773,10 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
         by_slopes = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
-        if length == 1 and by_slopes < 0 and unseen < rise < 1e-4 * abs(point.value):
+        is_closer = length == 1 and trial.optimality < point.optimality / 2 < 1e-3
+        if length == 1 and (is_closer or by_slopes < 0) and unseen < rise < 1e-4 * abs(point.value):
             unseen = max(unseen, objective.cancellation(point))  # the slopes contradict J
-        if rise <= unseen and (rise := by_slopes) < 0.25 * min(expected, 0):
+        if rise <= unseen and (is_closer or (rise := by_slopes) < 0.25 * min(expected, 0)):
             return trial, length
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1

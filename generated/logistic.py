@@ -74,6 +74,7 @@ class Result:
     log_likelihood: float | None = None  # the total, with all its constants
     parameters: dict[str, Any] = field(default_factory=dict)
     edges: dict[str, Any] = field(default_factory=dict)
+    own_features: tuple[str, ...] = ()  # the varied parameters whose features were not X
     @property
     def intercept(self) -> float:
         return float(self.theta[0])
@@ -1389,9 +1390,10 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
         by_slopes = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
-        if length == 1 and by_slopes < 0 and unseen < rise < 1e-4 * abs(point.value):
+        is_closer = length == 1 and trial.optimality < point.optimality / 2 < 1e-3
+        if length == 1 and (is_closer or by_slopes < 0) and unseen < rise < 1e-4 * abs(point.value):
             unseen = max(unseen, objective.cancellation(point))  # the slopes contradict J
-        if rise <= unseen and (rise := by_slopes) < 0.25 * min(expected, 0):
+        if rise <= unseen and (is_closer or (rise := by_slopes) < 0.25 * min(expected, 0)):
             return trial, length
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1
@@ -1506,7 +1508,7 @@ def examine(objective: Objective, point: Point, way: Array) -> str:
     totals, sloping = objective.data.total(ends)
     penalties = objective.penalty.terms(point.theta + lengths[:, None] * way).values.sum(axis=1)
     far, nearer = totals / objective.data.count + penalties
-    if not (sloping and far <= point.value + objective.value_rounding(point)):
+    if not (sloping and way.any() and far <= point.value + objective.value_rounding(point)):
         return ""
     if far < min(nearer - 1e-3 * abs(nearer), -abs(point.value)) or far == -np.inf:
         return "There is no optimum: the objective is unbounded below."

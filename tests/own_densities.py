@@ -69,7 +69,9 @@ FAMILIES = {
         lambda unit: (np.log(unit), -1, -20 * unit, 0.2 * unit),
     ),
     "ex-Gaussian": Family(
-        model_of("r*exp(r*(z - y) + (r*s)^2/2)*normal_cdf((y - z)/s - r*s)", r=POSITIVE, s=POSITIVE),
+        model_of(
+            "r*exp(r*(z - y) + (r*s)^2/2)*normal_cdf((y - z)/s - r*s)", r=POSITIVE, s=POSITIVE
+        ),
         lambda z, r, s: stats.exponnorm(1 / (r * s), z, s),
         lambda unit: (4 * unit, 0.3 * unit, 1 / unit, 0.5 * unit),
     ),

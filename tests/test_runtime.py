@@ -148,7 +148,7 @@ def test_newton_steps_give_scikit_learn_s_logistic_fit():
     X, y = problem(500, 6, correlation=2)
     objective = Objective(data_of(X, 1.0 * (y > 0)), LOGISTIC, Penalty(), True)
     outcome = QuasiNewton().minimize(objective, objective.at(np.zeros(7)), 1e-10, 20)
-    peer = lm.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y > 0)
+    peer = lm.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y > 0)
     assert outcome.converged
     theta = objective.layout.centred(outcome.point.theta, -1)
     np.testing.assert_allclose(theta, np.append(peer.intercept_, peer.coef_), rtol=1e-7)

@@ -29,6 +29,8 @@ class ProximalNewton(Newton):
         accuracy = max(0.3 * self.tol, EPSILON, 0 if is_final else 0.03 * min(1.0, optimality))
         allowed = accuracy * slope + EPSILON * abs(mean) * objective.score_size(point.theta)
         now, allowed = (point.theta, gradient), allowed * objective.layout.scale
+        if self.model.root is not None:  # so stiff that no theta in float64 comes closer
+            allowed += EPSILON * self.model.diagonal * abs(point.theta)
         return self.model.minimize(objective.penalty, now, allowed) - point.theta
 
     def learn(self, point: Point, following: Point, length: float) -> None:

@@ -170,7 +170,8 @@ class Subproblem:
         free, now, steps = (low < high) & self.data.layout.live, (theta, gradient), []
         for _ in range(8):
             steps.append(self._solve(free, extra, -now[1] - slopes))
-            now = moved_to(np.minimum(np.maximum(wanted := now[0] + steps[-1], low), high))
+            above = np.maximum(wanted := now[0] + steps[-1], low)
+            now = moved_to(np.minimum(above, high))
             if not (stopped := now[0] != wanted).any():
                 break
             free, slopes = free & ~stopped, slopes + extra * steps[-1]

@@ -29,13 +29,13 @@ def peers(case):
     (m, n), ratio = X.shape, L1_RATIO[case.penalty]
     is_dense, is_small = not sparse.issparse(X), X.size < 500_000
 
-    def estimator(make, strength="alpha", convert=lambda alpha: alpha):
+    def estimator(make, convert=lambda alpha: alpha):
         def solve(tol):
             model, thetas = make(tol), []
             if case.is_path and "warm_start" in model.get_params():
                 model.set_params(warm_start=True)
             for alpha in case.strengths:
-                setattr(model, strength, convert(alpha))
+                model.alpha = convert(alpha)
                 model.fit(X, y)
                 thetas.append(np.append(model.intercept_, model.coef_))
             return thetas
@@ -89,8 +89,7 @@ def peers(case):
                     intercept_scaling=1e3,
                     max_iter=200 if solver in ("liblinear", "saga") else 10_000,
                 ),
-                "alpha",
-                lambda alpha: m * alpha,
+                convert=lambda alpha: m * alpha,
             )
     elif case.loss != "linear":
         regressor = {"poisson": lm.PoissonRegressor, "gamma": lm.GammaRegressor}[case.loss]

@@ -1679,7 +1679,8 @@ class Subproblem:
         free, now, steps = (low < high) & self.data.layout.live, (theta, gradient), []
         for _ in range(8):
             steps.append(self._solve(free, extra, -now[1] - slopes))
-            now = moved_to(np.minimum(np.maximum(wanted := now[0] + steps[-1], low), high))
+            above = np.maximum(wanted := now[0] + steps[-1], low)
+            now = moved_to(np.minimum(above, high))
             if not (stopped := now[0] != wanted).any():
                 break
             free, slopes = free & ~stopped, slopes + extra * steps[-1]
@@ -1773,10 +1774,9 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
         by_slopes = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
-        is_closer = length == 1 and trial.optimality < point.optimality / 2 < 1e-3
-        if length == 1 and (is_closer or by_slopes < 0) and unseen < rise < 1e-4 * abs(point.value):
+        if length == 1 and by_slopes < 0 and unseen < rise < 1e-4 * abs(point.value):
             unseen = max(unseen, objective.cancellation(point))  # the slopes contradict J
-        if rise <= unseen and (is_closer or (rise := by_slopes) < 0.25 * min(expected, 0)):
+        if rise <= unseen and (rise := by_slopes) < 0.25 * min(expected, 0):
             return trial, length
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1
@@ -1802,6 +1802,8 @@ class ProximalNewton(Newton):
         accuracy = max(0.3 * self.tol, EPSILON, 0 if is_final else 0.03 * min(1.0, optimality))
         allowed = accuracy * slope + EPSILON * abs(mean) * objective.score_size(point.theta)
         now, allowed = (point.theta, gradient), allowed * objective.layout.scale
+        if self.model.root is not None:  # so stiff that no theta in float64 comes closer
+            allowed += EPSILON * self.model.diagonal * abs(point.theta)
         return self.model.minimize(objective.penalty, now, allowed) - point.theta
     def learn(self, point: Point, following: Point, length: float) -> None:
         assert self.model

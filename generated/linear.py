@@ -1369,10 +1369,9 @@ def line_search(objective: Objective, point: Point, step: Array) -> tuple[Point,
         move = theta - point.theta
         expected = point.loss.gradient @ move + objective.penalty.change(point.theta, theta)
         by_slopes = expected + (trial.loss.gradient - point.loss.gradient) @ move / 2
-        is_closer = length == 1 and trial.optimality < point.optimality / 2 < 1e-3
-        if length == 1 and (is_closer or by_slopes < 0) and unseen < rise < 1e-4 * abs(point.value):
+        if length == 1 and by_slopes < 0 and unseen < rise < 1e-4 * abs(point.value):
             unseen = max(unseen, objective.cancellation(point))  # the slopes contradict J
-        if rise <= unseen and (is_closer or (rise := by_slopes) < 0.25 * min(expected, 0)):
+        if rise <= unseen and (rise := by_slopes) < 0.25 * min(expected, 0):
             return trial, length
         share = -0.5 * expected / (rise - expected)
         length *= min(share, 0.7) if share > 0.1 else 0.1

@@ -11,6 +11,8 @@ WIDTH = 100
 LONGEST = 72  # characters of an expression, past which its parts get names
 ROOM = 93  # characters of a name and its expression together, in an indented line of 100
 
+_CALL, _EXTREME = re.compile(r"np\.\w+\("), re.compile(r"np\.m(in|ax)imum\(")
+
 # What a temporary is for, by the pattern of its name.
 _NOTES = {
     "decay": "at most 1, so it cannot overflow",
@@ -77,7 +79,13 @@ class Printer:
         return text, operation.binding
 
     def _operand(self, operation: Operation, position: int) -> tuple[str, int]:
-        return self.print(operation.operands[position])
+        index = operation.operands[position]
+        text, binding = self.print(index)
+        # mypy tries each overload of the inner call under each of the outer: seconds for one line.
+        calls = operation.template, text
+        if all(map(_CALL.search, calls)) and any(map(_EXTREME.search, calls)):
+            return self.bind(index, text), ATOM
+        return text, binding
 
     def _roles(self, operation: Operation, position: int) -> tuple[str, ...]:
         """Names for an operand that say what it is to the operation, the best first."""

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from kernel_sweep import CATALOG, CHOICES, LOSSES, seed_of, wrong_values
+from kernel_sweep import CATALOG, CHOICES, LOSSES, random_point, seed_of, wrong_values
 from unseen_losses import CROSS_ENTROPY, SPELLINGS
 
 import symreg
+from symreg.model.spec import resolve
 
 # Each of these needs a rule that the catalog does not.
 DENSITIES = "ex-gaussian", "truncated normal", "contaminated normal", "gamma"
@@ -21,6 +22,20 @@ def test_kernels_are_accurate(name):
     wrong, judged = wrong_values(CHOICES[name], 12, seed_of(name))
     assert judged >= (0.75 if name in CATALOG else 0.25)
     assert not wrong
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in CATALOG if any(p.is_free for p in resolve(n).parameters)]
+)
+def test_no_far_score_gives_nan(name):
+    """This needs no oracle, so it can afford to cross each label and parameter with each score."""
+    spec, rng = resolve(name), np.random.default_rng(0)
+    points = [random_point(rng, spec) for _ in range(400)]
+    names = ["y", *(p.name for p in spec.parameters if p.mode != "fixed")]
+    scores = [-750, -720, -400, -101, -99, 99, 101, 400, 720, 750]
+    given = {key: np.repeat([point[key] for point in points], len(scores)) for key in names}
+    terms = symreg.solver(name).row_derivatives(np.tile(scores, len(points)), **given)
+    assert not any(np.isnan(each).any() for each in terms)
 
 
 @pytest.mark.parametrize(

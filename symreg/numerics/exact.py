@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from symreg.model import functions as fn
+from symreg.model.symbols import Variable
 from symreg.numerics.gammas import GammaRest, GammaStep, Opaque
 from symreg.numerics.primitives import EXPM1, LOG1P, ErfcFraction, LogRatio, Tail, log1p
 
@@ -112,6 +113,12 @@ class Exact:
             return self._branch(node.as_branch(), where)
         if (other := _written_out(node)) is not None:
             return self._at(other, where)
+        if isinstance(node, sp.exp) and node.args[0].is_Add:
+            # A stand-in for a huge exponent would swallow a score, which is never huge.
+            scores, others = sp.sift(node.args[0].args, self._is_score, True)
+            if scores:
+                factors = (self._at(sp.exp(x), where) for x in (*scores, sp.Add(*others)))
+                return reduce(self._times, factors)
         parts = [self._at(part, where) for part in node.args]
         if node.is_Add:
             return reduce(self._plus, parts)
@@ -121,12 +128,12 @@ class Exact:
             return self._power(parts[0], parts[1], node.exp)
         return self._function(node, *parts)
 
+    def _is_score(self, term: Expr) -> bool:
+        name = term.as_coeff_Mul()[1]
+        return isinstance(name, Variable) and name in self.inputs
+
     def _plus(self, a: Numbers, b: Numbers) -> Numbers:
-        errors = np.maximum(a.errors, b.errors)
-        # Two stand-ins for huge exponentials cannot tell which of those is the greater.
-        if (is_tied := (a.sizes > _HUGE) & (np.abs(a.sizes - b.sizes) < 1e6)).any():
-            errors[is_tied & ((a.values > 0) != (b.values > 0))] = np.inf
-        return self._rounded(a.values + b.values, errors)
+        return self._rounded(a.values + b.values, np.maximum(a.errors, b.errors))
 
     def _times(self, a: Numbers, b: Numbers) -> Numbers:
         sizes = a.sizes + b.sizes

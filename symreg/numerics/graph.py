@@ -255,10 +255,11 @@ class Graph:
         orders = self.text(str(self._orders.get(start, order + 1)))
         x = self.lower(start)
         rests = self.helper("_gamma_rest", x, orders, name="rests_at_{0}")
+        kind = ("value", "slope", "bend", "third")[order]
         if isinstance(node, GammaRest):
-            return self.item(rests, order, f"rest_{order}")
+            return self.item(rests, order, f"{{0}}_{kind}")
         steps = self.helper("_gamma_step", self.lower(node.args[1]), x, rests, name="steps")
-        return self.item(steps, order, f"step_{order}")
+        return self.item(steps, order, f"{{0}}_{kind}")
 
     def _by_count(self, value: Expr, count: Expr) -> int:
         """The value is computed for each distinct count, and then looked up for each row."""

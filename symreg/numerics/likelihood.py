@@ -70,7 +70,7 @@ class Likelihood:
         for name, form in self.definitions.items():
             self.bench.derived[name] = self.atoms.stems[name], self.bench.kernel(form, self.inside)
             self.bench.values.clear()
-        ordinary = self.defined[scatter.is_ordinary[self.defined]]
+        ordinary = np.intersect1d(self.defined, np.flatnonzero(scatter.is_ordinary))
         self._shortener = Shortener(self.bench, ordinary, self.defined)
         self._shortcuts: dict[Expr, Shortcut] = {}
 
@@ -114,7 +114,7 @@ class Likelihood:
         return Truth(Probes(points, columns, []), self.definitions, rounded)
 
     def _inside(self) -> Indices:
-        where = np.arange(PROBES)
+        where = np.arange(len(self.truth.probes.points))
 
         def holds(condition: Condition) -> NDArray[np.bool_]:
             return np.isin(

@@ -14,6 +14,7 @@ from symreg.numerics.reference import Array
 Columns = dict[Expr, Array]
 
 ORDINARY = 0.15  # the share of the probes, the first ones, that are like everyday data
+CORNERS = 0.1  # as many more, the last ones, have a score whose exponential is out of range
 
 
 class Scatter:
@@ -55,7 +56,15 @@ class Scatter:
         scores = self._mixed(*[scores] * 24, middle)
         usual = np.where(np.abs(middle) < 20, middle, 0) + self._uniform(-2, 2)
         usual = np.where(middle < -20, self._uniform(-4, 4), usual)  # as for a count of zero
-        return {**columns, z: self._or_ordinary(usual, scores)}
+        return self._with_corners({**columns, z: self._or_ordinary(usual, scores)})
+
+    def _with_corners(self, columns: Columns) -> Columns:
+        """Chance alone seldom brings a far score, a label of 0 and a far parameter together."""
+        z, y = self.row.symbols.z, self.row.symbols.y
+        labels = self._mixed(columns[y], 0.0) if 0 in self.row.model.labels.range else columns[y]
+        corners = {**columns, z: self._signs() * self._uniform(710, 750), y: labels}
+        count = int(CORNERS * self.count)
+        return {name: np.append(columns[name], corners[name][-count:]) for name in columns}
 
     def _uniform(self, low: float, high: float) -> Array:
         return self.random.uniform(low, high, self.count)

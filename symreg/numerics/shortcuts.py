@@ -5,7 +5,7 @@ it is computed for each row, and is kept if it measures as accurate as it was.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -110,11 +110,18 @@ class Shortener:
             self._exceptions = []
             whole = without_repeats(rewrite(form, self._cheaper)) if is_bold else form
             short = self._pruned(whole, (), is_bold)
-            for each in (rewrite(short, self._gathered), short):
-                found = Shortcut(self._tabulated(each, each is not short), tuple(self._exceptions))
+            for each in self._arrangements(short):
+                found = Shortcut(each, tuple(self._exceptions))
                 if (self.errors(found, target, where) <= limits).all():
                     return found
         return Shortcut(form, ())
+
+    def _arrangements(self, form: Expr) -> Iterator[Expr]:
+        """The cheapest first."""
+        gathered = self._tabulated(rewrite(form, self._gathered), True)
+        yield rewrite(gathered, _over_shared_divisors)
+        yield gathered
+        yield self._tabulated(form, False)
 
     def errors(self, shortcut: Shortcut, target: Expr, where: Indices) -> Array:
         """They are 0 at the probes that it does not serve."""
@@ -222,6 +229,21 @@ class Shortener:
 
     def _only_through(self, count: Expr, value: Expr) -> bool:
         return not self._by_row(value.xreplace({count: sp.Dummy()}))
+
+
+def _over_shared_divisors(node: Expr) -> Expr:
+    """a/d + b/d as (a + b)/d."""
+    if not node.is_Add:
+        return node
+    groups = defaultdict(list)
+    for term in node.args:
+        below, above = sp.sift(sp.Mul.make_args(term), _is_divisor, True)
+        groups[sp.Mul(*below)].append(sp.Mul(*above))
+    return sp.Add(*(sp.Add(*terms) * divisor for divisor, terms in groups.items()))
+
+
+def _is_divisor(factor: Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Rational and factor.exp < 0)
 
 
 def _apart(scale: Expr) -> Expr:

@@ -61,7 +61,7 @@ class JointLoss:
     def terms(self, scores: Sequence[Any], rows: Rows) -> RowTerms:
         arguments = scores[0], rows.y, *self.parameters(scores, rows.parameters)
         total, results = 0.0, np.empty((len(self.outputs), len(rows.y)))
-        for part in slices(len(rows.y), CACHED_ROWS // 2):
+        for part in slices(len(rows.y), CACHED_ROWS):
             values = self.kernel(*at_rows(arguments, part))
             total += values[0].sum() if rows.weights is None else values[0] @ rows.weights[part]
             for result, output in zip(results, self.outputs, strict=True):

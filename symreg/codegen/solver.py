@@ -112,7 +112,8 @@ def _joint(calculus: Calculus, has_features: bool) -> dict[str, Any]:
         "features": "features" if has_features else "None",
         "keywords": [_FEATURES] * has_features,
         "is_convex": calculus.joint.is_convex,
-        "is_rugged": any(
+        "is_rugged": not calculus.joint.is_convex
+        and any(
             link.name == "identity" or model.hypothesis.has(link.symbol) for link in model.links
         ),
     }

@@ -24,7 +24,7 @@ class Alternation:
             single = problem.in_z(objective, point.theta)
             start = single.at(problem.part_in_z(single, point.theta))
             first = problem.model.method.solver(1).minimize(single, start, tol, 500)
-            moved = held.at(problem.with_z(single, point.theta, first.point.theta))
+            moved = held.beside(problem.with_z(single, point.theta, first.point.theta))
             if not moved.is_finite and start.value - first.point.value < tol * objective.unit:
                 moved = held.at(point.theta)  # all that it gained was the room left for rounding
             second = self.joint.minimize(held, moved, tol, 50)

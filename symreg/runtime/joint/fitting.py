@@ -1,10 +1,12 @@
 """One fit in several scores."""
 
 from functools import partial
+from typing import Any
 
 from symreg.runtime.joint.ladder import Ladder, joint_lams
 from symreg.runtime.joint.limits import escapes
 from symreg.runtime.joint.minimizer import Minimizer, better
+from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.profile import second_look
 from symreg.runtime.joint.report import joint_report
 from symreg.runtime.joint.search import best_of_starts
@@ -27,11 +29,17 @@ def fit_jointly(minimizer: Minimizer, start: Point | None) -> Result:
 def without_start(minimizer: Minimizer) -> Outcome:
     """From one guess, or from several if the model or that one's outcome gives cause."""
     objective, method = minimizer.problem.objective, minimizer.method
-    may_search = not (method.is_convex or objective.loss.kinks)
-    if may_search and method.is_rugged and (points := best_of_starts(objective)):
+    if method.is_rugged and (points := best_of_starts(objective)):
         return minimizer.descend(objective, *points)
     outcome = minimizer.descend(objective, *start_points(objective))
-    is_plain = outcome.converged and not any(escapes(objective, outcome))
-    if is_plain or not may_search or not (points := best_of_starts(objective)):
+    if method.is_convex or is_clear(objective, outcome):
         return outcome
-    return better(objective, outcome, minimizer.descend(objective, *points))
+    points = best_of_starts(objective)
+    return better(objective, outcome, minimizer.descend(objective, *points)) if points else outcome
+
+
+def is_clear(objective: JointObjective, outcome: Outcome) -> bool:
+    """Whether it converged with every parameter off the plateau that leads to an edge."""
+    loss: Any = outcome.point.loss
+    is_felt = loss.slopes[1:].min() > 1e-3 * objective.unit
+    return outcome.converged and is_felt and not any(escapes(objective, outcome))

@@ -78,6 +78,14 @@ class JointObjective(Objective):
         loss = JointLossAt(means[0], means[-data.size :], slope, 0, slopes, curvatures)
         return self.point(theta, loss)
 
+    def beside(self, theta: Array) -> Point:
+        """At theta; or just beside it, if a row sits where a derivative is infinite."""
+        point = self.at(theta)
+        if point.is_finite or not abs(point.value) < np.inf:
+            return point
+        nudge = 1e-12 * (self.sizes(theta)[0] or 1) * (self.data.score == 0) * self.layout.live
+        return self.at(theta + nudge / self.layout.scale)
+
     def point(self, theta: Array, loss: Any) -> Point:
         point = super().point(theta, loss)
         np.multiply(point.violations, self.weights(point), out=point.violations)

@@ -17,7 +17,7 @@ from symreg.runtime.result import Result
 
 def joint_path(minimizer: Minimizer, lams: Array | None, count: int) -> list[Result]:
     objective, results = minimizer.problem.objective, list[Result]()
-    is_rugged = minimizer.method.is_rugged and not objective.loss.kinks
+    is_rugged = minimizer.method.is_rugged
     points = best_of_starts(objective.at_strength(0.0)) if is_rugged else None
     first = objective.at(points[0].theta) if points else first_joint_point(objective, None)
     point = best_joint_constant(objective, minimizer.begin(objective, first, first))

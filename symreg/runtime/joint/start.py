@@ -99,7 +99,7 @@ def first_joint_point(objective: JointObjective, theta: Array | None) -> Point:
     """`theta` has any coefficients of z that the user gave."""
     data, given = objective.data, 0 if theta is None else theta
     guesses = Guesses(objective, None if theta is None else z_of(objective, theta))
-    point: Any = objective.at(given + data.constant(scores := guesses.likely()))
+    point: Any = objective.beside(given + data.constant(scores := guesses.likely()))
     steepness = (point.loss.slopes * objective.reach(point.theta))[1:].max()
     if not point.is_finite or steepness > 10 * (1 + abs(point.value)) or abs(point.value) > 100:
         other = objective.at(given + data.constant(guesses.scanned(scores)))

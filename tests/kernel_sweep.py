@@ -21,7 +21,9 @@ CATALOG = {name: {"model": name} for name in catalog.MODELS if not resolve(name)
 LOSSES = {f"{name} loss" if name in CATALOG else name: v for name, v in (UNSEEN | HARDER).items()}
 LOSSES |= {h: {"loss": CROSS_ENTROPY, "hypothesis": h, "labels": "unit"} for h in SPELLINGS}
 DENSITIES = {f"{name} density": choices for name, choices in LIKELIHOODS.items()}
-CHOICES = CATALOG | LOSSES | DENSITIES
+FREE = {name: [p.name for p in resolve(name).parameters if p.is_free] for name in CATALOG}
+VARIED = {f"varied {name}": {"model": name, "vary": free} for name, free in FREE.items() if free}
+CHOICES = CATALOG | VARIED | LOSSES | DENSITIES
 
 BLOCK = 500  # rows: enough for a kernel to look counts up in a table, as it does in a fit
 

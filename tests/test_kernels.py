@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_sweep import CATALOG, CHOICES, LOSSES, random_point, seed_of, wrong_values
+from kernel_sweep import CATALOG, CHOICES, FREE, LOSSES, random_point, seed_of, wrong_values
 from unseen_losses import CROSS_ENTROPY, SPELLINGS
 
 import symreg
@@ -24,9 +24,7 @@ def test_kernels_are_accurate(name):
     assert not wrong
 
 
-@pytest.mark.parametrize(
-    "name", [n for n in CATALOG if any(p.is_free for p in resolve(n).parameters)]
-)
+@pytest.mark.parametrize("name", [name for name, free in FREE.items() if free])
 def test_no_far_score_gives_nan(name):
     """This needs no oracle, so it can afford to cross each label and parameter with each score."""
     spec, rng = resolve(name), np.random.default_rng(0)

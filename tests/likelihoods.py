@@ -14,6 +14,17 @@ from scipy import optimize, special, stats
 import symreg
 
 
+class Law:
+    """Like SciPy's frozen distributions, which take a millisecond each to make."""
+
+    def __init__(self, family, *shapes, **placing):
+        self.family, self.shapes, self.placing = family, shapes, placing
+
+    def __getattr__(self, name):
+        method = getattr(self.family, name)
+        return lambda *y, **options: method(*y, *self.shapes, **self.placing, **options)
+
+
 def censored(law, y, event):
     return np.where(event == 1, law.logpdf(y), law.logsf(y))
 
@@ -23,23 +34,23 @@ def inflated(law, y, zero):
 
 
 def counts(z, k):
-    return stats.nbinom(k, k / (k + np.exp(z)))
+    return Law(stats.nbinom, k, k / (k + np.exp(z)))
 
 
 def proportions(z, phi):
-    return stats.beta(phi * special.expit(z), phi * special.expit(-z))
+    return Law(stats.beta, phi * special.expit(z), phi * special.expit(-z))
 
 
 LAWS = {
-    "gaussian": lambda z, sigma: stats.norm(z, sigma),
-    "student_t": lambda z, sigma, nu: stats.t(nu, z, sigma),
-    "tobit": lambda z, sigma: stats.norm(z, sigma),
+    "gaussian": lambda z, sigma: Law(stats.norm, z, sigma),
+    "student_t": lambda z, sigma, nu: Law(stats.t, nu, z, sigma),
+    "tobit": lambda z, sigma: Law(stats.norm, z, sigma),
     "negative_binomial": counts,
-    "zero_inflated_poisson": lambda z: stats.poisson(np.exp(z)),
+    "zero_inflated_poisson": lambda z: Law(stats.poisson, np.exp(z)),
     "zero_inflated_negative_binomial": counts,
     "beta": proportions,
-    "weibull": lambda z, shape: stats.weibull_min(shape, scale=np.exp(z)),
-    "lognormal": lambda z, sigma: stats.lognorm(sigma, scale=np.exp(z)),
+    "weibull": lambda z, shape: Law(stats.weibull_min, shape, scale=np.exp(z)),
+    "lognormal": lambda z, sigma: Law(stats.lognorm, sigma, scale=np.exp(z)),
 }
 
 
@@ -122,7 +133,7 @@ def draw(model, seed, rows=None, varies=None):
     problem = Problem(model, vary, X, None, {}, weights, offset, np.concatenate(parts))
     z, values = problem.scores(problem.truth)
     zero = values.pop("zero", 0)
-    y = LAWS[model](z, **values).rvs(rows, random_state=rng) * (rng.random(rows) >= zero)
+    y = LAWS[model](z, **values).rvs(size=rows, random_state=rng) * (rng.random(rows) >= zero)
     y = {"tobit": np.maximum(y, 0), "beta": np.clip(y, 1e-12, 1 - 1e-12)}.get(model, y)
     if is_censored:
         limit = rng.permutation(y) * 2

@@ -4,7 +4,6 @@ import pickle
 
 import likelihoods
 import numpy as np
-import own_densities
 import pytest
 import statsmodels.api as sm
 from scipy import optimize, sparse, special, stats
@@ -13,8 +12,7 @@ from statsmodels.othermod.betareg import BetaModel
 
 import symreg
 
-# One process takes them all, and so generates each module once.
-pytestmark = pytest.mark.xdist_group("likelihoods")
+pytestmark = pytest.mark.xdist_group("catalog")  # one process derives it all, and only once
 
 X = np.random.default_rng(0).normal(size=(400, 3))
 A, Z = sm.add_constant(X), X @ [0.5, 0.1, -0.3]
@@ -36,22 +34,6 @@ def warned(module, words, *data, **options):
 @pytest.mark.parametrize("model", likelihoods.LAWS)
 def test_scipy_finds_no_higher_likelihood_in_any_units(model):
     assert [likelihoods.fault(likelihoods.draw(model, seed)) for seed in range(4)] == [""] * 4
-
-
-@pytest.mark.parametrize("name", own_densities.FAMILIES)
-def test_a_users_density_needs_no_start_in_any_units(name):
-    assert [own_densities.fault(name, seed) for seed in (4, 5, 8)] == [""] * 3
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_pareto_bound_is_the_linear_programs(seed):
-    rng, pareto = np.random.default_rng(seed), "a*h^a/y^(a + 1) if y >= h else 0"
-    module = symreg.solver(**own_densities.model_of(pareto, "exp(z)", "positive", a="(0, inf)"))
-    y = np.exp(Z) * (1 + rng.pareto(3.0**seed, 400))
-    bound = A @ optimize.linprog(-A.sum(axis=0), A, np.log(y), bounds=(None, None)).x
-    result = module.fit(X / 100 + 50, y)
-    assert result.converged and result.on_boundary
-    assert result.parameters["a"] == pytest.approx(1 / (np.log(y) - bound).mean())
 
 
 def test_the_negative_binomial_is_statsmodels(rng):

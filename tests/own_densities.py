@@ -68,6 +68,21 @@ FAMILIES = {
         lambda z, c, s: stats.norm(c + np.exp(z), s),
         lambda unit: (np.log(unit), -1, -20 * unit, 0.2 * unit),
     ),
+    "plateau": Family(
+        model_of(NORMAL, "min(z, a)", a="", s=POSITIVE),
+        lambda z, a, s: stats.norm(np.minimum(z, a), s),
+        lambda unit: (100 * unit, 40 * unit, 110 * unit, 10 * unit),
+    ),
+    "bump": Family(
+        model_of(NORMAL, "b + a*exp(-z^2)", a="", b="", s=POSITIVE),
+        lambda z, a, b, s: stats.norm(b + a * np.exp(-(z**2)), s),
+        lambda unit: (0.8, 2, -130 * unit, 9 * unit, 24 * unit),
+    ),
+    "rise and fall": Family(
+        model_of(NORMAL, "a*(exp(-z) - exp(-k*z))", a=POSITIVE, k=POSITIVE, s=POSITIVE),
+        lambda z, a, k, s: stats.norm(a * (np.exp(-z) - np.exp(-k * z)), s),
+        lambda unit: (1.5, 0.4, 10 * unit, 3, 0.2 * unit),
+    ),
     "ex-Gaussian": Family(
         model_of(
             "r*exp(r*(z - y) + (r*s)^2/2)*normal_cdf((y - z)/s - r*s)", r=POSITIVE, s=POSITIVE

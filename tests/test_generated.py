@@ -149,6 +149,7 @@ def test_modules_of_every_kind_pass_ruff_and_mypy(tmp_path):
         ("hinge", None),
         ("tobit", "l2"),
         ("cauchy", None),
+        ("binomial", None),
         ("fair", "lam*log(1 + abs(theta))"),
         ("linear", "lam*theta^4"),
     ]

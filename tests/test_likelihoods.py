@@ -214,6 +214,13 @@ def test_a_path_starts_from_the_constant_fit_and_matches_single_fits(rng):
         assert module.objective(result, X, y, lam=result.lam) == pytest.approx(result.objective)
 
 
+def test_a_path_reaches_the_coefficients_of_every_score_in_any_units(rng):
+    module = symreg.solver("gaussian", vary=["sigma"], penalty="l1")
+    y = 1e5 * (Z + rng.normal(size=400) * np.exp(X[:, 1] / 2))
+    last, free = module.path(X, y, count=12)[-1], module.fit(X, y, lam=0)
+    assert last.log_likelihood == pytest.approx(free.log_likelihood, abs=0.01)
+
+
 @pytest.mark.parametrize("unit", [1, 1e4])
 def test_a_lasso_with_its_scale_finds_the_best_of_its_optima(unit, rng):
     """For any sigma, theta is a lasso's; so the best lies on scikit-learn's path."""

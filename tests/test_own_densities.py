@@ -12,6 +12,7 @@ HARD = {
     "shifted mixture": (4, 5, 6),
     "growth": (2, 3),
     "dose and response": (2, 3, 5),
+    "plateau": (2, 3),
     "ex-Gaussian": (9, 29),
     "generalized normal": (0, 30, 46),
     "Gompertz": (4, 9),
@@ -21,6 +22,19 @@ HARD = {
 @pytest.mark.parametrize("name", HARD)
 def test_no_start_is_needed_in_any_units(name):
     assert not any(own_densities.fault(name, seed) for seed in HARD[name])
+
+
+def test_a_plateau_that_no_row_reaches_is_at_the_upper_end():
+    module, x = symreg.solver(**own_densities.FAMILIES["plateau"].model), np.arange(20.0)
+    with pytest.warns(module.FitWarning, match="a goes to infinity"):
+        result = module.fit(x, x**2 / 1e4)
+    assert result.theta[::-1] == pytest.approx(np.polyfit(x, x**2 / 1e4, 1))
+
+
+def test_a_start_at_which_theta_has_no_effect_is_no_optimum():
+    module, x = symreg.solver(**own_densities.FAMILIES["growth"].model), np.arange(20.0)
+    with pytest.warns(module.FitWarning, match="no optimum"):
+        assert not module.fit(x, 1 + x, start=[800, 0]).converged
 
 
 def test_a_pareto_bound_is_the_linear_programs():

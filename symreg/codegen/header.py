@@ -28,9 +28,11 @@ def header(exposition: Exposition, kernels: Kernels, kind: str, *more: str) -> H
     formulas = [*_definitions(exposition), equation(Name("ℓ′"), slope)]
     objective = [lifted.objective_equation, lifted.gradient_equation] if kind == "Solver" else []
     worst = ", ".join(f"{accuracy.name} {accuracy.worst:.0e}" for accuracy in kernels.accuracy)
+    others = " + such a term for each fitted parameter and real column" * bool(model.links)
     measured = (
         f"Worst error against mpmath, over {kernels.accuracy[0].points} points: {worst}. "
-        "Errors are relative to |f| + |z ∂f/∂z| + |y ∂f/∂y|, and up to 1e-13 counts as accurate."
+        f"Errors are relative to |f| + |z ∂f/∂z| + |y ∂f/∂y|{others}, and up to 1e-13 counts as "
+        "accurate."
     )
     prose = [*_limits(exposition), *more, measured, *_warnings(kernels), _ORIGIN]
     paragraphs = [

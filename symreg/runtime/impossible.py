@@ -1,7 +1,5 @@
 """Rows that are outside the loss's domain whatever their scores, as 5 successes in 3 trials are."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from symreg.runtime.arrays import Kernel, is_array
@@ -9,8 +7,9 @@ from symreg.runtime.data import Rows
 from symreg.runtime.loss import Loss
 
 
-class RefuseRows(NamedTuple):
-    is_impossible: Kernel
+class RefuseRows:
+    def __init__(self, is_impossible: Kernel) -> None:
+        self.is_impossible = is_impossible
 
     def __call__(self, loss: Loss, rows: Rows) -> None:
         marks = self.is_impossible(rows.y, *rows.parameters)

@@ -1,15 +1,16 @@
 """One fit in several scores."""
 
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from symreg.runtime.joint.ladder import Ladder, joint_lams
+from symreg.runtime.joint.ladder import Ladder, lams_for
 from symreg.runtime.joint.limits import escapes
 from symreg.runtime.joint.minimizer import Minimizer, better
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.profile import second_look
 from symreg.runtime.joint.report import joint_report
-from symreg.runtime.joint.search import best_of_starts
+from symreg.runtime.joint.search import ranked_starts
 from symreg.runtime.joint.start import start_points
 from symreg.runtime.objective import Outcome, Point
 from symreg.runtime.result import Result
@@ -20,7 +21,7 @@ def fit_jointly(minimizer: Minimizer, start: Point | None) -> Result:
     outcome = minimizer.descend(objective, start, start) if start else without_start(minimizer)
     solver = minimizer.method.solver(objective, 1)
     if objective.penalty.is_active and outcome.converged and not start:
-        top = min(objective.penalty.lam, joint_lams(objective, outcome.point, 1)[0])
+        top = min(objective.penalty.lam, lams_for(objective, outcome.point, 0, 1)[0])
         outcome = Ladder(minimizer, outcome.point, top).improve(objective, outcome, solver)
     again = partial(minimizer.minimize, objective, solver=solver)
     return joint_report(minimizer, objective, *second_look(objective, outcome, again))
@@ -29,13 +30,22 @@ def fit_jointly(minimizer: Minimizer, start: Point | None) -> Result:
 def without_start(minimizer: Minimizer) -> Outcome:
     """From one guess, or from several if the model or that one's outcome gives cause."""
     objective, method = minimizer.problem.objective, minimizer.method
-    if method.is_rugged and (points := best_of_starts(objective)):
-        return minimizer.descend(objective, *points)
+    if method.is_rugged and (found := searched(minimizer)):
+        return found
     outcome = minimizer.descend(objective, *start_points(objective))
     if method.is_convex or is_clear(objective, outcome):
         return outcome
-    points = best_of_starts(objective)
-    return better(objective, outcome, minimizer.descend(objective, *points)) if points else outcome
+    return better(objective, outcome, searched(minimizer) or outcome)
+
+
+def searched(minimizer: Minimizer) -> Outcome | None:
+    """The first to converge: a mixture's likelihood is unbounded, but has a useful optimum too."""
+    objective, failure = minimizer.problem.objective, None
+    for points in islice(ranked_starts(objective), 4):
+        if (outcome := minimizer.descend(objective, *points)).converged:
+            return outcome
+        failure = failure or outcome
+    return failure
 
 
 def is_clear(objective: JointObjective, outcome: Outcome) -> bool:

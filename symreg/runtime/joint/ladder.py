@@ -12,7 +12,7 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.joint.minimizer import Minimizer, better
 from symreg.runtime.joint.objective import JointObjective
-from symreg.runtime.objective import Objective, Outcome, Point, Solver
+from symreg.runtime.objective import LossAt, Objective, Outcome, Point, Solver
 from symreg.runtime.path import default_lams
 
 RUNGS = 2.5 ** -np.arange(1, 16)  # shares of the top λ
@@ -43,14 +43,19 @@ class Ladder:
             if gain < min(before, 0.01 * objective.unit):
                 return
 
-    def lower_than(self, objective: JointObjective, point: Point) -> int | None:
-        """The lowest rung at this λ, if J is lower there than at the point."""
-        values = [objective.point(each.theta, each.loss).value for each in (point, *self.rungs)]
+    def rival_of(self, objective: JointObjective, point: Point) -> int | None:
+        """The rung that is likeliest to lead lower than the point at this λ, if any may."""
+        points, unit = (point, *self.rungs), objective.unit
+        values = np.array([objective.point(each.theta, each.loss).value for each in points])
+        # A rung is only near its optimum, so one that is far from the point gets a head start.
+        values -= [
+            0.03 * unit * (abs(e.loss.value - point.loss.value) > 0.2 * unit) for e in points
+        ]
         lowest = int(np.argmin(values))
-        return lowest - 1 if values[lowest] < values[0] - 1e-8 * objective.unit else None
+        return lowest - 1 if values[lowest] < values[0] - 1e-8 * unit else None
 
     def improve(self, objective: JointObjective, outcome: Outcome, solver: Solver) -> Outcome:
-        while (index := self.lower_than(objective, outcome.point)) is not None:
+        while (index := self.rival_of(objective, outcome.point)) is not None:
             start = objective.point(self.rungs[index].theta, self.rungs[index].loss)
             if (other := self.minimizer.minimize(objective, start, solver)).converged:
                 return better(objective, outcome, other.after(outcome.iterations))
@@ -58,9 +63,10 @@ class Ladder:
         return outcome
 
 
-def joint_lams(objective: JointObjective, point: Any, count: int) -> Array:
-    """The default λs with the parameters as the point has them."""
+def lams_for(objective: JointObjective, point: Any, score: int, count: int) -> Array:
+    """The default λs for one score's coefficients, with the other scores as the point has them."""
     penalty = objective.penalty.for_rows(objective.data.rows.m)
     plain = Objective(objective.data, objective.loss, penalty, False)
-    loss = point.loss._replace(slope=point.loss.slopes[0], curvature=point.loss.curvatures[0])
+    own = point.loss.gradient * (objective.data.score == score)
+    loss = LossAt(point.loss.value, own, point.loss.slopes[score], point.loss.curvatures[score])
     return default_lams(plain, point._replace(loss=loss), count)

@@ -94,16 +94,39 @@ def escapes(objective: JointObjective, outcome: Outcome) -> Iterator[Escape]:
     """The scores that have gone, or go on going, toward an end of their range."""
     if not outcome.converged:
         return
-    moves = drifts(objective, outcome.point.theta)
-    for score in np.flatnonzero(objective.is_at_edge(outcome.point)):
-        gradient = outcome.point.loss.gradient[score]
-        yield Escape(int(score), -gradient if abs(gradient) > 1e-200 else moves[score], "")
+    for score in np.flatnonzero(objective.is_at_edge(outcome.point)).tolist():
+        yield Escape(score, way_out(objective, outcome.point, score), "")
     yield from outcome.escape.escapes if outcome.escape else ()
+
+
+def way_out(objective: JointObjective, point: Any, score: int) -> float:
+    """Its sign is that of the direction in which J stays flat."""
+    slope, curvature = point.loss.gradient[score], point.loss.curvatures[score]
+    if abs(curvature - abs(slope)) < 0.1 * curvature:  # a true tail, and not rounding
+        return -slope
+    step = objective.reach(point.theta)[score] * (np.arange(len(point.theta)) == score)
+    for length in 2.0 ** np.arange(1, 9):
+        sides = [objective.at(point.theta + sign * length * step).value for sign in (-1, 1)]
+        down, up = np.nan_to_num(np.abs(np.array(sides) - point.value), nan=np.inf)
+        if abs(down - up) > 1e-6 * objective.unit:
+            return down - up
+    return drifts(objective, point.theta)[score]
 
 
 def sharpness_at(point: Any) -> float:
     """How much a typical row's loss depends on z."""
     return abs(point.loss.curvatures[0]) + point.loss.slopes[0] ** 2
+
+
+def why_degenerate(objective: JointObjective, point: Any) -> str:
+    """Slopes can vanish where there is no fit at all."""
+    sizes, unit = objective.sizes(point.theta), objective.unit
+    if (np.abs(point.loss.curvatures) * (EPSILON * sizes) ** 2).max() > 1e-4 * unit:
+        return "The fit found no optimum: it ended where J depends on rounding."
+    any_unit_of_z = 1 + sizes[0] + objective.data.rows.y.std()
+    if sharpness_at(point) * any_unit_of_z**2 < 1e-12 * unit:
+        return "The fit found no optimum: it ended where the coefficients have no effect on J."
+    return ""
 
 
 def why_no_optimum(objective: JointObjective, first: Point, outcome: Outcome) -> str:
@@ -118,7 +141,7 @@ def why_no_optimum(objective: JointObjective, first: Point, outcome: Outcome) ->
     elif courses and sharpness_at(outcome.point) < 1e-9 * sharpness_at(first):
         courses.append("the coefficients cease to matter")
     else:
-        return ""
+        return why_degenerate(objective, outcome.point) if outcome.converged else ""
     return f"The fit found no optimum: J keeps falling as {' and '.join(courses)}."
 
 

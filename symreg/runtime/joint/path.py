@@ -3,13 +3,13 @@
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.joint.ladder import Ladder, joint_lams
+from symreg.runtime.joint.ladder import Ladder, lams_for
 from symreg.runtime.joint.limits import escapes
 from symreg.runtime.joint.minimizer import Minimizer, better
 from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.report import joint_report
-from symreg.runtime.joint.search import best_of_starts
+from symreg.runtime.joint.search import ranked_starts
 from symreg.runtime.joint.start import first_joint_point
 from symreg.runtime.objective import Outcome, Point, Solver
 from symreg.runtime.result import Result
@@ -18,13 +18,12 @@ from symreg.runtime.result import Result
 def joint_path(minimizer: Minimizer, lams: Array | None, count: int) -> list[Result]:
     objective, results = minimizer.problem.objective, list[Result]()
     is_rugged = minimizer.method.is_rugged
-    points = best_of_starts(objective.at_strength(0.0)) if is_rugged else None
+    points = next(ranked_starts(objective.at_strength(0.0)), None) if is_rugged else None
     first = objective.at(points[0].theta) if points else first_joint_point(objective, None)
     point = best_joint_constant(objective, minimizer.begin(objective, first, first))
-    default = joint_lams(objective, point, count)
-    ladder = Ladder(minimizer, point, default[0])
+    ladder = Ladder(minimizer, point, lams_for(objective, point, 0, 1)[0])
     ladder.rungs += points[1:] if points else ()
-    lams = default * lift(objective, ladder, point, default[0]) if lams is None else lams
+    lams = joint_lams(objective, ladder, point, count) if lams is None else lams
     solver, outcome = minimizer.method.solver(objective, len(lams)), None
     for lam in lams:
         at_lam = objective.at_strength(lam)
@@ -46,13 +45,15 @@ def best_joint_constant(objective: JointObjective, point: Point) -> Point:
     return objective.at(objective.data.constant(outcome.point.theta))
 
 
-def lift(objective: JointObjective, ladder: Ladder, constant: Point, top: float) -> float:
-    """The factor on the λs by which a sparse path begins where the constant fit is the best."""
-    for factor in 1.2 ** np.arange(400):
-        at_lam = objective.at_strength(top * factor)
-        if not at_lam.penalty.kinks or ladder.lower_than(at_lam, constant) is None:
-            return factor
-    return 1.0
+def joint_lams(objective: JointObjective, ladder: Ladder, constant: Point, count: int) -> Array:
+    """They span every score's own, which differ as the scores' units do."""
+    ends = np.array([lams_for(objective, constant, score, 2) for score in objective.data.by_row])
+    for factor in 1.2 ** np.arange(400):  # a sparse path begins where the constant fit is the best
+        at_lam = objective.at_strength(ends[0, 0] * factor)
+        if not at_lam.penalty.kinks or ladder.rival_of(at_lam, constant) is None:
+            ends[0] *= factor
+            break
+    return np.geomspace(ends.max(), ends.min(), count)
 
 
 def follow(minimizer: Minimizer, objective: JointObjective, last: Point, solver: Solver) -> Outcome:

@@ -13,20 +13,21 @@ from symreg.runtime.start import likely_scores
 
 SCAN = np.array([0, *(sign * 1.6**k for k in range(11) for sign in (1, -1))])  # about ±110 at most
 DRAWS = 2000  # of constant scores, from values that the labels suggest
+OFF = 0.05  # from a default, at which a formula may degenerate, as h - h^k does at k = 1
 POOR = 2.0  # the excess in the mean loss at which such a draw is not worth a fit
 
 
 class Guesses:
     """Judges constant scores on a few rows, which include the least and the greatest label."""
 
-    def __init__(self, objective: JointObjective, z: Array | None) -> None:
+    def __init__(self, objective: JointObjective, z: Array | None, may_move_z: bool) -> None:
         rows, self.objective = objective.data.rows, objective
         chosen = np.r_[: len(rows.y) : len(rows.y) // 48 + 1, rows.y.argmin(), rows.y.argmax()]
         self.rows, self.free = rows.take(chosen), objective.joint.fitted
         self.base = z[chosen] if z is not None else np.zeros(len(chosen))
         if z is None and rows.offset is not None:
             self.base = rows.offset[chosen]
-        self.moves_z = z is None and objective.layout.live[0]
+        self.moves_z = may_move_z and objective.layout.live[0]
         self.defaults = [p.score(np.float64(p.default)) for p in self.free]
 
     def losses(self, candidates: Array) -> Array:
@@ -67,9 +68,9 @@ class Guesses:
         spread, size, margin = y.std(), np.abs(y).mean(), 0.05 * np.ptp(y)
         levels = np.array([y.min() - margin, y.mean(), y.max() + margin])
         values = np.r_[levels, spread * np.array([-2, 0.3, 1, 2]), 1 / spread, 1 / size]
-        first = np.r_[0, levels, np.log([spread, size, 1 / size])] - self.base.mean()
+        first = np.r_[0, 1, levels, np.log([spread, size, 1 / size])] - self.base.mean()
         options = [first if self.moves_z else np.zeros(1)] + [
-            np.append(default, [] if p.is_start else p.score(values))
+            np.array([default]) if p.is_start else np.append(default + OFF, p.score(values))
             for p, default in zip(self.free, self.defaults, strict=True)
         ]
         generator = np.random.default_rng(0)
@@ -98,7 +99,7 @@ class Guesses:
 def first_joint_point(objective: JointObjective, theta: Array | None) -> Point:
     """`theta` has any coefficients of z that the user gave."""
     data, given = objective.data, 0 if theta is None else theta
-    guesses = Guesses(objective, None if theta is None else z_of(objective, theta))
+    guesses = Guesses(objective, None if theta is None else z_of(objective, theta), theta is None)
     point: Any = objective.beside(given + data.constant(scores := guesses.likely()))
     steepness = (point.loss.slopes * objective.reach(point.theta))[1:].max()
     if not point.is_finite or steepness > 10 * (1 + abs(point.value)) or abs(point.value) > 100:

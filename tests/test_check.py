@@ -180,3 +180,13 @@ def test_a_closed_pipe_does_not_lose_the_fit(tmp_path):
     run = with_no_reader("fit", "linear", "--data", data, "--response", "y", "-o", saved)
     assert run.returncode == 0
     assert len(json.loads(saved.read_text())["coefficients"]) == 200
+
+
+@pytest.mark.parametrize(
+    ("limits", "wrt", "pace"),
+    [("(2, inf)", "log(nu - 2)", "nu - 2"), ("(-inf, 3)", "log(3-nu)", "nu - 3")],
+)
+def test_a_shifted_link_is_named_by_its_formula(limits, wrt, pace):
+    model = symreg.derive(loss="(y - z)^2 + nu^2", estimate=["nu"], ranges={"nu": limits})
+    assert model.check_gradient(f"2*nu*({pace})", wrt=wrt)
+    assert model.check_gradient(f"dl/d{wrt} = 2*nu*({pace})")

@@ -1,5 +1,6 @@
 """What a derivative is taken in: z, a parameter itself, or its score on the link's scale."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -79,6 +80,15 @@ def plain(text: str) -> str:
     return text.replace("∂", "d")
 
 
+def _link_formulas(link: Link) -> Iterator[str]:
+    """The log of the distance from the end of a range, written out: log(nu - 2)."""
+    name, limits = link.parameter.name, link.parameter.range
+    if math.isfinite(limits.low) and math.isinf(limits.high):
+        yield f"log({name}{-limits.low:+.15g})"
+    elif math.isinf(limits.low) and math.isfinite(limits.high):
+        yield f"log({limits.high:.15g}-{name})" if limits.high else f"log(-{name})"
+
+
 def spellings(n: Notation) -> dict[str, Axis]:
     """A parameter keeps its name, even if that has another meaning here."""
     found, axes = {}, axes_of(n)
@@ -87,6 +97,8 @@ def spellings(n: Notation) -> dict[str, Axis]:
             found[plain(f"link({axis.symbol.name})")] = axis
         if axis.block:
             found[plain(n.score_name(axis.block.number))] = axis
+        if axis.link:
+            found |= {plain(text): axis for text in _link_formulas(axis.link)}
     return found | {plain(axis.option): axis for axis in sorted(axes, key=lambda a: not a.link)}
 
 

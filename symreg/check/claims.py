@@ -1,6 +1,7 @@
 """Reads a derivative as a student wrote it, and works out which one it is meant to be."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -123,6 +124,7 @@ def readings(calculus: Calculus, n: Notation, text: str, order: int, wrt: str) -
         letters = short_curvatures(calculus.joint, n).written_out
         names |= {letter.name: value for letter, value in letters.items()}
     formula = to_formula(_in_one_block(last, stated, n), names, [*fn.FUNCTION_NAMES, *calls], role)
+    _refuse_other_coefficients(formula, names, stated, n)
     parsed = parse(formula, names, role, calls)
     is_summed = parsed.value.has(_RowSum)
     value = _for_one_row(parsed.value, calculus, role)
@@ -142,6 +144,14 @@ def readings(calculus: Calculus, n: Notation, text: str, order: int, wrt: str) -
             replace(claim, value=summed, remark=f", with the sum over the rows implied{remark}")
         )
     return claims
+
+
+def _refuse_other_coefficients(
+    formula: str, names: Collection[str], subject: Subject, n: Notation
+) -> None:
+    if "theta" not in names and re.search(r"\btheta\b", formula):
+        own = plain(n.vector_name(subject.block))
+        raise InputError(f"theta holds the coefficients of z, but this derivative is in {own}.")
 
 
 def _in_one_block(text: str, subject: Subject, n: Notation) -> str:

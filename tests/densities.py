@@ -26,6 +26,7 @@ BINOMIAL = "factorial(n)/(factorial(y)*factorial(n - y))*h^y*(1 - h)^(n - y)"
 GAMMA = "(a/h)^a*y^(a - 1)*exp(-a*y/h)/gamma(a)"
 WEIBULL = "(k/h*(y/h)^(k - 1))^event*exp(-(y/h)^k)"
 LEFT, RIGHT = "normal_cdf((a - h)/s)", "normal_cdf((h - b)/s)"
+CODED = {"columns": {"c": "count"}, "s": POSITIVE}
 
 RIGHT_ONES = {
     "laplace": given("exp(-abs(y - h)/b)/(2*b)", b=POSITIVE),
@@ -47,6 +48,7 @@ RIGHT_ONES = {
     "lomax": amounts("a/h*(1 + y/h)^(-a - 1)", params={"a": 0.05}),
     "pareto": amounts("a*h^a/y^(a + 1) if y >= h else 0", a=POSITIVE),
     "generalized pareto": amounts("(1 + c*y/h)^(-1/c - 1)/h", c=None),
+    "huge mean": amounts("exp(-y/(h*s))/(h*s)", params={"s": 1e25}),
     "rate": given("h*exp(-h*y)", "nonnegative"),
     "kumaraswamy": given("h*b*y^(h - 1)*(1 - y^h)^(b - 1)", "proportion", "exp(z)", b=POSITIVE),
     "bernoulli": given("h^y*(1 - h)^(1 - y)", "binary", "sigmoid(z)"),
@@ -99,6 +101,24 @@ RIGHT_ONES = {
         columns={"b": None, "a": None},
         s=POSITIVE,
     ),
+    "far limits": given(
+        f"{LEFT} if y <= a else {RIGHT} if y >= b else {NORMAL}",
+        params={"a": 200, "b": 800},
+        s=POSITIVE,
+    ),
+    "far truncation": given(f"{NORMAL}/normal_cdf((h - 100)/s) if y > 100 else 0", s=POSITIVE),
+    "rounded normalizer": given(
+        f"{NORMAL}/(1 - normal_cdf((9 - h)/s)) if y > 9 else 0", s=POSITIVE
+    ),
+    "censoring codes": given(
+        f"{NORMAL} if c == 0 else normal_cdf((h - y)/s) if c == 1 else normal_cdf((y - h)/s)",
+        **CODED,
+    ),
+    "change of hazard": amounts(
+        "h^event*exp(-h*y) if y < 365 else (k*h)^event*exp(-365*h - k*h*(y - 365))",
+        columns=EVENT,
+        k=POSITIVE,
+    ),
 }
 
 # Each with a part of the message that refuses it.
@@ -127,4 +147,47 @@ WRONG_ONES = {
         "marks censoring",
     ),
     "pole": (amounts("h*exp(-y)/y"), "is infinite"),
+    "far tail, wrong sign": (
+        given(f"normal_cdf((b - h)/s) if y >= b else {NORMAL}", params={"b": 100}, s=POSITIVE),
+        "moves with z",
+    ),
+    "far tail, no /s": (
+        given(f"normal_cdf(h - 1e6) if y >= 1e6 else {NORMAL}", s=POSITIVE),
+        "moves with z",
+    ),
+    "two limits, wrong sign": (
+        given(
+            f"normal_cdf(-h/s) if y <= 0 else normal_cdf((100 - h)/s) if y >= 100 else {NORMAL}",
+            s=POSITIVE,
+        ),
+        "moves with z",
+    ),
+    "cut far above": (amounts("exp(-y/h)/h if y < 365 else 0"), "moves with z"),
+    "cut far below": (given("normal_pdf(y - h) if y > 100 else 0"), "moves with z"),
+    "cut counts": (counts("exp(-h)*h^y/factorial(y) if y <= 50 else 0"), "moves with z"),
+    "cut by the labels": (given("normal_pdf(y - h)", "positive", "100 + z"), "--labels real"),
+    "one group": (given(f"normal_pdf((y - h)/s) if c == 2 else {NORMAL}", **CODED), "1/s "),
+    "late years": (
+        given(f"normal_pdf((y - h)/s) if g > 1990 else {NORMAL}", columns={"g": None}, s=POSITIVE),
+        "1/s ",
+    ),
+    "large scales": (given(f"{NORMAL} if s < 50 else {NORMAL}/2", s=POSITIVE), "moves with s"),
+    "one censoring code": (
+        given(
+            f"{NORMAL} if c == 0 else normal_cdf((h - y)/s) if c == 1 else normal_cdf(y - h)",
+            **CODED,
+        ),
+        "c marks censoring",
+    ),
+    "late survival": (
+        amounts(
+            "(h*exp(-h*y) if y < 365 else 2*h*exp(365*h - 2*h*y)) if event == 1 else exp(-h*y)",
+            columns=EVENT,
+        ),
+        "moves with z",
+    ),
+    "interval": (
+        given("normal_cdf(u - h) - normal_cdf(y - h) if y < u else 0", columns={"u": None}),
+        "is infinite(.|\n)*between y and a column, give minus its log as --loss",
+    ),
 }

@@ -44,12 +44,26 @@ def test_a_constant_total_is_accepted_but_is_no_likelihood():
     [
         given(f"w*{NORMAL} + (1 - w)*normal_pdf(y - h)", params={"s": 1e-17}, w="(0, 1)"),
         given(f"w*{NORMAL} + (1 - w)*normal_pdf(y - h)", params={"s": 0.2}, w=None),
-        amounts("exp(-y/(h*s))/(h*s)", params={"s": 1e25}),
+        given("exp(-y/(h*s))/(h*s)", "positive", "1 + exp(z)", params={"s": 1e25}),
         amounts("h/((1 + y)*(1 + log(1 + y))^(h + 1))"),
     ],
 )
 def test_what_quadrature_cannot_settle_is_unknown(choices):
     assert joint_of(**choices).total.status is Status.UNKNOWN
+
+
+def test_a_case_that_no_point_reaches_is_unknown():
+    # The limit moves with the score, and stays 40 standard deviations away.
+    total = joint_of(**given("normal_pdf(y - h) if y < h + 40 else exp(h - y)")).total
+    assert total.status is Status.UNKNOWN
+    assert total.is_partial
+
+
+def test_a_case_for_other_values_of_a_fixed_parameter_only_costs_the_likelihood():
+    density = f"{NORMAL} if k < 50 else normal_pdf((y - h)/s)"
+    joint = joint_of(**given(density, params={"k": 1}, s=POSITIVE))
+    assert joint.total.status is Status.CHECKED
+    assert not joint.is_normalized
 
 
 def test_only_a_loss_with_all_its_constants_is_normalized():

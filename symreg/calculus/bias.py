@@ -3,10 +3,14 @@
 import math
 from dataclasses import replace
 
+from symreg.calculus.probes import Point
 from symreg.calculus.row import RowCalculus
-from symreg.calculus.total import Point, Total, total_of
+from symreg.calculus.total import Total, total_of
 from symreg.errors import InputError
-from symreg.model.ranges import LABELS, Range
+from symreg.model import functions as fn
+from symreg.model.ranges import LABELS, Labels, Range
+from symreg.model.symbols import symbol_of, symbols_in
+from symreg.model.trees import nodes
 from symreg.prover.intervals import value_at
 from symreg.prover.proof import Status
 
@@ -24,7 +28,8 @@ def refuse_if_negative(total: Total, row: RowCalculus) -> None:
         if (value := value_at(density, point := {row.symbols.y: label, **base})) < 0:
             raise InputError(
                 f"the density is negative: it is {value:.6g} at {_place(point)}. Check its signs, "
-                '--labels and each --range. If it is zero for some y, say so with "if … else 0".'
+                '--labels and each --range. If it is zero for some y, say so with "if … else 0". '
+                f"{_other_uses(row)}"
             )
 
 
@@ -35,9 +40,11 @@ def refuse_if_biased(total: Total, row: RowCalculus) -> None:
     how = f"{'summed' if labels.whole else 'integrated'} over y ({labels.wanted})"
     shown = sorted(total.found, key=lambda each: each[0].get(total.moves_with, 0))
     lines = "".join(f"\n  {_figure(value)} at {_place(point)}" for point, value in shown)
-    fault = "is infinite" if total.moves_with is None else f"moves with {total.moves_with}"
+    fault = f"moves with {total.moves_with}, so a fit would be biased"
+    if total.moves_with is None:
+        fault = "is infinite"
     raise InputError(
-        f"the density must total 1, but its total {fault}, so a fit would be biased. "
+        f"the density must total 1, but its total {fault}. "
         f"When {how}, it gives{lines}\n{_remedy(total, row)}"
     )
 
@@ -53,21 +60,43 @@ def _place(point: Point) -> str:
 def _remedy(total: Total, row: RowCalculus) -> str:
     own, name = row.model.labels, total.moves_with
     for other in ("binary", "count", "positive", "proportion", "real"):
-        if other != own.name and total_of(row, LABELS[other]).is_one:
+        if other != own.name and _totals_one(row, LABELS[other]):
             return f"It totals 1 if y is {LABELS[other].wanted}: try --labels {other}."
-    if total_of(row, replace(LABELS["count"], range=Range(0))).is_one:
+    if _totals_one(row, replace(LABELS["count"], range=Range(0))):
         return 'It totals 1 over y = 1, 2, …: use --labels count, and add "if y > 0 else 0".'
     factor = "" if name is None else _missing_factor(total, row)
     hints = [f"Is a factor of {factor} missing?"] * bool(factor)
-    if flags := [p.name for p in row.model.loss_parameters if p.values.is_binary]:
+    if flags := _flags(row):
         hints.append(
-            f"If {flags[0]} marks censoring, one of its cases must be the density, and the other "
+            f"If {flags[0]} marks censoring, one of its cases must be the density, and each other "
             "that density's mass above y, or below it."
         )
-    return " ".join(hints) or (
+    general = (
         "Check its normalizing factor, --labels and each --range. If it is zero for some y, say so "
-        'with "if … else 0". To minimize a formula that is no density, give it as --loss.'
+        'with "if … else 0".'
     )
+    return " ".join(hints if factor else [*(hints or [general]), _other_uses(row)])
+
+
+def _totals_one(row: RowCalculus, labels: Labels) -> bool:
+    total = total_of(row, labels)
+    return total.is_one and not total.is_partial
+
+
+def _flags(row: RowCalculus) -> list[str]:
+    """The columns that are binary, or that choose a case without y."""
+    gaps = [node.args[0] for node in nodes(row.model.row_loss) if isinstance(node, fn.Branch)]
+    choosing = {name for gap in gaps if not gap.has(row.symbols.y) for name in symbols_in(gap)}
+    columns = (p for p in row.model.loss_parameters if p.mode == "column")
+    return [p.name for p in columns if p.values.is_binary or symbol_of(p) in choosing]
+
+
+def _other_uses(row: RowCalculus) -> str:
+    """A likelihood may be right without being a density of y."""
+    model = row.model
+    has_bounds = any(p.mode == "column" and not p.values.is_binary for p in model.loss_parameters)
+    example = ", such as the probability that the label lies between y and a column," * has_bounds
+    return f"To fit a formula that is no density of y{example or ','} give minus its log as --loss."
 
 
 def _missing_factor(total: Total, row: RowCalculus) -> str:

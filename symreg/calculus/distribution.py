@@ -1,10 +1,11 @@
 """The distribution of y at one value of the scores, parameters and columns: where its mass lies."""
 
 import math
-from collections.abc import Mapping
+from bisect import bisect
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import groupby, pairwise
 
 import sympy as sp
 from sympy import Expr
@@ -21,8 +22,8 @@ from symreg.prover.intervals import value_at
 
 TERMS = 150  # of a sum, past its last landmark; an integral gives the rest
 MAX_TERMS = 5_000
-_SIZES = [2.1**k for k in range(-37, 38)]
-_GRID = [*_SIZES, *(-size for size in _SIZES), *(1 - size for size in _SIZES[:37:3])]
+SIZES = [2.1**k for k in range(-37, 38)]
+_GRID = [*SIZES, *(-size for size in SIZES), *(1 - size for size in SIZES[:37:3])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,10 @@ class Distribution:
         return Floats(self.y, self.point)
 
     @cached_property
-    def _log_density(self) -> Function:
+    def log_density(self) -> Function:
         return self._floats(-self.loss)
 
-    def _holds(self, condition: Condition, y: float) -> bool:
+    def holds(self, condition: Condition, y: float) -> bool:
         value = self._floats(condition.value)(y)
         return not math.isnan(value) and (value > 0) - (value < 0) in condition.signs
 
@@ -50,16 +51,16 @@ class Distribution:
     def is_allowed(self) -> bool:
         """Whether the point has what the formula needs for some labels, as h > 0 for y > 0."""
         return not any(
-            all(self._holds(c, 0.0) for c in each.violation if self.y not in symbols_in(c.value))
+            all(self.holds(c, 0.0) for c in each.violation if self.y not in symbols_in(c.value))
             for each in self.domain
             if symbols_in(each.must.value) and self.y not in symbols_in(each.must.value)
         )
 
-    def _has_value(self, y: float) -> bool:
-        return not any(all(self._holds(c, y) for c in each.violation) for each in self.domain)
+    def has_value(self, y: float) -> bool:
+        return not any(all(self.holds(c, y) for c in each.violation) for each in self.domain)
 
     def at(self, y: float) -> float:
-        return exp(self._log_density(y)) if self._has_value(y) else 0.0
+        return exp(self.log_density(y)) if self.has_value(y) else 0.0
 
     def _case(self, y: float) -> Expr:
         """The formula that applies at y."""
@@ -87,12 +88,12 @@ class Distribution:
             if self.y in symbols_in(part):
                 for root in _roots(self._floats(part), self._grid(found)):
                     found += [root] * all(not math.isclose(root, x, rel_tol=1e-9) for x in found)
-        return sorted({*found, *_peak(self._log_density, self._grid(found), found)})
+        return sorted({*found, *_peak(self.log_density, self._grid(found), found)})
 
     def _grid(self, landmarks: list[float]) -> list[float]:
-        beside = (x for mark in landmarks for x in (mark, *_beside(mark)))
+        near = (x for mark in landmarks for x in (mark, *beside(mark)))
         limits = self.labels.range
-        return sorted({x for x in (*_GRID, *beside) if limits.low <= x <= limits.high})
+        return sorted({x for x in (*_GRID, *near) if limits.low <= x <= limits.high})
 
     @cached_property
     def changes_of_case(self) -> list[tuple[float, float]]:
@@ -100,15 +101,17 @@ class Distribution:
         found = []
         for mark in self._landmarks if self._outer_branches else ():
             around = (round(mark) + step for step in (-1.0, 0.0, 1.0))
-            labels = around if self.labels.whole else sorted((mark, *_beside(mark, 1e-14)))
+            labels = around if self.labels.whole else sorted((mark, *beside(mark, 1e-14)))
             inside = (y for y in labels if y in self.labels.range)
             found += [(a, b) for a, b in pairwise(inside) if self._case(a) != self._case(b)]
         return sorted(set(found))
 
-    @cached_property
-    def typical(self) -> float:
-        """A label near which much of the mass lies."""
-        marks = self._landmarks
+    def turning_points(self, gap: Expr) -> list[float]:
+        return turning_points(gap, self._floats)
+
+    def typical(self, cuts: Sequence[float]) -> list[float]:
+        """For each stretch between the cuts that has mass, a label near which much of it lies."""
+        marks = sorted({*self._landmarks, *cuts})
         middles = [(a + b) / 2 for a, b in pairwise(marks)]
         near = [mark + size for mark in marks for size in _GRID[:150:2] if abs(size) < 1e6]
         labels = {float(round(y)) if self.labels.whole else y for y in middles + near}
@@ -117,7 +120,16 @@ class Distribution:
             room = y if self.labels.whole else min(abs(y - mark) for mark in marks)
             return height if math.isfinite(height := self.at(y) * room) else 0.0
 
-        return max(sorted(y for y in labels if y in self.labels.range), key=weight)
+        inside = sorted(y for y in labels if y in self.labels.range)
+        best = [max(ys, key=weight) for _, ys in groupby(inside, partial(bisect, sorted(cuts)))]
+        return [y for y in best if weight(y) > 0] or best[:1]
+
+    @cached_property
+    def is_spoiled(self) -> bool:
+        """Whether rounding shows where the mass lies, as it does after dividing by 1 - Φ(8)."""
+        (label,) = self.typical(())
+        exact = -value_at(self.loss, {**self.point, self.y: label})
+        return abs(exact - self.log_density(label)) > 1e-6
 
     def mass(self, within: Range) -> Mass:
         """An integral with the cases that hold at a single label, or a sum."""
@@ -127,7 +139,7 @@ class Distribution:
         return self._integral(within.low, within.high) + Mass(sum(map(self.at, singles)))
 
     def _is_single(self, y: float) -> bool:
-        sides = [x for x in _beside(y) if x in self.labels.range]
+        sides = [x for x in beside(y) if x in self.labels.range]
         return all(
             self._case(x) != self._case(y)
             and not math.isclose(self.at(x), self.at(y), rel_tol=1e-5)
@@ -144,12 +156,19 @@ class Distribution:
 
     def _between(self, low: float, high: float) -> Mass:
         inside = Range(low, high).inner_point
-        if low >= high or _is_near(low, high) or not self._has_value(inside):
+        if low >= high or _is_near(low, high) or not self.has_value(inside):
             return NOTHING
-        mass = integral(self._log_density, low, high)
+        mass = integral(self.log_density, self._inward(low, high), self._inward(high, low))
         if mass.value < math.inf:
             return mass
         return Mass(math.inf) if self._diverges(low, 1) or self._diverges(high, -1) else UNKNOWN
+
+    def _inward(self, end: float, other: float) -> float:
+        """The next float if the end is in another case, whose value would pass for a peak."""
+        if end == 0 or math.isinf(end):
+            return end
+        inner = math.nextafter(end, other)
+        return end if self._case(inner) == self._case(end) else inner
 
     def _diverges(self, end: float, side: int) -> bool:
         """Whether the density is at least 1/distance, far past where floats can follow it."""
@@ -187,7 +206,19 @@ class Distribution:
         return Mass(sum(usable), 1e6 * usable[-1]) if len(usable) > 20 else UNKNOWN
 
 
-def _beside(y: float, share: float = 1e-11) -> tuple[float, float]:
+def turning_points(gap: Expr, floats: Floats) -> list[float]:
+    """Where a part of it is zero, which includes wherever it changes sign or touches zero."""
+    found: list[float] = []
+    inner = (node.args[0] for node in nodes(gap) if node.is_Pow or node.is_Function)
+    for part in dict.fromkeys([*inner, gap]):
+        if floats.variable in symbols_in(part):
+            roots = _roots(floats(part), sorted({*_GRID, *found}))
+            # Rounded, so that an equality holds there.
+            found += [float(f"{root:.14g}") if abs(root) > 1e-30 else 0.0 for root in roots]
+    return sorted(set(found))
+
+
+def beside(y: float, share: float = 1e-11) -> tuple[float, float]:
     step = share * abs(y) or 1e-30
     return y - step, y + step
 

@@ -12,7 +12,7 @@ HARD = {
     "shifted mixture": (4, 5, 6),
     "growth": (2, 3),
     "dose and response": (2, 3, 5),
-    "plateau": (2, 3),
+    "plateau": (3, 4),
     "ex-Gaussian": (9, 29),
     "generalized normal": (0, 30, 46),
     "Gompertz": (4, 9),

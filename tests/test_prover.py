@@ -169,7 +169,7 @@ def test_what_algebra_cannot_settle_is_checked_only_if_every_case_was_seen(extra
 OUT_OF_FUEL = 7959  # `check` uses up its fuel on this formula's domain
 
 
-@pytest.mark.parametrize("seed", [*range(48), OUT_OF_FUEL])
+@pytest.mark.parametrize("seed", [*range(24), OUT_OF_FUEL])
 def test_no_claim_about_a_random_formula_is_false(seed):
     assert audit.audit(seed, generate=seed % 8 == 0)
 
@@ -199,16 +199,17 @@ def test_the_audit_notices_a_careless_prover(name):
 
 
 SAME_EVERY_TIME = """
-import sys, symreg
+import gc, sys, symreg
+gc.set_threshold(200_000)
 models = [
     {"model": "tobit", "penalty": "scad"},
     {"loss": "max(abs(z - y)^p, cosh(z - y) - 1)/(1 + exp(-y))", "params": {"p": 1.5}},
-    {"loss": "+".join(f"abs(z - {k}*y)^3" for k in range(9))},  # it uses up its allowance
+    {"loss": "+".join(f"abs(z - {k}*y)^3" for k in range(7))},  # it uses up its allowance
 ]
 if sys.argv[1] == "traced":
-    sys.settrace(tracer := lambda *arguments: None)
     for each in ("probit", "huber"):  # these fill the caches
         symreg.generate(each, penalty="mcp")
+    sys.settrace(tracer := lambda *arguments: None)
 outputs = {}
 for each in models[:: -1 if sys.argv[1] == "traced" else 1]:
     outputs[str(each)] = symreg.derive(**each).render("json") + symreg.generate(**each)

@@ -39,17 +39,17 @@ def without_start(minimizer: Minimizer) -> Outcome:
 
 
 def searched(minimizer: Minimizer) -> Outcome | None:
-    """The first to converge: a mixture's likelihood is unbounded, but has a useful optimum too."""
-    objective, failure = minimizer.problem.objective, None
-    for points in islice(ranked_starts(objective), 4):
-        if (outcome := minimizer.descend(objective, *points)).converged:
-            return outcome
-        failure = failure or outcome
-    return failure
+    """The best to converge: a mixture's likelihood is unbounded, but has a useful optimum too."""
+    objective, is_rugged, outcomes = minimizer.problem.objective, minimizer.method.is_rugged, []
+    for points in islice(ranked_starts(minimizer, objective), 5 if is_rugged else 1):
+        outcomes.append(minimizer.descend(objective, *points))
+        if is_clear(objective, outcomes[-1]):
+            break
+    return min(outcomes, key=lambda each: (not each.converged, each.point.value), default=None)
 
 
 def is_clear(objective: JointObjective, outcome: Outcome) -> bool:
     """Whether it converged with every parameter off the plateau that leads to an edge."""
     loss: Any = outcome.point.loss
-    is_felt = loss.slopes[1:].min() > 1e-3 * objective.unit
+    is_felt = (loss.slopes * objective.reach(outcome.point.theta))[1:].min() > 1e-3 * objective.unit
     return outcome.converged and is_felt and not any(escapes(objective, outcome))

@@ -18,7 +18,7 @@ from symreg.runtime.result import Result
 def joint_path(minimizer: Minimizer, lams: Array | None, count: int) -> list[Result]:
     objective, results = minimizer.problem.objective, list[Result]()
     is_rugged = minimizer.method.is_rugged
-    points = next(ranked_starts(objective.at_strength(0.0)), None) if is_rugged else None
+    points = next(ranked_starts(minimizer, objective.at_strength(0.0)), None) if is_rugged else None
     first = objective.at(points[0].theta) if points else first_joint_point(objective, None)
     point = best_joint_constant(objective, minimizer.begin(objective, first, first))
     ladder = Ladder(minimizer, point, lams_for(objective, point, 0, 1)[0])

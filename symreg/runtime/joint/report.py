@@ -32,6 +32,8 @@ def joint_report(
         notices += [complaint] * bool(complaint)
     if names := " and ".join(objective.joint.fitted[score - 1].name for score in loose):
         notices.append(f"The data do not determine {names}: other values fit equally well.")
+    if minimizer.method.is_rugged and (found or not converged):
+        notices.append("A `start` may lead to a better optimum.")
     is_local = not (minimizer.method.is_convex and objective.penalty.is_convex)
     if message := " ".join(notices):
         warnings.warn(message, FitWarning, stacklevel=8)

@@ -1,28 +1,33 @@
 """A search from several starts, for a likelihood that may have poor local optima."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.joint.limits import why_degenerate
+from symreg.runtime.joint.minimizer import Minimizer
 from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.joint.start import Guesses, first_joint_point, unit_of, z_of
 from symreg.runtime.objective import Point
 
 CONSTANT, SLOPED = 10, 4  # the most starts with no slopes, and with each set of them
+FEW = 5  # in all, where they only give a second opinion
 STEPS = 25  # the most from each
 
 
-def ranked_starts(objective: JointObjective) -> Iterator[tuple[Point, Point]]:
+def ranked_starts(minimizer: Minimizer, objective: JointObjective) -> Iterator[tuple[Point, Point]]:
     """Starts, each with the end of a rough fit to some of the rows; the best on all rows first."""
     data, count = objective.data, max(1000, 30 * objective.data.size)
     sample, found = objective.on(data.sample(count) if data.count > 2 * count else data), []
-    for start in (start for start in starts_for(sample) if start.is_finite):
+    starts = (start for start in starts_for(sample) if start.is_finite)
+    for start in islice(starts, None if minimizer.method.is_rugged else FEW):
         solver, sample.unit = JointNewton(sample), unit_of(sample, start)
         solver.is_rough = True
-        outcome = solver.minimize(sample, sample.point(start.theta, start.loss), 1e-3, STEPS)
+        steps = min(STEPS, minimizer.limit)
+        outcome = solver.minimize(sample, sample.point(start.theta, start.loss), 1e-3, steps)
         end = objective.at(outcome.point.theta)
         if end.is_finite and not why_degenerate(sample, end):
             found.append((start, end))

@@ -58,8 +58,8 @@ class RowCalculus:
 
     def _has_a_value(self, label: float | None) -> bool:
         """Whether some point gives it one, at the parameters' defaults."""
-        loss, y = self.model.row_loss, self.symbols.y
-        shape = Shape(loss, sp.nan, self.symbols.z, self.scope, self._with_defaults)
+        loss, y, z = self.model.row_loss, self.symbols.y, self.symbols.z
+        shape = Shape(loss, sp.nan, z, self.scope, self._with_defaults)
         given = () if label is None else (Condition(y - decimal(label), ZERO),)
 
         def search() -> bool:
@@ -67,8 +67,10 @@ class RowCalculus:
             if region is None:
                 return False
             for case, _ in domain_cases(replace(region, is_generic=True), lambda case: None):
-                points = Witnesses(case, loss)
-                if any(not math.isnan(value_at(case.reduce(loss), p)) for p in points.typical()):
+                points = list(Witnesses(case, loss).typical())
+                # Far from y, a probability may round to zero.
+                points += [{**p, z: p[y]} for p in points if y in p]
+                if any(not math.isnan(value_at(case.reduce(loss), p)) for p in points):
                     return True
             return False
 

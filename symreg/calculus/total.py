@@ -233,7 +233,8 @@ class _Check:
         for link in self.row.model.links:
             p = link.parameter
             inside = tuple(_inside(p.range, score) for score in (0.4, -0.6, 1.3))
-            start = (p.default,) * (p.is_start or p.default > 5)
+            # At a huge value the formula as typed cancels, and its total means nothing.
+            start = (p.default,) * ((p.is_start or p.default > 5) and p.default < 1e6)
             found[link.symbol] = (UNBOUNDED if p.range == Range() else inside) + start
         return found
 

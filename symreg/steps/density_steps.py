@@ -69,6 +69,11 @@ def _total_step(total: Total, model: Model, n: Notation) -> Step:
 
 
 def _verdict(total: Total, n: Notation) -> Prose:
+    if total.is_partial:
+        return prose(
+            "A fit is biased if this moves with a score. Some case or limit of the formula had no "
+            "real probability at any point that was tried, so it is not checked."
+        )
     if total.status is not Status.CHECKED:
         return prose(
             "A fit is biased if this moves with a score. Numerical integration could not settle "
@@ -85,9 +90,8 @@ def _verdict(total: Total, n: Notation) -> Prose:
 def _reading(total: Total, model: Model, n: Notation) -> Prose:
     censoring = total.censoring
     if censoring.flag is not None:
-        side = "above" if censoring.above else "below"
         return prose(
-            f" One value of {{}} gives the density, and the other all of its mass {side} $y$.",
+            " One value of {} gives the density, and any other its mass on one side of $y$.",
             n.plain(censoring.flag),
         )
     if censoring.below or censoring.above:

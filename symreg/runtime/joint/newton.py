@@ -136,9 +136,10 @@ class JointNewton(Newton):
         if not self.has_matrix:
             return model.step_without_matrix(point)
         if self.matrix is None or is_fresh:
-            self.matrix = objective.joint_hessian(
-                point, np.float64 if self.is_exact else np.float32
-            )
+            # The first step is off by as much from its length as from a sample's Hessian.
+            is_first = self.matrix is None and point.optimality > 0.01 and not self.is_rough
+            source = (is_first and objective.sample()) or objective
+            self.matrix = source.joint_hessian(point, np.float64 if self.is_exact else np.float32)
         matrix = self.matrix
         if point.optimality > 0.3:  # so far off, the blocks between scores mislead
             matrix = matrix * (data.score == data.score[:, None])

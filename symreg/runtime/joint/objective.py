@@ -42,6 +42,14 @@ class JointObjective(Objective):
         other.data, other.layout = data, data.layout
         return other
 
+    def sample(self) -> Self | None:
+        """J on some of the rows, if there are so many that a fit should begin on those."""
+        data = self.data
+        count = max(data.count // 16, min(data.count // 4, 60 * data.size))
+        if not data.costs.rough_row or data.count < 10_000 or count < 30 * data.size:
+            return None
+        return None if self.loss.kinks else self.on(data.sample(count))
+
     def at_strength(self, lam: Any) -> Self:
         other = copy(self)
         other.penalty = self.penalty.at(lam)

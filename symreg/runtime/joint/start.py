@@ -123,18 +123,9 @@ def unit_of(objective: JointObjective, point: Any) -> float:
     return float(min(by_z, abs(point.loss.value)) if 0 < by_z < np.inf else by_parameters) or 1.0
 
 
-def sample_of(objective: JointObjective) -> JointObjective | None:
-    """J on some of the rows, if there are so many that a fit should begin on those."""
-    data = objective.data
-    count = max(data.count // 16, min(data.count // 4, 60 * data.size))
-    if not data.costs.rough_row or data.count < 10_000 or count < 30 * data.size:
-        return None
-    return None if objective.loss.kinks else objective.on(data.sample(count))
-
-
 def start_points(objective: JointObjective) -> tuple[Point, Point]:
     """A constant fit to measure progress from, and the point at which the steps begin."""
-    if (sample := sample_of(objective)) is None:
+    if (sample := objective.sample()) is None:
         return (first := first_joint_point(objective, None)), first
     rough = None
     if (first := first_joint_point(sample, None)).is_finite:

@@ -133,16 +133,10 @@ def peers(case):
         )
         found["celer"] = estimator(lambda tol: celer.ElasticNet(l1_ratio=ratio, tol=tol))
     family = {"linear": "normal", "logistic": "binomial"}.get(case.loss, case.loss)
-    if n <= 2_000:  # glum forms the whole Hessian
+    if n <= 2_000:  # glum forms the whole Hessian, and its L-BFGS fails on SciPy 1.18
         found["glum"] = estimator(
             lambda tol: glum.GeneralizedLinearRegressor(
                 family=family, l1_ratio=ratio, gradient_tol=tol
-            )
-        )
-    elif not ratio:
-        found["glum lbfgs"] = estimator(
-            lambda tol: glum.GeneralizedLinearRegressor(
-                family=family, l1_ratio=0, solver="lbfgs", gradient_tol=tol, max_iter=10_000
             )
         )
     return found

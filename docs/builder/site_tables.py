@@ -118,7 +118,6 @@ def likelihoods():
 
 
 def ratios(name):
-    rows = [
-        [each["what"], each["against"], f"{each['ratio']:.2f}"] for each in _results(name)["rows"]
-    ]
-    return table(["Measured", "Divided by", "Ratio"], rows)
+    results = _results(name)
+    rows = [[each["what"], each["against"], f"{each['ratio']:.2f}"] for each in results["rows"]]
+    return f"On {results['machine']}:\n\n" + table(["Measured", "Divided by", "Ratio"], rows)

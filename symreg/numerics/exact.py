@@ -180,9 +180,8 @@ class Exact:
         holds = test.values >= 0 if inclusive else test.values > 0
         for side, rows in ((then, holds), (otherwise, ~holds & ~np.isnan(test.sizes))):
             result.put(rows, self._at(side, where[rows]))
-        result.errors[(test.errors > test.sizes - 2) & (test.sizes > -np.inf)] = (
-            np.inf
-        )  # either side
+        may_be_either_side = (test.errors > test.sizes - 2) & (test.sizes > -np.inf)
+        result.errors[may_be_either_side] = np.inf
         return result
 
 

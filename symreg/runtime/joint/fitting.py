@@ -33,7 +33,7 @@ def without_start(minimizer: Minimizer) -> Outcome:
     if method.is_rugged and (found := searched(minimizer)):
         return found
     outcome = minimizer.descend(objective, *start_points(objective))
-    if method.is_convex or is_clear(objective, outcome):
+    if method.is_convex or method.is_rugged or is_clear(objective, outcome):
         return outcome
     return better(objective, outcome, searched(minimizer) or outcome)
 

@@ -8,9 +8,8 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.joint.limits import why_degenerate
 from symreg.runtime.joint.minimizer import Minimizer
-from symreg.runtime.joint.newton import JointNewton
 from symreg.runtime.joint.objective import JointObjective
-from symreg.runtime.joint.start import Guesses, first_joint_point, unit_of, z_of
+from symreg.runtime.joint.start import Guesses, first_joint_point, rough_fit, z_of
 from symreg.runtime.objective import Point
 
 CONSTANT, SLOPED = 10, 4  # the most starts with no slopes, and with each set of them
@@ -24,11 +23,7 @@ def ranked_starts(minimizer: Minimizer, objective: JointObjective) -> Iterator[t
     sample, found = objective.on(data.sample(count) if data.count > 2 * count else data), []
     starts = (start for start in starts_for(sample) if start.is_finite)
     for start in islice(starts, None if minimizer.method.is_rugged else FEW):
-        solver, sample.unit = JointNewton(sample), unit_of(sample, start)
-        solver.is_rough = True
-        steps = min(STEPS, minimizer.limit)
-        outcome = solver.minimize(sample, sample.point(start.theta, start.loss), 1e-3, steps)
-        end = objective.at(outcome.point.theta)
+        end = objective.at(rough_fit(sample, start, 1e-3, min(STEPS, minimizer.limit)))
         if end.is_finite and not why_degenerate(sample, end):
             found.append((start, end))
     last = -np.inf

@@ -123,16 +123,20 @@ def unit_of(objective: JointObjective, point: Any) -> float:
     return float(min(by_z, abs(point.loss.value)) if 0 < by_z < np.inf else by_parameters) or 1.0
 
 
+def rough_fit(sample: JointObjective, start: Point, tol: float, limit: int) -> Array:
+    """A theta that is only to begin from. It sets the sample's unit."""
+    solver, sample.unit = JointNewton(sample), unit_of(sample, start)
+    solver.is_rough = True
+    return solver.minimize(sample, sample.point(start.theta, start.loss), tol, limit).point.theta
+
+
 def start_points(objective: JointObjective) -> tuple[Point, Point]:
     """A constant fit to measure progress from, and the point at which the steps begin."""
     if (sample := objective.sample()) is None:
         return (first := first_joint_point(objective, None)), first
     rough = None
     if (first := first_joint_point(sample, None)).is_finite:
-        solver, sample.unit = JointNewton(sample), unit_of(sample, first)
-        solver.is_rough = True
-        outcome = solver.minimize(sample, sample.point(first.theta, first.loss), 0.01, 15)
-        rough = objective.at(outcome.point.theta)
+        rough = objective.at(rough_fit(sample, first, 0.01, 15))
         if rough.is_finite and rough.value < first.value:
             return first, rough
     first = first_joint_point(objective, None)  # the sample may not suit the other rows

@@ -15,6 +15,7 @@ from sympy import Expr
 
 from symreg.errors import InputError, suggestion
 from symreg.model import functions as fn
+from symreg.model.classes import CLASS_CALLS
 from symreg.model.conditions import NONNEGATIVE, NONZERO, POSITIVE, Condition, Restriction
 from symreg.model.spec import refuse_if_long
 from symreg.model.symbols import varies
@@ -256,6 +257,11 @@ class _Parser:
         if name in self.names:
             fault = "a parameter here, which hides the function" * (name in self.calls)
             problem = f"{name} is {fault or 'not a function'}; a product is {name}*(...)"
+            self.refuse_node(problem, node.func)
+        if name not in self.calls and name in CLASS_CALLS:
+            problem = (
+                f'{name} runs over classes, in a loss or hypothesis whose labels are "classes"'
+            )
             self.refuse_node(problem, node.func)
         if name not in self.calls:
             hint = suggestion(_OTHER_SPELLINGS.get(name, name), self.calls)

@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from symreg.errors import InputError, suggestion
+from symreg.model.classes import CLASS_CALLS, K, is_entrywise
 from symreg.model.conditions import Restriction
 from symreg.model.formula import Parsed, parse
 from symreg.model.links import Link
@@ -36,13 +37,17 @@ class Model:
         columns = (Column("y"), *(p for p in parameters.values() if isinstance(p, Column)))
         symbols = RowSymbols((Variable("z"),), columns, Variable("h"), Variable("_r"))
         scores = {score.name: score for score in symbols.scores}
-        hypothesis = parse(spec.hypothesis, {**scores, **parameters}, "hypothesis")
+        is_vector = spec.labels == "classes"
+        constants, calls = ({**parameters, "K": K}, CLASS_CALLS) if is_vector else (parameters, {})
+        hypothesis = parse(spec.hypothesis, {**scores, **constants}, "hypothesis", calls)
         names = {name.name: name for name in (symbols.y, *symbols.scores, symbols.h)}
         role = "density" if spec.density else "loss"
-        typed = parse(spec.density or spec.loss, {**names, **parameters}, role)
+        typed = parse(spec.density or spec.loss, {**names, **constants}, role, calls)
         penalty = None if spec.penalty is None else _parse_penalty(spec, parameters)
         if not hypothesis.value.has(symbols.z):
             raise InputError("the hypothesis does not depend on z.")
+        if is_vector:
+            _check_shapes(hypothesis.value, typed.value, role)
         inherited = hypothesis.restrictions if typed.value.has(symbols.h) else ()
         given = {p.name: symbol_of(p) for p in spec.parameters if not p.is_free} | {"y": symbols.y}
         model = cls(
@@ -104,6 +109,16 @@ class Model:
 
 def symbols_of(spec: Spec) -> dict[str, Symbol]:
     return {parameter.name: symbol_of(parameter) for parameter in spec.parameters}
+
+
+def _check_shapes(hypothesis: Expr, loss: Expr, role: str) -> None:
+    if not is_entrywise(hypothesis):
+        raise InputError("the hypothesis must have one entry a class, as softmax(z) has.")
+    if is_entrywise(loss):
+        raise InputError(
+            f"the {role} must be one number a row, but it has an entry for each class. Put z, h "
+            "and y inside sum(...), as in -sum(y*log(h))."
+        )
 
 
 def _parse_penalty(spec: Spec, parameters: dict[str, Symbol]) -> Parsed:

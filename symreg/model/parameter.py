@@ -52,6 +52,8 @@ class Parameter:
     def of(cls, name: str, value: Any, limits: str, mode: str) -> Parameter:
         """`limits` is an interval or a label domain. With no value, a typical one stands in."""
         domain = LABELS.get(limits) if isinstance(limits, str) else None
+        if domain and domain.has_classes:
+            raise InputError(f"only y can be {limits!r}, and not the parameter {name!r}.")
         interval = domain.range if domain else Range.parse(limits)
         if value is None and mode == "fixed":
             raise InputError(f"the parameter {name!r} needs a default.")

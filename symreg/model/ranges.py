@@ -73,6 +73,10 @@ class Labels:
         return below | above | (y % 1 != 0) if self.whole else below | above
 
     @property
+    def has_classes(self) -> bool:
+        return self.name in ("classes", "ordered")
+
+    @property
     def is_binary(self) -> bool:
         return self.whole and self.is_probability
 
@@ -101,5 +105,8 @@ LABELS = {
             (3.0, 0.0, 1.0, 40.0, 1e6),
             whole=True,
         ),
+        # In a formula, such a y is one entry of the row's one-hot vector.
+        Labels("classes", UNIT, "one of K classes", (1.0, 0.0), whole=True),
+        Labels("ordered", UNIT, "one of K classes, in order", (1.0, 0.0), whole=True),
     )
 }

@@ -61,6 +61,18 @@ class Spec:
             raise InputError('a constant goes with a loss whose likelihood is "exact".')
         if self.density and self.likelihood != "exact":
             raise InputError('the likelihood of a density is "exact".')
+        if LABELS[self.labels].has_classes:
+            self._check_for_classes()
+
+    def _check_for_classes(self) -> None:
+        for p in self.parameters:
+            if p.name in ("K", "classes", "cuts"):
+                raise InputError(f"{p.name!r} cannot name a parameter of a model with classes.")
+            if p.is_free:
+                raise InputError(
+                    f"a model with classes cannot estimate or vary a parameter, like {p.name}. "
+                    f"Give it a value, as with --param {p.name}=1."
+                )
 
     @property
     def formulas(self) -> dict[str, str]:
@@ -165,6 +177,9 @@ def from_table(table: Mapping[str, Any]) -> Spec:
     fields = _fields(table, _KEYS, required="density" if "density" in table else "loss")
     if "density" in fields:
         fields.setdefault("likelihood", "exact")
+    formulas = (fields.get(key, "") for key in ("hypothesis", "loss", "density"))
+    if any(re.search(r"\b(sum|softmax|logsumexp)\s*\(", formula) for formula in formulas):
+        fields.setdefault("labels", "classes")
     if fields.setdefault("penalty", "none") == "none":
         del fields["penalty"]
         return Spec(**fields)

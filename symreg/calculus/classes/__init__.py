@@ -1,0 +1,1 @@
+"""The calculus of losses with one score a class, for any number of classes."""

@@ -1,0 +1,29 @@
+"""Labels that number classes from 0."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+
+MOST_CLASSES = 5_000
+
+
+def class_numbers(y: Array, count: int = MOST_CLASSES) -> Array:
+    """Finite labels as integers below `count`."""
+    if (wrong := (y < 0) | (y >= count) | (y != np.floor(y))).any():
+        row = int(np.argmax(wrong))
+        wanted = f"a class's number, from 0 to {count - 1}"
+        raise ValueError(f"y must be {wanted}, but row {row} is {y.flat[row]:g}")
+    return y.astype(np.intp)
+
+
+def class_names(classes: Any, y: Array) -> Sequence[Any]:
+    """`classes` is their number, or their names; or None, if the last is y's largest."""
+    classes = int(y.max()) + 1 if classes is None else classes
+    names = range(classes) if isinstance(classes, int | np.integer) else list(classes)
+    if not 2 <= len(names) <= MOST_CLASSES:
+        raise ValueError(f"there must be from 2 to {MOST_CLASSES:,} classes, not {len(names):,}")
+    class_numbers(y, len(names))
+    return names

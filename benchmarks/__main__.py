@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks import glmnet
 from symreg import files
 
-PARTS = ("solvers", "likelihoods", "interfaces", "scaling")
-WITH_CASES = PARTS[:2]
+PARTS = ("solvers", "likelihoods", "classes", "interfaces", "scaling")
+WITH_CASES = PARTS[:-2]
 LIBRARIES = ("numpy", "scikit-learn", "glum", "skglm", "celer", "statsmodels")
 
 

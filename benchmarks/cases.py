@@ -75,9 +75,9 @@ class Case:
             return np.ascontiguousarray(X, float), np.asarray(y, float)
         rng = np.random.default_rng([self.seed, zlib.crc32((self.problem + self.setting).encode())])
         X = (
-            _sparse(rng, *SPARSE_SHAPES[self.data])
+            sparse_table(rng, *SPARSE_SHAPES[self.data])
             if self.data in SPARSE_SHAPES
-            else self._dense(rng)
+            else dense_table(rng, SHAPES[self.data], self.columns)
         )
         m, n = X.shape
         coefficients = rng.normal(size=n) * (rng.random(n) < min(0.4, 50 / n if n > m else 1))
@@ -94,10 +94,6 @@ class Case:
         if self.columns == "unscaled":
             X = (X + rng.normal(size=n)) * 10 ** rng.uniform(-1.5, 1.5, n)
         return X if sparse.issparse(X) else np.asarray(X, order=self.order), y.astype(float)
-
-    def _dense(self, rng):
-        rho = {"independent": 0.0, "correlated": 0.9, "unscaled": 0.5}[self.columns]
-        return signal.lfilter([(1 - rho**2) ** 0.5], [1, -rho], rng.normal(size=SHAPES[self.data]))
 
     @cached_property
     def strengths(self):
@@ -124,7 +120,12 @@ class Case:
         return losses + self.strengths * penalties.sum(axis=1)
 
 
-def _sparse(rng, m, n, per_row):
+def dense_table(rng, shape, columns):
+    rho = {"independent": 0.0, "correlated": 0.9, "unscaled": 0.5}[columns]
+    return signal.lfilter([(1 - rho**2) ** 0.5], [1, -rho], rng.normal(size=shape))
+
+
+def sparse_table(rng, m, n, per_row):
     """Like words in documents: a few columns are common, and most are rare."""
     frequency = 1 / (np.arange(n) + 10.0)
     columns = rng.choice(n, m * per_row, p=frequency / frequency.sum()).astype(np.int32)

@@ -1,7 +1,6 @@
 """Time to a relative suboptimality of 1e-8, each side at its loosest sufficient tolerance."""
 
 import sys
-import time
 import warnings
 from functools import partial
 
@@ -10,40 +9,9 @@ import numpy as np
 from benchmarks import glmnet
 from benchmarks.cases import Case, all_cases
 from benchmarks.peers import ours, peers
-from benchmarks.timing import best_seconds, fastest, within
+from benchmarks.timing import LONGEST, best_seconds, time_to_target, timed
 
-TARGET = 1e-8
-TOLERANCES = 10.0 ** -np.arange(2, 14)
 LARGE = 500_000  # entries of X, from which a time is also given in passes over it
-LONGEST = 12.0  # seconds for one fit by a peer
-
-
-def timed(solve):
-    def run(tol):
-        start = time.perf_counter()
-        return solve(tol), time.perf_counter() - start
-
-    return run
-
-
-def time_to_target(case, solve, optimum, deadline):
-    """Seconds, or None if no tolerance gets there before the deadline."""
-    previous = None
-    for tol in TOLERANCES:
-        if not (answer := within(partial(solve, tol), deadline)):
-            return None
-        thetas, elapsed = answer[1]
-        if len(np.atleast_2d(thetas)) < len(optimum):
-            return None
-        excesses = case.objectives(thetas) / optimum - 1
-        if excesses.min() < -TARGET / 10:
-            raise AssertionError(f"the reference optimum of {case} is not the lowest")
-        if excesses.max() <= TARGET:
-            return elapsed if elapsed > 1.5 else min(elapsed, fastest(lambda t=tol: solve(t)[1]))
-        if excesses.max() == previous and tol < 1e-8:
-            return None
-        previous = excesses.max()
-    return None
 
 
 def warm_up(case):

@@ -3,6 +3,13 @@
 import signal
 import sys
 import time
+from functools import partial
+
+import numpy as np
+
+TARGET = 1e-8  # relative suboptimality
+TOLERANCES = 10.0 ** -np.arange(2, 14)
+LONGEST = 12.0  # seconds for one fit by a peer
 
 
 def seconds(work):
@@ -44,6 +51,34 @@ def fastest(take_time, budget=0.3, least=2, most=50):
 
 def best_seconds(work, budget=0.3, least=2):
     return fastest(lambda: seconds(work), budget, least)
+
+
+def timed(solve):
+    def run(tol):
+        start = time.perf_counter()
+        return solve(tol), time.perf_counter() - start
+
+    return run
+
+
+def time_to_target(case, solve, optimum, deadline):
+    """Seconds, or None if no tolerance gets there before the deadline."""
+    previous = None
+    for tol in TOLERANCES:
+        if not (answer := within(partial(solve, tol), deadline)):
+            return None
+        thetas, elapsed = answer[1]
+        if len(np.atleast_2d(thetas)) < len(optimum):
+            return None
+        excesses = case.objectives(thetas) / optimum - 1
+        if excesses.min() < -TARGET / 10:
+            raise AssertionError(f"the reference optimum of {case} is not the lowest")
+        if excesses.max() <= TARGET:
+            return elapsed if elapsed > 1.5 else min(elapsed, fastest(lambda t=tol: solve(t)[1]))
+        if excesses.max() == previous and tol < 1e-8:
+            return None
+        previous = excesses.max()
+    return None
 
 
 def ratio_row(what, against, ratio):

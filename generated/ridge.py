@@ -333,12 +333,17 @@ class Layout(NamedTuple):
     def select(self, entries: Array) -> Layout:
         return Layout(self.shift[entries], self.scale[entries], self.live[entries], names=())
     def describe(self, chosen: Array) -> str:
-        labels = (self.names[int(column)] for column in np.flatnonzero(chosen[COEFFICIENTS]))
-        names = [repr(str(label)) if isinstance(label, str) else str(label) for label in labels]
-        if len(names) < 2:
-            return "".join(f"column {name}" for name in names)
-        *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]
-        return f"columns {', '.join(first)} and {last}"
+        columns = np.flatnonzero(chosen[COEFFICIENTS]).tolist()
+        return listing("column", "columns", [spelled(self.names[each]) for each in columns])
+
+def spelled(name: Any) -> str:
+    return repr(str(name)) if isinstance(name, str) else str(name)
+
+def listing(singular: str, plural: str, names: list[str]) -> str:
+    if len(names) < 2:
+        return "".join(f"{singular} {name}" for name in names)
+    *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]
+    return f"{plural} {', '.join(first)} and {last}"
 
 # The data, as blocks of rows that a solver sums functions over.
 class Rows:
@@ -896,7 +901,7 @@ def row_space(data: Data, weigh: Weigh) -> tuple[Array, Array, Array] | None:
 def conjugate_gradients(
     multiply: Operator, precondition: Operator, target: Array, gain: float, limit: int
 ) -> tuple[Array, bool]:
-    solution, residual, direction = np.zeros(len(target)), target.copy(), precondition(target)
+    solution, residual, direction = 0 * target, target.copy(), precondition(target)
     energy = residual @ direction
     goal = gain**2 * energy
     for _ in range(limit):
@@ -932,7 +937,8 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
         lengths, _, vectors = space
         missing, theta = missing + len(live) - len(vectors), theta.copy()
         involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)
-        theta[live] = shrink(theta[live], lengths[live], vectors[:, live], live > 0)
+        shrunk = shrink(theta[..., live].T, lengths[live], vectors[:, live], live > 0)
+        theta[..., live] = shrunk.T
     complaint = (
         f"X is rank deficient: {missing} of its columns depend on the others, so this is the "
         f"smallest of many solutions. The dependence involves {layout.describe(involved)}."
@@ -946,11 +952,11 @@ def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arra
             rows = (np.linalg.qr(rows[:, :1], mode="complete")[0][:, 1:].T @ rows)[:, 1:]
         order = np.argsort(-lengths[counted])  # QR is accurate in each row if the largest lead
         basis = np.linalg.qr(rows.T[order])[0][np.argsort(order)]
-        change = np.zeros(len(theta))
+        change = np.zeros(theta.shape)
         change[counted] = basis @ (basis.T @ theta[counted]) - theta[counted]
         if not counted[0]:
             first = vectors[:, 0]
-            change[0] = -first @ (vectors @ (lengths * change)) / (first @ first * lengths[0])
+            change[0] = -first @ (vectors * lengths @ change) / (first @ first * lengths[0])
         return theta + change
     projector = np.eye(len(theta)) - vectors.T @ vectors
     null = np.zeros((len(theta) - len(vectors), len(theta)))
@@ -963,7 +969,7 @@ def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arra
     seen = null[:, counted]
     normal = seen @ seen.T + 1e-14 * np.eye(len(null))
     for _ in range(2):
-        theta = theta - np.linalg.solve(normal, seen @ theta[counted]) @ null
+        theta = theta - null.T @ np.linalg.solve(normal, seen @ theta[counted])
     return theta
 
 # Where a fit begins.
@@ -1442,17 +1448,21 @@ def best_constant(objective: Objective, method: Method, point: Point) -> Point:
     return objective.point(point.theta, point.loss._replace(gradient=gradient))
 
 def default_lams(objective: Objective, point: Point, count: int) -> Array:
-    data, loss, unit = objective.data, objective.loss, objective.penalty.at(np.float64(1))
-    gradient, scale = point.loss.gradient[COEFFICIENTS], data.layout.scale[COEFFICIENTS]
+    data, loss, curvature = objective.data, objective.loss, abs(point.loss.curvature)
+    if loss.kinks or loss.is_residual or not curvature:
+        curvature = max(curvature, point.loss.slope / (np.std(data.rows.y) or 1.0))
+    return lams_from(data, objective.penalty, point.loss.gradient, curvature, count)
+
+def lams_from(data: Data, penalty: Penalty, gradient: Array, curvature: Any, count: int) -> Array:
+    gradient, scale = gradient[COEFFICIENTS], data.layout.scale[COEFFICIENTS]
+    unit = penalty.at(np.float64(1))
     _, (_, left, right), (_, _, ridge) = unit.terms(np.array([0, -1e-300, 1e-300]))
     if -np.inf < left < -1e-100 and 1e-100 < right < np.inf:
         top = np.max(np.maximum(gradient / -left, -gradient / right), initial=0) * (1 + 1e-9) or 1
         return top * np.logspace(0, -3 if data.count > data.size else -2, count)
-    variances, curvature = scale[data.layout.live[COEFFICIENTS]] ** 2, abs(point.loss.curvature)
+    variances = scale[data.layout.live[COEFFICIENTS]] ** 2
     if not len(variances) or not gradient.any():
         return np.logspace(3, -3, count)
-    if loss.kinks or loss.is_residual or not curvature:
-        curvature = max(curvature, point.loss.slope / (np.std(data.rows.y) or 1.0))
     if not 0 < ridge < np.inf:  # no curvature to compare, so compare values at a likely theta
         theta = np.abs(gradient / scale**2).max() / curvature
         ridge = abs(unit.terms(np.array([0, theta])).values[1]) / theta**2 or 1.0
@@ -1553,7 +1563,7 @@ class Model(NamedTuple):
     kind: type[Objective] = Objective
     @np.errstate(all="ignore")
     def run(self, task: Callable[[Objective], Any], given: Given, intercept: bool | None) -> Any:
-        X, kept, rows = self.rows_of(given)
+        X, kept, rows = rows_of(self.loss, given)
         try:
             return task(self.on(read(X, kept, rows, intercept, names_of(given[0], X))))
         except FloatingPointError as error:  # a NaN in X is the likeliest cause
@@ -1561,21 +1571,6 @@ class Model(NamedTuple):
             raise ValueError(str(error)) from None
     def on(self, data: Data) -> Objective:
         return self.kind(data, self.loss, self.penalty.for_rows(data.rows.m), self.is_convex)
-    def rows_of(self, given: Given) -> tuple[Any, Any, Rows]:
-        count, (_, y, weights, offset) = (X := checked_table(given[0])).shape[0], given
-        y, m, kept = self.loss.check_labels(checked_column("y", y, count)), float(count), None
-        offset = None if offset is None else checked_column("offset", offset, count)
-        rows = Rows(y, None, offset, *self.loss.parameters_for(count))
-        if weights is not None:
-            m = (weights := checked_weights(weights, count)).sum()
-            rows.weights = weights / m * np.count_nonzero(weights)
-        if self.loss.check_rows:
-            self.loss.check_rows(self.loss, rows)
-        if weights is not None and not weights.all():
-            require_finite(X)
-            rows = rows.take(kept := np.flatnonzero(weights))
-        rows.m = float(m)
-        return X, kept, rows
     def at(self, theta: Any, given: Given, take: Callable[[Objective, Point], Any]) -> Any:
         def task(objective: Objective) -> Any:
             point = objective.at(checked_theta("theta", theta, objective.data.size))
@@ -1601,6 +1596,22 @@ class Model(NamedTuple):
     def path(self, given: Given, intercept: bool, tol: float, max_iter: int, *grid: Any) -> Any:
         options = *checked_grid(*grid), *checked_limits(tol, max_iter)
         return self.run(lambda J: fit_path(J, self.method, *options), given, bool(intercept))
+
+def rows_of(loss: Any, given: Given) -> tuple[Any, Any, Rows]:
+    count, (_, y, weights, offset) = (X := checked_table(given[0])).shape[0], given
+    y, m, kept = loss.check_labels(checked_column("y", y, count)), float(count), None
+    offset = None if offset is None else checked_column("offset", offset, count)
+    rows = Rows(y, None, offset, *loss.parameters_for(count))
+    if weights is not None:
+        m = (weights := checked_weights(weights, count)).sum()
+        rows.weights = weights / m * np.count_nonzero(weights)
+    if loss.check_rows:
+        loss.check_rows(loss, rows)
+    if weights is not None and not weights.all():
+        require_finite(X)
+        rows = rows.take(kept := np.flatnonzero(weights))
+    rows.m = float(m)
+    return X, kept, rows
 
 def names_of(given: Any, X: Any) -> Any:
     return getattr(given, "columns", range(X.shape[1]))

@@ -11,6 +11,7 @@ READ_CACHED, READ_UNCACHED, READ_SPARSE, COPY = 0.06, 0.14, 1.0, 0.5  # for each
 MULTIPLY, MULTIPLY_SPARSE = 0.009, 8  # for each product in a Gram matrix
 FACTOR_CALLS, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 10_000, 800, 0.025
 JOINT_CALLS, JOINT_PER_ROW = 150_000, 50  # more for a step in several scores
+CLASS_READ, CLASS_MULTIPLY, CLASS_PER_SCORE = 0.4, 0.03, 1.0  # in a product, with classes
 MOST_JOINT = 3_000  # entries of a factored Hessian in several scores
 CACHED_ENTRIES = 3_000_000
 MOST_FACTORED = 5_000  # columns, or rows of wide data
@@ -33,6 +34,15 @@ class Costs(NamedTuple):
         row = size * MULTIPLY * (narrow + min(narrow, 100))  # BLAS is slower on a narrow matrix
         step, copy = calls + 2 * read * rows * size, size * COPY
         return cls(step, rows * (row + copy), row / 2 + copy)
+
+
+def product_cost(costs: Costs, rows: int, size: int, classes: int) -> float:
+    """A float32 product with the Hessian of a loss with classes."""
+    if costs.rough_row:
+        reading = rows * size * (CLASS_READ + CLASS_MULTIPLY * classes)
+    else:
+        reading = (costs.step - STEP_PER_ROW * rows) * (2 + classes / 6)
+    return STEP_CALLS + reading + CLASS_PER_SCORE * classes * (rows + 2 * size)
 
 
 def factor_cost(size: int) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from symreg.runtime.arrays import Array
+from symreg.runtime.layout import listing, spelled
 
 MOST_CLASSES = 5_000
 
@@ -27,3 +28,15 @@ def class_names(classes: Any, y: Array) -> Sequence[Any]:
         raise ValueError(f"there must be from 2 to {MOST_CLASSES:,} classes, not {len(names):,}")
     class_numbers(y, len(names))
     return names
+
+
+def describe_classes(names: Sequence[Any], chosen: Array, rows: Array | None = None) -> str:
+    """The marked classes, in words. With their counts of `rows`, it points out those with one."""
+    return listing(
+        "class",
+        "classes",
+        [
+            spelled(names[k]) + " (one row)" * bool(rows is not None and rows[k] == 1)
+            for k in np.flatnonzero(chosen)
+        ],
+    )

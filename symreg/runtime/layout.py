@@ -50,9 +50,16 @@ class Layout(NamedTuple):
 
     def describe(self, chosen: Array) -> str:
         """The columns whose entries are marked, in words; empty if there are none."""
-        labels = (self.names[int(column)] for column in np.flatnonzero(chosen[COEFFICIENTS]))
-        names = [repr(str(label)) if isinstance(label, str) else str(label) for label in labels]
-        if len(names) < 2:
-            return "".join(f"column {name}" for name in names)
-        *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]
-        return f"columns {', '.join(first)} and {last}"
+        columns = np.flatnonzero(chosen[COEFFICIENTS]).tolist()
+        return listing("column", "columns", [spelled(self.names[each]) for each in columns])
+
+
+def spelled(name: Any) -> str:
+    return repr(str(name)) if isinstance(name, str) else str(name)
+
+
+def listing(singular: str, plural: str, names: list[str]) -> str:
+    if len(names) < 2:
+        return "".join(f"{singular} {name}" for name in names)
+    *first, last = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10} more"]
+    return f"{plural} {', '.join(first)} and {last}"

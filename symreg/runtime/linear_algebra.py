@@ -93,7 +93,7 @@ def conjugate_gradients(
     multiply: Operator, precondition: Operator, target: Array, gain: float, limit: int
 ) -> tuple[Array, bool]:
     """Solve multiply(x) = target, and say whether the residual shrank by `gain`."""
-    solution, residual, direction = np.zeros(len(target)), target.copy(), precondition(target)
+    solution, residual, direction = 0 * target, target.copy(), precondition(target)
     energy = residual @ direction
     goal = gain**2 * energy
     for _ in range(limit):

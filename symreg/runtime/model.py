@@ -41,7 +41,7 @@ class Model(NamedTuple):
     @np.errstate(all="ignore")
     def run(self, task: Callable[[Objective], Any], given: Given, intercept: bool | None) -> Any:
         """Columns are centred for a fit with an intercept. None keeps the caller's coordinates."""
-        X, kept, rows = self.rows_of(given)
+        X, kept, rows = rows_of(self.loss, given)
         try:
             return task(self.on(read(X, kept, rows, intercept, names_of(given[0], X))))
         except FloatingPointError as error:  # a NaN in X is the likeliest cause
@@ -50,23 +50,6 @@ class Model(NamedTuple):
 
     def on(self, data: Data) -> Objective:
         return self.kind(data, self.loss, self.penalty.for_rows(data.rows.m), self.is_convex)
-
-    def rows_of(self, given: Given) -> tuple[Any, Any, Rows]:
-        """X, its rows that have a weight (or None if all have), and all else that those hold."""
-        count, (_, y, weights, offset) = (X := checked_table(given[0])).shape[0], given
-        y, m, kept = self.loss.check_labels(checked_column("y", y, count)), float(count), None
-        offset = None if offset is None else checked_column("offset", offset, count)
-        rows = Rows(y, None, offset, *self.loss.parameters_for(count))
-        if weights is not None:
-            m = (weights := checked_weights(weights, count)).sum()
-            rows.weights = weights / m * np.count_nonzero(weights)
-        if self.loss.check_rows:
-            self.loss.check_rows(self.loss, rows)
-        if weights is not None and not weights.all():
-            require_finite(X)
-            rows = rows.take(kept := np.flatnonzero(weights))
-        rows.m = float(m)
-        return X, kept, rows
 
     def at(self, theta: Any, given: Given, take: Callable[[Objective, Point], Any]) -> Any:
         def task(objective: Objective) -> Any:
@@ -101,6 +84,24 @@ class Model(NamedTuple):
     def path(self, given: Given, intercept: bool, tol: float, max_iter: int, *grid: Any) -> Any:
         options = *checked_grid(*grid), *checked_limits(tol, max_iter)
         return self.run(lambda J: fit_path(J, self.method, *options), given, bool(intercept))
+
+
+def rows_of(loss: Any, given: Given) -> tuple[Any, Any, Rows]:
+    """X, its rows that have a weight (or None if all have), and all else that those hold."""
+    count, (_, y, weights, offset) = (X := checked_table(given[0])).shape[0], given
+    y, m, kept = loss.check_labels(checked_column("y", y, count)), float(count), None
+    offset = None if offset is None else checked_column("offset", offset, count)
+    rows = Rows(y, None, offset, *loss.parameters_for(count))
+    if weights is not None:
+        m = (weights := checked_weights(weights, count)).sum()
+        rows.weights = weights / m * np.count_nonzero(weights)
+    if loss.check_rows:
+        loss.check_rows(loss, rows)
+    if weights is not None and not weights.all():
+        require_finite(X)
+        rows = rows.take(kept := np.flatnonzero(weights))
+    rows.m = float(m)
+    return X, kept, rows
 
 
 def names_of(given: Any, X: Any) -> Any:

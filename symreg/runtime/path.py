@@ -1,11 +1,15 @@
 """Fits at a falling sequence of λs, each from the one before."""
 
+from typing import Any
+
 import numpy as np
 
 from symreg.runtime.arrays import Array
+from symreg.runtime.data import Data
 from symreg.runtime.fitting import Method, report, stricter
 from symreg.runtime.layout import COEFFICIENTS
 from symreg.runtime.objective import Objective, Point
+from symreg.runtime.penalty import Penalty
 from symreg.runtime.result import Result
 from symreg.runtime.start import constant_start, first_point
 
@@ -43,18 +47,23 @@ def best_constant(objective: Objective, method: Method, point: Point) -> Point:
 
 
 def default_lams(objective: Objective, point: Point, count: int) -> Array:
+    data, loss, curvature = objective.data, objective.loss, abs(point.loss.curvature)
+    if loss.kinks or loss.is_residual or not curvature:
+        curvature = max(curvature, point.loss.slope / (np.std(data.rows.y) or 1.0))
+    return lams_from(data, objective.penalty, point.loss.gradient, curvature, count)
+
+
+def lams_from(data: Data, penalty: Penalty, gradient: Array, curvature: Any, count: int) -> Array:
     """From where the coefficients are all zero, or nearly so, to where the penalty barely acts."""
-    data, loss, unit = objective.data, objective.loss, objective.penalty.at(np.float64(1))
-    gradient, scale = point.loss.gradient[COEFFICIENTS], data.layout.scale[COEFFICIENTS]
+    gradient, scale = gradient[COEFFICIENTS], data.layout.scale[COEFFICIENTS]
+    unit = penalty.at(np.float64(1))
     _, (_, left, right), (_, _, ridge) = unit.terms(np.array([0, -1e-300, 1e-300]))
     if -np.inf < left < -1e-100 and 1e-100 < right < np.inf:
         top = np.max(np.maximum(gradient / -left, -gradient / right), initial=0) * (1 + 1e-9) or 1
         return top * np.logspace(0, -3 if data.count > data.size else -2, count)
-    variances, curvature = scale[data.layout.live[COEFFICIENTS]] ** 2, abs(point.loss.curvature)
+    variances = scale[data.layout.live[COEFFICIENTS]] ** 2
     if not len(variances) or not gradient.any():
         return np.logspace(3, -3, count)
-    if loss.kinks or loss.is_residual or not curvature:
-        curvature = max(curvature, point.loss.slope / (np.std(data.rows.y) or 1.0))
     if not 0 < ridge < np.inf:  # no curvature to compare, so compare values at a likely theta
         theta = np.abs(gradient / scale**2).max() / curvature
         ridge = abs(unit.terms(np.array([0, theta])).values[1]) / theta**2 or 1.0

@@ -38,7 +38,8 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
         lengths, _, vectors = space
         missing, theta = missing + len(live) - len(vectors), theta.copy()
         involved = involved | ((vectors**2).sum(axis=0) < 1 - 1e-9)
-        theta[live] = shrink(theta[live], lengths[live], vectors[:, live], live > 0)
+        shrunk = shrink(theta[..., live].T, lengths[live], vectors[:, live], live > 0)
+        theta[..., live] = shrunk.T
     complaint = (
         f"X is rank deficient: {missing} of its columns depend on the others, so this is the "
         f"smallest of many solutions. The dependence involves {layout.describe(involved)}."
@@ -47,18 +48,21 @@ def smallest_solution(data: Data, theta: Array) -> tuple[Array, str]:
 
 
 def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Array:
-    """Minimize the norm of theta[counted], keeping vectors @ (lengths * theta) as it is."""
+    """Minimize the norm of theta[counted], keeping vectors @ (lengths * theta) as it is.
+
+    Several thetas may stand side by side, as columns.
+    """
     if len(theta) > 2 * len(vectors):  # wide: project on the rows, and let the intercept follow
         rows = vectors * lengths
         if not counted[0]:
             rows = (np.linalg.qr(rows[:, :1], mode="complete")[0][:, 1:].T @ rows)[:, 1:]
         order = np.argsort(-lengths[counted])  # QR is accurate in each row if the largest lead
         basis = np.linalg.qr(rows.T[order])[0][np.argsort(order)]
-        change = np.zeros(len(theta))
+        change = np.zeros(theta.shape)
         change[counted] = basis @ (basis.T @ theta[counted]) - theta[counted]
         if not counted[0]:
             first = vectors[:, 0]
-            change[0] = -first @ (vectors @ (lengths * change)) / (first @ first * lengths[0])
+            change[0] = -first @ (vectors * lengths @ change) / (first @ first * lengths[0])
         return theta + change
     projector = np.eye(len(theta)) - vectors.T @ vectors
     null = np.zeros((len(theta) - len(vectors), len(theta)))
@@ -72,5 +76,5 @@ def shrink(theta: Array, lengths: Array, vectors: Array, counted: Array) -> Arra
     seen = null[:, counted]
     normal = seen @ seen.T + 1e-14 * np.eye(len(null))
     for _ in range(2):
-        theta = theta - np.linalg.solve(normal, seen @ theta[counted]) @ null
+        theta = theta - null.T @ np.linalg.solve(normal, seen @ theta[counted])
     return theta

@@ -214,3 +214,14 @@ class Subproblem:
         part.flat[:: len(chosen) + 1] += extra
         step[chosen] = np.linalg.solve(part, target[chosen])
         return step / self.gain
+
+
+class GivenSubproblem(Subproblem):
+    """Its caller has the Hessian: a matrix, or else a way to multiply by it."""
+
+    def __init__(self, data: Any, matrix: Array | None, diagonal: Array, multiply: Any) -> None:
+        self.data, self.matrix, self.diagonal, self.units = data, matrix, diagonal, diagonal
+        self.product = multiply
+
+    def multiply(self, vector: Array) -> Array:
+        return self.product(vector)

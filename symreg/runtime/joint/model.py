@@ -14,7 +14,7 @@ from symreg.runtime.joint.path import joint_path
 from symreg.runtime.joint.problem import Problem, checked_features, own_table
 from symreg.runtime.joint.start import first_joint_point
 from symreg.runtime.loss import Loss, linear_scores
-from symreg.runtime.model import Given, Model, checked_grid, checked_limits
+from symreg.runtime.model import Given, Model, checked_grid, checked_limits, rows_of
 from symreg.runtime.objective import Point
 
 
@@ -83,7 +83,9 @@ class JointModel(NamedTuple):
         model = self.held(theta, given[0])
         known = fitted_in(theta) | {k: v for k, v in self.values.items() if v is not None}
         varied = [known[p.name] for p in self.free if p.varies and np.ndim(known.get(p.name, 0))]
-        penalty = model.penalty.for_rows(model.rows_of(given)[2].m) if varied else model.penalty
+        penalty = (
+            model.penalty.for_rows(rows_of(model.loss, given)[2].m) if varied else model.penalty
+        )
         extra = sum(penalty.terms(np.ravel(each).astype(float)).values.sum() for each in varied)
         return model.objective(theta, given) + float(extra)
 

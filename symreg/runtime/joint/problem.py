@@ -12,7 +12,7 @@ from symreg.runtime.data import Data, Rows
 from symreg.runtime.joint.design import JointData
 from symreg.runtime.joint.free import Free, JointLoss
 from symreg.runtime.joint.objective import JointObjective
-from symreg.runtime.model import Given, Model, names_of, read
+from symreg.runtime.model import Given, Model, names_of, read, rows_of
 from symreg.runtime.objective import Objective
 
 
@@ -41,7 +41,7 @@ class Problem:
     def __init__(
         self, model: Model, loss: JointLoss, given: Given, features: Any, intercept: bool
     ) -> None:
-        X, self.kept, self.rows = model.rows_of(given)
+        X, self.kept, self.rows = rows_of(model.loss, given)
         self.model, self.intercept, first = model, intercept, (X, names_of(given[0], X))
         self.tables, distinct, columns = [first], [first], [np.arange(X.shape[1]) + 1]
         for p in loss.fitted:

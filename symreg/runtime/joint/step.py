@@ -10,22 +10,13 @@ from symreg.runtime.data import Block
 from symreg.runtime.joint.objective import JointObjective
 from symreg.runtime.linear_algebra import conjugate_gradients, factorize
 from symreg.runtime.objective import Point
-from symreg.runtime.subproblem import Subproblem
+from symreg.runtime.subproblem import GivenSubproblem
 
 
 class Step(NamedTuple):
     move: Array
     inflation: Any = 1.0  # of each entry's variance, by its dependence on the others
     downhill: Array | None = None  # a direction in which J curves down
-
-
-class JointSubproblem(Subproblem):
-    def __init__(self, data: Any, matrix: Array | None, diagonal: Array, multiply: Any) -> None:
-        self.data, self.matrix, self.diagonal, self.units = data, matrix, diagonal, diagonal
-        self.product = multiply
-
-    def multiply(self, vector: Array) -> Array:
-        return self.product(vector)
 
 
 class Quadratic:
@@ -81,7 +72,7 @@ class Quadratic:
         if matrix is not None:
             diagonal, multiply = matrix.diagonal(), matrix.dot
         theta = self.point.theta
-        model = JointSubproblem(self.objective.data, matrix, diagonal, multiply)
+        model = GivenSubproblem(self.objective.data, matrix, diagonal, multiply)
         weights = np.where(self.moving, self.weights, 1e-100) / self.objective.layout.scale
         allowed = self.goal / weights + 4 * EPSILON * diagonal * np.abs(theta)
         found = model.minimize(self.objective.penalty, (theta, self.gradient), allowed)

@@ -1,0 +1,138 @@
+"""From an objective with classes to a Result, or to a path of them."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+from symreg.runtime.classes.newton import ClassNewton
+from symreg.runtime.classes.objective import ClassObjective
+from symreg.runtime.classes.separation import diagnose
+from symreg.runtime.data import Rows
+from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
+from symreg.runtime.labels import describe_classes
+from symreg.runtime.likelihood import exact_likelihood
+from symreg.runtime.objective import Outcome, Point
+from symreg.runtime.path import lams_from
+from symreg.runtime.rank import smallest_solution
+from symreg.runtime.result import FitWarning, Result
+
+ABSENT = -750.0  # the intercept of a class with no rows: its exponential is 0 in float64
+FADED = 1e-9  # the optimality by which a direction that has no optimum shows itself
+
+
+class ClassFit:
+    def __init__(
+        self,
+        objective: ClassObjective,
+        solver: Callable[[ClassObjective], ClassNewton],
+        names: Sequence[Any],
+        limits: tuple[float, int],
+    ) -> None:
+        self.objective, self.names, (self.tol, self.limit) = objective, names, limits
+        rows = objective.data.rows
+        self.shares = np.bincount(rows.y, rows.weights, objective.classes) / len(rows.y)
+        if np.count_nonzero(self.shares) < 2:
+            only = describe_classes(names, self.shares > 0)
+            raise ValueError(f"y must have two classes or more, but it has only {only}")
+        self.intercepts = np.log(np.maximum(self.shares, 0.5 * self.shares[self.shares > 0].min()))
+        if objective.data.layout.has_intercept and not self.shares.all() and self._may_vanish():
+            objective.hold(self.shares == 0)
+        self.solver = solver(objective)
+
+    def _may_vanish(self) -> bool:
+        """Whether each row's loss is the lower, the lower the scores of the empty classes are."""
+        rows, is_empty = self.objective.data.rows, self.shares == 0
+        some: Rows = rows.take(np.unique(rows.y, return_index=True)[1])
+        for score in (ABSENT, -30, -10, -3):
+            z = np.where(is_empty, score, 0.0)[:, None] + np.zeros(len(some.y))
+            slopes = self.objective.terms_at(z, some).slopes[is_empty]
+            if not (slopes >= 0).all() or (score == ABSENT and slopes.max() > 1e-30):
+                return False
+        return True
+
+    def first_point(self, start: Array | None) -> Point:
+        objective, layout = self.objective, self.objective.data.layout
+        stack = np.zeros((objective.classes, objective.data.size))
+        if start is not None:
+            stack = layout.centred(start.T)
+            stack[start[0] == ABSENT, 0] = self.intercepts.min()  # it may have rows now
+        elif objective.loss.is_shift_invariant:
+            stack[:, 0] = self.intercepts
+        theta = objective.balanced(stack.T.ravel())
+        theta[: objective.classes][objective.held] = ABSENT
+        if not (point := objective.at(theta)).is_finite:
+            raise FloatingPointError(
+                "the loss or its slope is not finite at the start. Check the hypothesis, which "
+                "is h = z unless another is given; or pass another `start`"
+            )
+        return point
+
+    def minimize(self, objective: ClassObjective, point: Point) -> Outcome:
+        """It runs in ever longer stints, and after each looks for a reason to give up."""
+        if objective.penalty.is_coercive:
+            return self.solver.minimize(objective, point, self.tol, self.limit)
+        used, stint, tol = 0, 12, min(self.tol, FADED)
+        while True:
+            outcome = self.solver.minimize(objective, point, tol, min(stint, self.limit - used))
+            is_over = outcome.converged or outcome.iterations < stint or used + stint == self.limit
+            outcome, move = outcome.after(used), outcome.point.theta - point.theta
+            point, used, stint = outcome.point, outcome.iterations, min(2 * stint, 100)
+            if trouble := diagnose(objective, point, move, self.names):
+                return outcome._replace(converged=False, trouble=trouble)
+            if is_over:
+                return outcome
+
+    def fit(self, start: Array | None) -> Result:
+        return self.report(self.objective, self.minimize(self.objective, self.first_point(start)))
+
+    def path(self, lams: Array | None, count: int) -> list[Result]:
+        point, results = self.best_constant(), []
+        for lam in self.default_lams(point, count) if lams is None else lams:
+            at_lam = self.objective.at_strength(lam)
+            outcome = self.minimize(at_lam, at_lam.point(point.theta, point.loss))
+            results.append(self.report(at_lam, outcome))
+            point = point if outcome.trouble else outcome.point
+        return results
+
+    def best_constant(self) -> Point:
+        point, alone = self.first_point(None), self.objective.select(np.zeros(1, int))
+        start = alone.at(point.theta[: alone.classes])
+        found = type(self.solver)(alone).minimize(alone, start, 1e-12, 200).point.theta
+        return self.objective.at(np.append(found, point.theta[alone.classes :]))
+
+    def default_lams(self, point: Point, count: int) -> Array:
+        objective = self.objective
+        curvature = np.abs(objective.row_hessians(point.theta, np.float64).own()).mean()
+        gradient = objective.stacked(point.loss.gradient)
+        penalty = objective.penalty.for_rows(objective.data.rows.m)
+        return lams_from(objective.data, penalty, gradient, curvature or point.loss.slope, count)
+
+    def report(self, objective: ClassObjective, outcome: Outcome) -> Result:
+        data, point, converged = objective.data, outcome.point, outcome.converged
+        stack, notices = objective.stacked(point.theta), [outcome.trouble]
+        is_full_rank = self.solver.condition < 1e4 and data.layout.live[1:].all()
+        if not converged:
+            notices = [outcome.trouble or why_unconverged(outcome, self.tol, self.limit)]
+        elif not objective.penalty.is_active and not is_full_rank:
+            stack, notices[0] = smallest_solution(data, stack)
+        stack = data.layout.centred(stack, -1)
+        if objective.loss.is_shift_invariant:
+            stack[~objective.held, 0] -= stack[:, 0] @ objective.shares
+        if objective.held.any():
+            empty = describe_classes(self.names, objective.held)
+            notices.append(f"No row has {empty}, so the fit rules that out and fits the others.")
+        if message := " ".join(filter(None, notices)):
+            warnings.warn(message, FitWarning, stacklevel=8)
+        is_local, is_likelihood = not objective.is_convex, objective.loss.is_likelihood
+        message = message or (REACHED_LOCALLY if is_local else REACHED)
+        return Result(
+            np.ascontiguousarray(stack.T),
+            objective.penalty.strength,
+            float(point.value),
+            *(bool(converged), outcome.iterations, outcome.optimality, message, is_local),
+            bool(objective.held.any()),
+            exact_likelihood(data.rows, float(point.loss.value)) if is_likelihood else None,
+        )

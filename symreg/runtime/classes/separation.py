@@ -1,0 +1,132 @@
+"""Finds a direction along which J falls for ever, and says which classes it separates."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+from symreg.runtime.classes.design import Design
+from symreg.runtime.classes.hessian import ClassHessian
+from symreg.runtime.classes.objective import ClassObjective, RowHessians
+from symreg.runtime.classes.preconditioner import Preconditioner
+from symreg.runtime.data import Block
+from symreg.runtime.labels import describe_classes
+from symreg.runtime.linear_algebra import conjugate_gradients
+from symreg.runtime.objective import Point
+
+FAR, STILL = 1e9, 1e-7  # changes in a score, in units of a typical row's
+
+
+def diagnose(objective: ClassObjective, point: Point, move: Array, names: Sequence[Any]) -> str:
+    """Why there is no optimum, if theta or the latest move shows it."""
+    ways = [objective.balanced(point.theta), move]
+    for way in ways:
+        if reason := examine(objective, point, way, names):
+            return reason
+    if point.optimality > 1e-6:
+        return ""
+    faded = (part for share in (1e-4, 1e-8) for part in faded_parts(objective, point, ways, share))
+    return next(filter(None, (examine(objective, point, way, names) for way in faded)), "")
+
+
+def faded_parts(
+    objective: ClassObjective, point: Point, ways: Any, share: float
+) -> Iterator[Array]:
+    """Each direction, less its part that moves any score which still slopes or curves."""
+    data, layout, weights = objective.data, objective.layout, objective.data.rows.weights
+    sizes = np.abs(objective.row_terms(point.theta, "slopes")) / (1 if weights is None else weights)
+    sizes += np.abs(objective.row_hessians(point.theta, np.float64).own())
+    is_felt = sizes > share * sizes.mean()
+    # A penalty holds each coefficient at which it still slopes, or has a kink.
+    low, high = objective.penalty.stretch(point.theta)
+    is_free = layout.live & (low < high) & (abs(point.penalty.slopes) <= 1e-9 * layout.scale)
+    if is_felt[~objective.held].all() or not is_free.any():
+        return
+    felt, design = is_felt.astype(float), Design(data, objective.classes, is_exact=True)
+    mean = (-1 / np.maximum(felt.sum(axis=0), 1), felt, felt)
+    hessian = ClassHessian(design, RowHessians(felt, (mean,) * objective.loss.is_shift_invariant))
+    solve = Preconditioner(design).for_step(hessian, 1e-3 * felt.mean() * layout.scale**2)
+
+    def multiply(vector: Array) -> Array:
+        return hessian.times(vector) * is_free
+
+    for way in (each * is_free for each in ways):
+        least = 1e-3 * layout.size_of(way)
+        for gain in (1e-5, 1e-7):  # a rough solve shows that most directions have no such part
+            system = multiply, lambda vector: solve(vector) * is_free, multiply(way), gain, 500
+            way = objective.balanced(way - conjugate_gradients(*system)[0])
+            if not layout.size_of(way) > least:
+                break
+        else:
+            yield way
+
+
+def examine(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
+    """Say why there is no optimum, if J is no higher infinitely far along this direction."""
+    size = objective.data.layout.size_of(objective.stacked(way)).max()
+    if not 0 < size < np.inf:
+        return ""
+    way = np.where(np.abs(way) * objective.layout.scale > STILL * size, way / size, 0)
+    lengths = FAR * objective.score_size(point.theta) * np.array([1, 1e-3])
+
+    def total(length: float) -> float:
+        def loss(block: Block) -> Any:
+            z = objective.scores(block, point.theta) + length * changes(objective, block, way)
+            return objective.terms_at(z, block.rows).total
+
+        penalty = objective.penalty.terms(point.theta + length * way).values.sum()
+        return objective.data.total(loss) / objective.data.count + penalty
+
+    if not (far := total(lengths[0])) <= point.value + objective.value_rounding(point):
+        return ""
+    if far < min((nearer := total(lengths[1])) - 1e-3 * abs(nearer), -abs(point.value)):
+        return "There is no optimum: the objective is unbounded below."
+    # If J is rising out there, it was only higher still at the start.
+    return (
+        describe(objective, point, way, names) if far <= nearer + 1e-9 * (1 + abs(nearer)) else ""
+    )
+
+
+def changes(objective: ClassObjective, block: Block, way: Array) -> Array:
+    """In the scores; for a loss that only compares them, less the largest in each row."""
+    change = block.scores(objective.stacked(way))
+    if objective.loss.is_shift_invariant:
+        change -= change[~objective.held].max(axis=0)
+        change[objective.held] = 0
+    return np.where(np.abs(change) > 10 * STILL, change, 0)
+
+
+def describe(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
+    classes = objective.classes
+
+    def counts(block: Block) -> tuple[Array, Any]:
+        """For each two classes, the rows of the first whose score for the second falls behind."""
+        change, y = changes(objective, block, way), block.rows.y
+        is_behind = change < change[y, np.arange(len(y))] - 10 * STILL
+        behind = np.array([np.bincount(y, each, classes) for each in is_behind]).T
+        # A loss that turns flat reaches its lowest value. Any other still slopes a long way out.
+        far = objective.terms_at(100 * change / (np.abs(change).max(axis=0) + 1e-300), block.rows)
+        return behind, np.count_nonzero(far.slopes * change)
+
+    (behind, sloping), is_present = objective.data.total(counts), ~objective.held
+    if not sloping:
+        return ""
+    rows = np.bincount(objective.data.rows.y, minlength=classes)
+    is_apart = (behind == rows[:, None]) | np.eye(classes, dtype=bool) | objective.held
+    is_alone = (is_apart & is_apart.T)[:, is_present].all(axis=1) & is_present
+    verdict = "There is no optimum" if objective.is_convex else "The fit found no optimum"
+    if (is_alone == is_present).all():
+        verdict += ", because of complete separation"
+    elif behind.any():
+        verdict += ", because of partial (quasi-complete) separation"
+    if is_alone.any() and (is_alone != is_present).any():
+        verdict += f" of {describe_classes(names, is_alone, rows)} from the others"
+    is_used = np.ptp(objective.stacked(way)[is_present], axis=0) if objective.balanced_rows else 0
+    is_used = is_used if objective.balanced_rows else objective.stacked(way).any(axis=0)
+    if not (
+        columns := objective.data.layout.describe(is_used * objective.data.layout.scale > STILL)
+    ):
+        return f"{verdict}: J keeps falling as the intercepts grow without bound."
+    growth = f"J keeps falling as coefficients grow without bound, in {columns}"
+    return f"{verdict}: {growth}. A convex penalty gives an optimum."

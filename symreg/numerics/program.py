@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sympy import Expr
@@ -40,6 +40,7 @@ class Program:
 @lru_cache(maxsize=50)
 def _namespace(helpers: tuple[str, ...], needs_scipy: bool) -> dict[str, Any]:
     namespace: dict[str, Any] = {"np": np, "Array": np.ndarray, "Any": Any}
+    namespace["NamedTuple"] = NamedTuple
     if needs_scipy:
         namespace["special"] = require("scipy.special", "special")
     for source in helpers:

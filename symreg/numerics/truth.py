@@ -32,13 +32,19 @@ class Truth:
         probes: Probes,
         definitions: Mapping[Expr, Expr],
         rounded: Mapping[Expr, NDArray[np.bool_]],
+        digits: Sequence[int] = DIGITS,
+        may_cancel_to_zero: bool = False,
     ) -> None:
-        """`rounded` marks each input's values whose rounding the tolerance allows for."""
+        """`rounded` marks each input's values whose rounding the tolerance allows for.
+
+        If a divisor `may_cancel_to_zero`, a missing value is tried again with more digits.
+        """
+        self.retries = may_cancel_to_zero
         self.probes, self.definitions, self.rounded = probes, definitions, rounded
         inputs = {s: np.array(list(map(Decimal, c.tolist()))) for s, c in probes.columns.items()}
 
         def ladder(moved: Mapping[Expr, NDArray[np.object_]]) -> list[Exact]:
-            return [Exact({**inputs, **moved}, definitions, digits) for digits in DIGITS]
+            return [Exact({**inputs, **moved}, definitions, each) for each in digits]
 
         self._ladder = ladder({})
         with precision(90):
@@ -52,7 +58,7 @@ class Truth:
             self._targets[target] = _Target(Numbers.unknown(count), *np.zeros((2, count)), *flags)
         found = self._targets[target]
         if len(missing := where[~found.is_known[where]]):
-            found.exact.put(missing, numbers := _settled(self._ladder, target, missing))
+            found.exact.put(missing, numbers := self._settled(self._ladder, target, missing))
             found.values[missing] = numbers.values.astype(float)
             found.allowed[missing] = TOLERANCE * np.abs(found.values[missing]) + FLOOR
             found.is_known[missing] = True
@@ -60,7 +66,7 @@ class Truth:
 
     def signs(self, target: Expr, where: Indices) -> Array:
         """These are right even where the value is too small for a float."""
-        numbers = _settled(self._ladder, target, where)
+        numbers = self._settled(self._ladder, target, where)
         with precision(30):
             signs = (numbers.values > 0) * 1.0 - (numbers.values < 0)
         return np.where(np.isnan(numbers.sizes), np.nan, signs)
@@ -82,20 +88,19 @@ class Truth:
         found.is_widened[where] = True
         for name, ladder in self._nudged.items():
             rows = where[self.rounded[name][where]]
-            after = _settled(ladder, target, rows).values
+            after = self._settled(ladder, target, rows).values
             with precision(30):
                 change = ((after - found.exact.values[rows]) / _NUDGE).astype(float)
             found.allowed[rows] += TOLERANCE * np.nan_to_num(np.abs(change))
 
-
-def _settled(ladder: Sequence[Exact], target: Expr, where: Indices) -> Numbers:
-    result, rows = Numbers.unknown(len(where)), np.arange(len(where))
-    for exact in ladder:
-        numbers = exact(target, where[rows])
-        needed = np.where(numbers.sizes > 320, 2, 21)
-        is_settled = (numbers.errors < numbers.sizes - needed) | (numbers.errors < -322)
-        result.put(rows[is_settled], numbers.at(is_settled))
-        rows = rows[~is_settled & ~np.isnan(numbers.sizes)]
-        if not len(rows):
-            break
-    return result
+    def _settled(self, ladder: Sequence[Exact], target: Expr, where: Indices) -> Numbers:
+        result, rows = Numbers.unknown(len(where)), np.arange(len(where))
+        for exact in ladder:
+            numbers = exact(target, where[rows])
+            needed = np.where(numbers.sizes > 320, 2, 21)
+            is_settled = (numbers.errors < numbers.sizes - needed) | (numbers.errors < -322)
+            result.put(rows[is_settled], numbers.at(is_settled))
+            rows = rows[~is_settled & (self.retries | ~np.isnan(numbers.sizes))]
+            if not len(rows):
+                break
+        return result

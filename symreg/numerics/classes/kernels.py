@@ -1,0 +1,139 @@
+"""Class kernels: a short one for everyday rows and, where that measures badly, complete ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from symreg.model.classes import ClassSum
+from symreg.model.model import Model
+from symreg.model.symbols import symbol_of
+from symreg.numerics.classes import operations as op
+from symreg.numerics.classes.programs import Mending, Programs, prediction
+from symreg.numerics.classes.reference import ClassReference
+from symreg.numerics.classes.shares import Derivatives, log_share
+from symreg.numerics.classes.views import View, by_top_class, by_true_class
+from symreg.numerics.kernels import NAMES, Accuracy
+from symreg.numerics.primitives import AllOf, AnyOf, Holds
+from symreg.numerics.program import Program
+from symreg.numerics.reference import Array
+from symreg.numerics.stabilize import badness
+
+_TINY, _SMALL = sp.Rational(1, 10**30), sp.Rational(1, 100)
+_SIDES = {
+    "right": "For rows whose true class dominates. It is slower, and only some of them need it.",
+    "wrong": "For rows whose true class is behind. It is slower, and only some of them need it.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ClassKernels:
+    terms: Program  # the losses, the slopes, and the curvature's diagonal and products
+    hessian: Program
+    hypothesis: Program
+    log_hypothesis: Program
+    accuracy: tuple[Accuracy, ...]
+
+    @property
+    def complaints(self) -> list[str]:
+        return [accuracy.complaint() for accuracy in self.accuracy if accuracy.failures]
+
+
+def class_kernels(model: Model) -> ClassKernels:
+    search = _Search(model)
+    terms = search.everyday.solver_terms(search.mendings("terms"))
+    hessian = search.everyday.hessian(search.mendings("hessian"))
+    errors = search.errors(terms, "terms") | search.errors(hessian, "hessian")
+    accuracy = tuple(Accuracy.of(name, errors[name], search.reference.points) for name in NAMES)
+    h = model.hypothesis
+    predictions = (prediction(f, search.parameters, search.letter) for f in (h, sp.log(h)))
+    return ClassKernels(terms, hessian, *predictions, accuracy)
+
+
+class _Search:
+    """Finds the rows that the everyday kernel does not serve."""
+
+    def __init__(self, model: Model) -> None:
+        self.derived, self.reference = Derivatives.of(model.row_loss), ClassReference(model)
+        self.parameters = [symbol_of(p) for p in model.loss_parameters]
+        self.names = [p.name for p in model.loss_parameters]
+        shares = self.derived.shares
+        self.letter = "h" if shares.written(model.hypothesis) == sp.exp(log_share) else "p"
+        view = by_true_class(shares, frozenset(self.parameters), self.letter)
+        self.is_shift_invariant = view.at(ClassSum(self.derived.slope)) == 0
+        self.everyday = self._programs(view)
+
+    def _programs(self, view: View) -> Programs:
+        return Programs(self.derived, view, self.names, self.is_shift_invariant)
+
+    @cached_property
+    def _complete(self) -> dict[str, Programs]:
+        shares, parameters = self.derived.shares, frozenset(self.parameters)
+        return {s: self._programs(by_top_class(shares, parameters, s == "right")) for s in _SIDES}
+
+    def _callable(self, code: Program) -> Callable[..., Any]:
+        return lambda *given: code.run(dict(zip(["z", "y", *self.names], given, strict=True)))
+
+    def errors(self, code: Program, kind: str) -> dict[str, Array]:
+        kernel = self._callable(code)
+        if kind == "hessian":
+            return {kind: self.reference.errors(kind, kernel)}
+        return {
+            name: self.reference.errors(name, lambda *given, i=i: kernel(*given)[i])
+            for i, name in enumerate(NAMES[:2])
+        }
+
+    def _worst(self, programs: Programs, kind: str) -> tuple[Program, Array]:
+        code = programs.terms() if kind == "terms" else programs.hessian()
+        return code, np.max(list(self.errors(code, kind).values()), axis=0)
+
+    def mendings(self, kind: str) -> list[Mending]:
+        """On each side, the narrowest test that leaves as few errors as any."""
+        if self.derived.shares.exponent is None:
+            return []
+        _, errors = self._worst(self.everyday, kind)
+        if kind == "terms":
+            errors[self._loses_curvature()] = np.inf
+        found = []
+        for side, tests in self._tests().items():
+            marks = [self._marks(test) for test in tests]
+            if not any(badness(errors[marks[-1]])):
+                continue
+            code, complete = self._worst(self._complete[side], kind)
+            scores = [badness(np.where(mark, complete, errors)) for mark in marks]
+            if min(scores) < badness(errors):
+                test = tests[scores.index(min(scores))]
+                found.append(Mending(f"_{kind}_if_{side}", test, _SIDES[side], code))
+        return found
+
+    def _tests(self) -> Mapping[str, Sequence[Expr]]:
+        """For each side, from the narrowest to all of it."""
+        view = self.everyday.view
+        (own, others), every = view.pairs[0], next(iter(view.sums))
+
+        def below(value: Expr, limit: Expr, inclusive: int = 0) -> Expr:
+            return Holds(limit - value, inclusive, 1)
+
+        is_behind, is_lost = below(own, sp.S.Half, 1), below(own, _TINY)
+        is_dominated = AllOf(is_behind, Holds(op.Largest(every) - (1 - _SMALL), 0, 1))
+        return {
+            "right": [below(others, limit) for limit in (_TINY, _SMALL, sp.S.Half)],
+            "wrong": [is_lost, AnyOf(is_lost, is_dominated), is_behind],
+        }
+
+    def _marks(self, test: Expr) -> Any:
+        return self.reference.run(self._callable(self.everyday.values({"test": test}))) > 0
+
+    def _loses_curvature(self) -> Any:
+        kernel = self._callable(self.everyday.solver_terms())
+
+        def total(*given: Any) -> Any:
+            _, _, diagonal, products = kernel(*given)
+            with np.errstate(all="ignore"):
+                return (diagonal + sum(sum(product) for product in products)).sum(axis=0)
+
+        return ~np.isfinite(self.reference.run(total)) & self.reference.has_loss

@@ -1,0 +1,160 @@
+"""Writes a loss in the logs of shares, and differentiates it in that form.
+
+If a formula has the sum S = Σ exp(a), then exp(a)/S is each class's share of it. A share and its
+log can be computed where exp(a) and S overflow. From here on the entry h stands for that log.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.calculus.classes.differential import (
+    Differential,
+    Jacobian,
+    partial_derivative,
+    summed,
+)
+from symreg.model.classes import ClassSum, K, is_entrywise, outer_sums
+from symreg.model.symbols import Column, Variable
+from symreg.model.trees import nodes, rebuild, rewrite
+from symreg.prover import algebra
+from symreg.prover.fuel import attempt
+
+z, y, log_share = Variable("z"), Column("y"), Variable("h")
+_log_total = Variable("_log_total")
+
+
+def with_entries(expression: Expr, values: Mapping[Expr, Expr | int]) -> Expr:
+    """Replace parts that stand outside all sums. Here 0·log 0 is 0."""
+    done = {each: each for each in outer_sums(expression)}
+    done |= {name: sp.S(value) for name, value in values.items()}
+
+    def visit(node: Expr) -> Expr:
+        if node not in done:
+            done[node] = rebuild(node, tuple(map(visit, node.args)))
+        return done[node]
+
+    return visit(expression)
+
+
+@dataclass(frozen=True)
+class Shares:
+    exponent: Expr | None  # a, if there is such a sum
+
+    @classmethod
+    def of(cls, formula: Expr) -> Shares:
+        """Those of its innermost sum of exponentials."""
+        terms = (n.args[0] for n in nodes(_plain(formula)) if isinstance(n, ClassSum))
+        exponents = (_exponent_of(term) for term in terms)
+        return cls(next((a for a in exponents if a is not None and a.has(z)), None))
+
+    @cached_property
+    def log_total(self) -> Expr | None:
+        """log S, as a - log share at the true class."""
+        return None if self.exponent is None else ClassSum(y * (self.exponent - log_share))
+
+    def written(self, formula: Expr) -> Expr:
+        if self.exponent is None:
+            return _plain(formula)
+        form = rewrite(_plain(formula), lambda node: _rule(self._in_shares(node)))
+        return self._without_total(form).xreplace({_log_total: self.log_total})
+
+    def _in_shares(self, node: Expr) -> Expr:
+        """exp(n·a + b) is exp(n·log share)·exp(n·log S + b)."""
+        if isinstance(node, ClassSum) and node.args[0] == sp.exp(log_share):
+            return sp.S.One
+        if not isinstance(node, sp.exp) or (times := self._multiple(node.args[0])) is None:
+            return node
+        rest = _expanded(node.args[0] + times * (_log_total - self.exponent))
+        if partial_derivative(rest, z) != 0:
+            return node
+        return sp.Mul(sp.exp(times * log_share), *map(sp.exp, sp.Add.make_args(rest)))
+
+    def _multiple(self, exponent: Expr) -> Expr | None:
+        ratio = partial_derivative(exponent, z) / partial_derivative(self.exponent, z)
+        return None if ratio == 0 or is_entrywise(ratio) else ratio
+
+    def _without_total(self, form: Expr) -> Expr:
+        """In log S - Σ y·a, write a as log share + log S, so that log S cancels in algebra."""
+        if not form.has(_log_total) or (times := self._multiple(z)) is None:
+            return form
+        score = times * (log_share + _log_total) + _expanded(z - times * self.exponent)
+
+        def rule(node: Expr) -> Expr:
+            if isinstance(node, ClassSum) and node.has(_log_total):
+                return rewrite(summed(_expanded(node.args[0])), _rule)
+            return _expanded(node) if node.is_Add and node.has(_log_total) else node
+
+        other = rewrite(form.xreplace({z: score}), rule)
+        return other if other.count(_log_total) < form.count(_log_total) else form
+
+    @cached_property
+    def differential(self) -> Differential:
+        if self.exponent is None:
+            return Differential(z)
+        plain = Differential(z)
+        own = plain.jacobian(self.exponent)
+        total = self.written(plain.gradient(sp.log(ClassSum(sp.exp(self.exponent)))))
+        products = (*own.products, (sp.S.NegativeOne, total))
+        return Differential(z, {log_share: Jacobian(own.diagonal, products)})
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    shares: Shares
+    loss: Expr
+    slope: Expr
+    curvature: Jacobian
+
+    @classmethod
+    def of(cls, row_loss: Expr) -> Derivatives:
+        shares = Shares.of(row_loss)
+        loss = shares.written(row_loss)
+        slope = rewrite(shares.differential.gradient(loss), _known_sum)
+        second = shares.differential.jacobian(slope)
+        pairs = tuple(tuple(rewrite(v, _known_sum) for v in pair) for pair in second.products)
+        return cls(shares, loss, slope, Jacobian(rewrite(second.diagonal, _known_sum), pairs))
+
+
+def _plain(formula: Expr) -> Expr:
+    return rewrite(formula, _rule)
+
+
+def _rule(node: Expr) -> Expr:
+    if isinstance(node, sp.log):  # log(c·exp(x)) = log c + x
+        factors = sp.Mul.make_args(node.args[0])
+        growing, others = sp.sift(factors, lambda f: isinstance(f, sp.exp), binary=True)
+        return sp.Add(*(f.args[0] for f in growing), sp.log(sp.Mul(*others))) if growing else node
+    if not isinstance(node, ClassSum):
+        return node
+    own, common = sp.sift(sp.Mul.make_args(node.args[0]), is_entrywise, binary=True)
+    term = sp.Mul(*own)
+    if term.has(y) and with_entries(term, {y: 0}) == 0:  # only the true class counts
+        true = {entry: ClassSum(y * entry) for entry in (z, log_share)}
+        return sp.Mul(*common) * with_entries(term, {y: 1, **true})
+    return sp.Mul(*common) * _known_sum(ClassSum(term))
+
+
+def _known_sum(node: Expr) -> Expr:
+    """Shares add up to 1, and y is one-hot."""
+    if not isinstance(node, ClassSum):
+        return node
+    if (term := node.args[0]) == sp.exp(log_share):
+        return sp.S.One
+    if is_entrywise(with_entries(term, {y: sp.Dummy()})):
+        return node
+    total = with_entries(term, {y: 1}) + (K - 1) * with_entries(term, {y: 0})
+    return attempt(lambda: algebra.factored(total), total)
+
+
+def _exponent_of(term: Expr) -> Expr | None:
+    factors = sp.Mul.make_args(term)
+    is_exponential = all(isinstance(factor, sp.exp) for factor in factors)
+    return sp.Add(*(factor.args[0] for factor in factors)) if is_exponential else None
+
+
+def _expanded(expression: Expr) -> Expr:
+    return attempt(lambda: algebra.expanded(expression), expression)

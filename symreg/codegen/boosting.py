@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from symreg.codegen.context import Writer
+from symreg.codegen.context import ScalarWriter
 from symreg.codegen.header import header
 from symreg.codegen.parameters import refuse_modes
 from symreg.codegen.plan import Plan
@@ -29,7 +29,7 @@ _NOTES = {
 _HELD = "The trees do not estimate {}: it has the value that PARAMETERS gives it."
 
 
-def context(exposition: Exposition, writer: Writer, target: str) -> dict[str, Any]:
+def context(exposition: Exposition, writer: ScalarWriter, target: str) -> dict[str, Any]:
     calculus = exposition.calculus
     if calculus.penalty is not None:
         raise InputError(

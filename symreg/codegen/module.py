@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from symreg.codegen import boosting, layout, solver, textbook
-from symreg.codegen.context import Writer
+from symreg.codegen.context import ScalarWriter
 from symreg.codegen.inline import standalone
 from symreg.codegen.parameters import wrong_values
 from symreg.numerics.kernels import Kernels
@@ -33,7 +33,7 @@ def environment() -> jinja2.Environment:
 
 
 def module_source(exposition: Exposition, kernels: Kernels, target: str) -> str:
-    writer, labels = Writer(exposition.calculus, kernels), exposition.calculus.model.labels
+    writer, labels = ScalarWriter(exposition.calculus, kernels), exposition.calculus.model.labels
     checks = {"wrong": wrong_values(labels), "wanted": labels.wanted}
     if target == "textbook":
         return textbook.source(environment(), exposition, writer, checks)

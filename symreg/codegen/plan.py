@@ -82,10 +82,6 @@ class Plan:
         return "QuadraticObjective" if is_quadratic else "Objective"
 
     @property
-    def penalty(self) -> str:
-        return "KinkedPenalty" if self._penalty_has_kinks else "SmoothPenalty"
-
-    @property
     def is_residual(self) -> bool:
         """At the parameters' defaults, the loss is a function of z - y that is lowest at zero."""
         return self._lowest_at_zero[0]
@@ -96,14 +92,10 @@ class Plan:
 
     @cached_property
     def needs_guard(self) -> bool:
-        is_held = self._is_convex and (self.calculus.penalty is None or self.is_coercive)
+        penalty = self.calculus.penalty
+        is_held = self._is_convex and (penalty is None or is_coercive(penalty))
         reaches_floor = partial(_reaches_its_floor, self.calculus.row)
         return self.may_run_away and not (is_held and attempt(reaches_floor, False))
-
-    @property
-    def is_coercive(self) -> bool:
-        """The penalty keeps every coefficient finite."""
-        return self._is_convex and _grows(self.calculus)
 
     @cached_property
     def _lowest_at_zero(self) -> list[bool]:
@@ -180,9 +172,8 @@ def _is_lasso_like(penalty: PenaltyCalculus) -> bool:
     return penalty.shape.convexity.always and at_zero and len(penalty.pieces or ()) == 2
 
 
-def _grows(calculus: Calculus) -> bool:
-    assert calculus.penalty is not None
-    penalty: sp.Expr = calculus.penalty.value
-    point = next(calculus.row.scope.points(penalty.free_symbols))
-    near, *far = (value_at(penalty, {**point, theta: value}) for value in (0.0, 1e6, -1e6))
-    return all(value > near + 1 for value in far)
+def is_coercive(penalty: PenaltyCalculus) -> bool:
+    """Beside a convex loss, it keeps every coefficient finite."""
+    point = next(penalty.scope.points(penalty.value.free_symbols))
+    near, *far = (value_at(penalty.value, {**point, theta: value}) for value in (0.0, 1e6, -1e6))
+    return penalty.shape.convexity.always and all(value > near + 1 for value in far)

@@ -12,8 +12,8 @@ from symreg.calculus.penalty import PenaltyCalculus, step, target
 from symreg.codegen import docstrings, hygiene, layout
 from symreg.codegen.context import (
     Function,
+    ScalarWriter,
     Statements,
-    Writer,
     penalty_terms,
 )
 from symreg.codegen.docstrings import docstring, formula_lines
@@ -43,7 +43,10 @@ from symreg.steps.terms import Name, equation
 
 
 def source(
-    environment: jinja2.Environment, exposition: Exposition, writer: Writer, labels: dict[str, str]
+    environment: jinja2.Environment,
+    exposition: Exposition,
+    writer: ScalarWriter,
+    labels: dict[str, str],
 ) -> str:
     refuse_modes(writer.model, ["vary"], "textbook")
     context = _Textbook(exposition, writer).context()
@@ -55,7 +58,7 @@ def source(
 
 
 class _Textbook:
-    def __init__(self, exposition: Exposition, writer: Writer) -> None:
+    def __init__(self, exposition: Exposition, writer: ScalarWriter) -> None:
         self.exposition, self.writer = exposition, writer
         self.model, self.row, self.penalty = (
             writer.model,
@@ -120,7 +123,9 @@ class _Textbook:
             "objective": docstring(formula_lines(objective, *named[0])),
             "gradient": docstring(formula_lines(gradient, *named[1])),
             "hessian": docstring(formula_lines(*lifted.hessian_step().equations)),
-            "descent": docstring([start], update_rule(self.exposition, has_kinks)),
+            "descent": docstring(
+                [start], update_rule(lifted.update_equations, self.penalty if has_kinks else None)
+            ),
         }
 
     def _kernel(self, name: str) -> Function:

@@ -47,17 +47,17 @@ HELPERS = {
     """Where one class of each row lies, in a flattened K x m array."""
     return classes * len(classes) + np.arange(len(classes))
 ''',
-    "_set": '''def _set(entries: Any, places: Any, values: Any) -> Any:
+    "_set": """def _set(entries: Any, places: Any, values: Any) -> Any:
     entries.put(places, values)
     return entries
-''',
-    "_pairs": '''def _pairs(entries: Any, z: Array) -> Any:
+""",
+    "_pairs": """def _pairs(entries: Any, z: Array) -> Any:
     return np.array(np.broadcast_to(entries, (len(z), *z.shape)), np.float64)
-''',
-    "_with_diagonal": '''def _with_diagonal(pairs: Any, diagonal: Any) -> Any:
+""",
+    "_with_diagonal": """def _with_diagonal(pairs: Any, diagonal: Any) -> Any:
     np.einsum("kki->ki", pairs)[:] = diagonal
     return pairs
-''',
+""",
     "_with_class": '''def _with_class(pairs: Any, places: Any, entries: Any) -> Any:
     """Fill in the pairs that hold one class of each row."""
     classes, rows = np.divmod(places, len(places))

@@ -172,11 +172,11 @@ def _ending(code: Program, statement: str) -> Program:
 
 _ROLES = ("factor", "left", "right")
 _MENDERS = {
-    "_on_rows": '''def _on_rows(rows: Any, kernel: Any, *given: Any) -> Any:
+    "_on_rows": """def _on_rows(rows: Any, kernel: Any, *given: Any) -> Any:
     return kernel(*[value[..., rows] if np.ndim(value) else value for value in given])
-''',
+""",
     "_mend_terms": '''def _mend_terms(terms: Any, is_rare: Any, kernel: Any, *given: Any) -> None:
-    """Rare rows get their losses and slopes from the kernel, and lose curvature that overflows."""
+    """Rare rows get the kernel's losses and slopes, and no curvature if that overflows."""
     if len(rows := np.flatnonzero(is_rare)):
         losses, slopes, diagonal, products = terms
         losses[rows], slopes[:, rows] = _on_rows(rows, kernel, *given)
@@ -186,8 +186,8 @@ _MENDERS = {
             if not any(part is value for value in given):
                 part[..., lost] = 0.0
 ''',
-    "_mend_hessian": '''def _mend_hessian(hessian: Any, is_rare: Any, kernel: Any, *given: Any) -> None:
+    "_mend_hessian": """def _mend_hessian(hessian: Any, is_rare: Any, kernel: Any, *given: Any) -> None:
     if len(rows := np.flatnonzero(is_rare)):
         hessian[..., rows] = _on_rows(rows, kernel, *given)
-''',
+""",
 }

@@ -12,8 +12,8 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.model import functions as fn
-from symreg.model.classes import ClassSum, K, outer_sums
-from symreg.model.symbols import Variable, constant, symbols_in
+from symreg.model.classes import K, outer_sums
+from symreg.model.symbols import Variable, constant
 from symreg.model.trees import rewrite
 from symreg.numerics.classes import operations as op
 from symreg.numerics.classes.pairs import Pair, ShareAlgebra
@@ -77,7 +77,9 @@ class View:
         return symbol
 
     def single_out(self, text: str, places: Expr, label: int, log: Expr = sp.nan) -> None:
-        self.singled.append(Class(text, self.name(f"z_{text}", op.Pick(z, places)), label, log, places))
+        self.singled.append(
+            Class(text, self.name(f"z_{text}", op.Pick(z, places)), label, log, places)
+        )
 
     def shares_of(self, exponents: Expr, letter: str, places: Expr) -> tuple[Expr, Pair, Expr]:
         """Each class's share, the pair of the class at `places`, and the log of the sum."""
@@ -105,7 +107,9 @@ class View:
             twin = sp.Symbol(f"{entry.name}_k", positive=True) if twin is None else twin
             text = entry.name.lstrip("_")
             self.second[entry] = self.name(f"{text}_k", op.Across(entry), twin)
-        self.logs |= {self.second[s]: self.second[self.logs[s]] for s in self.logs if s in self.second}
+        self.logs |= {
+            self.second[s]: self.second[self.logs[s]] for s in self.logs if s in self.second
+        }
         return ShareAlgebra(self.pairs, self.logs, self.parameters)
 
     def at(self, expression: Expr, where: Class | None = None) -> Expr:
@@ -175,7 +179,9 @@ class View:
         return array
 
     def vector(self, expression: Expr) -> Expr:
-        return self.joined(self.at(expression, self.other), [self.at(expression, each) for each in self.singled])
+        return self.joined(
+            self.at(expression, self.other), [self.at(expression, each) for each in self.singled]
+        )
 
     def joined(self, entry: Expr, own: list[Expr]) -> Expr:
         if self.holds_true_class(entry, own):

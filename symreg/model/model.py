@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from symreg.errors import InputError, suggestion
-from symreg.model.classes import CLASS_CALLS, K, is_entrywise
+from symreg.model.classes import CLASS_CALLS, ClassSum, K, is_entrywise
 from symreg.model.conditions import Restriction
 from symreg.model.formula import Parsed, parse
 from symreg.model.links import Link
@@ -42,12 +42,15 @@ class Model:
         hypothesis = parse(spec.hypothesis, {**scores, **constants}, "hypothesis", calls)
         names = {name.name: name for name in (symbols.y, *symbols.scores, symbols.h)}
         role = "density" if spec.density else "loss"
+        calls = CLASS_CALLS if spec.labels == "ordered" else calls
         typed = parse(spec.density or spec.loss, {**names, **constants}, role, calls)
         penalty = None if spec.penalty is None else _parse_penalty(spec, parameters)
         if not hypothesis.value.has(symbols.z):
             raise InputError("the hypothesis does not depend on z.")
         if is_vector:
             _check_shapes(hypothesis.value, typed.value, role)
+        if spec.labels == "ordered":
+            _check_likelihood(typed.value, symbols, role)
         inherited = hypothesis.restrictions if typed.value.has(symbols.h) else ()
         given = {p.name: symbol_of(p) for p in spec.parameters if not p.is_free} | {"y": symbols.y}
         model = cls(
@@ -118,6 +121,19 @@ def _check_shapes(hypothesis: Expr, loss: Expr, role: str) -> None:
         raise InputError(
             f"the {role} must be one number a row, but it has an entry for each class. Put z, h "
             "and y inside sum(...), as in -sum(y*log(h))."
+        )
+
+
+def _check_likelihood(typed: Expr, symbols: RowSymbols, role: str) -> None:
+    """Ordered classes have one loss. It may be spelled for the row's class, or for all of them."""
+    y, h = symbols.y, symbols.h
+    densities = (h, h**y, ClassSum(y * h))
+    losses = (*(-sp.log(each) for each in densities), -y * sp.log(h))
+    losses += (-ClassSum(y * sp.log(h)), ClassSum(-y * sp.log(h)))
+    if typed not in (densities if role == "density" else losses):
+        raise InputError(
+            f"ordered classes are fitted by their likelihood, -sum(y*log(h)), and take no other "
+            f"{role}. Leave it out, and choose the distribution function with the hypothesis."
         )
 
 

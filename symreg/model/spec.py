@@ -65,6 +65,8 @@ class Spec:
             self._check_for_classes()
 
     def _check_for_classes(self) -> None:
+        if self.labels == "ordered" and (self.constant or self.likelihood != "exact"):
+            raise InputError('the likelihood of ordered classes is "exact", with no constant.')
         for p in self.parameters:
             if p.name in ("K", "classes", "cuts"):
                 raise InputError(f"{p.name!r} cannot name a parameter of a model with classes.")
@@ -106,16 +108,17 @@ def resolve(
     columns: Sequence[str] | None = None,
 ) -> Spec:
     """Turn the choices that every interface offers into one Spec."""
-    if sum(choice is not None for choice in (model, loss, density)) != 1:
+    sources = sum(choice is not None for choice in (model, loss, density))
+    if sources > 1 or not (sources or labels == "ordered"):
         raise InputError("give either a model (a catalog name or a file), a loss or a density.")
+    given = {"loss": loss, "density": density, "hypothesis": hypothesis, "labels": labels}
+    table: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     if model is not None:
-        if hypothesis is not None or labels is not None:
+        own = {"name": Path(model).stem, **read_table(_locate(os.fspath(model)))}
+        # Any distribution function suits ordered classes, since the loss follows from it.
+        if table and not own.get("labels") == table.get("labels", "ordered") == "ordered":
             raise InputError("a hypothesis or labels go with a formula, not with a model.")
-        table = read_table(_locate(os.fspath(model)))
-        table.setdefault("name", Path(model).stem)
-    else:
-        given = {"loss": loss, "density": density, "hypothesis": hypothesis, "labels": labels}
-        table = {key: value for key, value in given.items() if value is not None}
+        table = own | table
     if penalty is not None:
         table["penalty"] = penalty
     spec = from_table(table)
@@ -174,6 +177,9 @@ def _adjusted(
 def from_table(table: Mapping[str, Any]) -> Spec:
     if "loss" in table and "density" in table:
         raise InputError("a model has a loss or a density, but not both.")
+    if table.get("labels") == "ordered":
+        implied = {} if "density" in table else {"loss": "-log(h)"}
+        table = {"hypothesis": "sigmoid(z)", "likelihood": "exact", **implied, **table}
     fields = _fields(table, _KEYS, required="density" if "density" in table else "loss")
     if "density" in fields:
         fields.setdefault("likelihood", "exact")

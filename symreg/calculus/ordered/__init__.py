@@ -1,0 +1,1 @@
+"""The calculus of ordered classes, for which P(y ≤ k) = g(cₖ − z)."""

@@ -1,0 +1,50 @@
+"""A model of ordered classes, with the calculus of its distribution function."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.calculus.calculus import Calculus
+from symreg.calculus.derivatives import derivative
+from symreg.calculus.ordered.link import refuse_unless_distribution
+from symreg.calculus.penalty import PenaltyCalculus
+from symreg.calculus.shape import Shape
+from symreg.model.model import Model
+from symreg.model.spec import Spec
+
+
+def two_classes(spec: Spec) -> Spec:
+    """The model with one cut, whose loss is −log g for y = 1 and −log(1 − g) for y = 0."""
+    return replace(spec, labels="binary", loss="-(y*log(h) + (1 - y)*log(1 - h))", density="")
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedCalculus:
+    model: Model
+    binary: Calculus  # of `two_classes`
+
+    @classmethod
+    def of(cls, model: Model) -> OrderedCalculus:
+        refuse_unless_distribution(model)
+        return cls(model, Calculus.of(Model.from_spec(two_classes(model.spec))))
+
+    @property
+    def penalty(self) -> PenaltyCalculus | None:
+        return self.binary.penalty
+
+    @cached_property
+    def link(self) -> tuple[Expr, Expr, Expr]:
+        """g, g′ and g″, in z and in h = g(z)."""
+        row = self.binary.row
+        return self.model.hypothesis, row.link_slope, row.tidy(row.along_z(row.link_slope))
+
+    @cached_property
+    def density_shape(self) -> Shape:
+        """Of −log g′. If that is convex, so is the loss in z and the cuts together (Pratt 1981)."""
+        row, z = self.binary.row, self.model.symbols.z
+        _, density, slope = self.link
+        curvature = row.tidy(row.along_z(row.tidy(-slope / density)))
+        function = -sp.log(derivative(self.model.hypothesis, z))
+        return replace(row.shape, function=function, curvature=curvature, scope=row.anywhere)

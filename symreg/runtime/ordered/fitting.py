@@ -1,0 +1,124 @@
+"""From data and its classes to results."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
+from symreg.runtime.objective import Objective, Outcome, Point, Solver
+from symreg.runtime.ordered.newton import OrderedNewton
+from symreg.runtime.ordered.objective import OrderedObjective
+from symreg.runtime.ordered.result import OrderedResult
+from symreg.runtime.path import default_lams
+from symreg.runtime.rank import smallest_solution
+from symreg.runtime.result import FitWarning
+
+KinkedSolver = Callable[[int, type[OrderedNewton]], Solver]
+
+
+class Classes:
+    """A fit leaves out those that have no rows, and numbers the rest afresh."""
+
+    def __init__(self, names: Sequence[Any], y: Array) -> None:
+        self.names, self.is_present = names, np.bincount(y, minlength=len(names)) > 0
+        self.numbers = np.cumsum(self.is_present) - 1
+        if not self.numbers[-1]:
+            raise ValueError(f"every row is in class {names[y[0]]}; a fit needs two or more")
+
+    def all_cuts(self, cuts: Array) -> Array:
+        return np.concatenate([[-np.inf], cuts, [np.inf]])[self.numbers[:-1] + 1]
+
+    def own_cuts(self, cuts: Array) -> Array:
+        return cuts[np.flatnonzero(self.is_present)[:-1]]
+
+    def complaint(self) -> str:
+        if self.is_present.all():
+            return ""
+        empty = [str(self.names[int(k)]) for k in np.flatnonzero(~self.is_present)]
+        listed = ", ".join(empty[:10]) + f" and {len(empty) - 10} more" * (len(empty) > 10)
+        if len(empty) == 1:
+            return f"Class {listed} has no rows, so its probability is 0."
+        return f"Classes {listed} have no rows, so their probabilities are 0."
+
+
+class Fitter:
+    def __init__(
+        self, objective: OrderedObjective, classes: Classes, kinked: KinkedSolver | None
+    ) -> None:
+        self.objective, self.data, self.classes = objective, objective.data, classes
+        self.kinked = kinked
+
+    def constant(self) -> Array:
+        """No coefficients, and the cuts that give each class its share of the rows."""
+        rows, link = self.data.rows, self.objective.link
+        counts = np.bincount(rows.y, rows.weights)
+        cuts = link.quantiles(np.log(np.cumsum(counts)[:-1] / np.cumsum(counts[::-1])[-2::-1]))
+        cuts += 0 if rows.offset is None else rows.offset.mean()
+        # A class of tiny weight still needs a width.
+        cuts += 1e-13 * (np.abs(cuts).max() + link.survey.spread) * np.arange(len(cuts))
+        return np.append(cuts, np.zeros(self.data.size - len(cuts)))
+
+    def first_point(self, theta: Array) -> Point:
+        if not (point := self.objective.at(theta)).is_finite or not point.violations.max() < np.inf:
+            raise FloatingPointError("J is not finite where the fit begins; pass a `start`")
+        return point
+
+    def solver(self, objective: OrderedObjective, fits: int) -> Solver:
+        if self.kinked and objective.penalty.kinks:
+            return self.kinked(fits, OrderedNewton)
+        return OrderedNewton(objective)
+
+    def fit(self, start: Array | None, tol: float, limit: int) -> OrderedResult:
+        point = self.first_point(self.constant() if start is None else start)
+        solver = self.solver(self.objective, 1)
+        outcome = solver.minimize(self.objective, point, tol, limit)
+        return self.report(self.objective, solver, outcome, tol, limit)
+
+    def path(self, lams: Array | None, count: int, tol: float, limit: int) -> list[OrderedResult]:
+        point, results = self.first_point(self.constant()), []
+        if lams is None:
+            lams = self._default_lams(point := self._best_constant(point), count)
+        solver = self.solver(self.objective, len(lams))
+        for lam in lams:
+            objective = self.objective.at_strength(lam)
+            solver = solver if lam else self.solver(objective, 1)
+            outcome = solver.minimize(objective, objective.point(point.theta, point.loss), tol, limit)
+            results.append(self.report(objective, solver, outcome, tol, limit))
+            point = outcome.point if outcome.optimality < np.inf and not outcome.escape else point
+        return results
+
+    def _best_constant(self, point: Point) -> Point:
+        cuts = self.data.cuts
+        alone = self.objective.on(self.data.select(np.arange(cuts)))
+        outcome = OrderedNewton(alone).minimize(alone, alone.at(point.theta[:cuts]), 1e-12, 200)
+        return self.objective.at(np.append(outcome.point.theta, point.theta[cuts:]))
+
+    def _default_lams(self, point: Point, count: int) -> Array:
+        objective, data = self.objective, self.data
+        single = Objective(data.table, objective.loss, objective.penalty.for_rows(data.rows.m), True)
+        loss = point.loss._replace(gradient=data.in_table(point.loss.gradient))
+        return default_lams(single, point._replace(loss=loss), count)
+
+    def report(
+        self, objective: OrderedObjective, solver: Any, outcome: Outcome, tol: float, limit: int
+    ) -> OrderedResult:
+        point, table, complaint = outcome.point, self.data.table, outcome.escape or ""
+        converged, theta = bool(outcome.converged), self.data.in_table(point.theta)
+        if not converged and not complaint:
+            complaint = why_unconverged(outcome, tol, limit)
+        elif converged and not objective.penalty.is_active:
+            if not (solver.model.is_regular and table.layout.live.all()):
+                theta, complaint = smallest_solution(table, theta)
+        theta = table.layout.centred(theta, -1)
+        cuts, theta[0] = self.classes.all_cuts(point.theta[: self.data.cuts] - theta[0]), 0
+        is_local, empty = not objective.is_convex, self.classes.complaint()
+        for text in filter(None, (complaint, empty)):
+            warnings.warn(text, FitWarning, stacklevel=8)
+        message = f"{complaint or (REACHED_LOCALLY if is_local else REACHED)} {empty}".strip()
+        facts = converged, outcome.iterations, outcome.optimality, message, is_local, bool(empty)
+        likelihood = -table.rows.m * float(point.loss.value)
+        lam, value = objective.penalty.strength, float(point.value)
+        return OrderedResult(theta, lam, value, *facts, likelihood, cuts=cuts)

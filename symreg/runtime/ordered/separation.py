@@ -1,0 +1,76 @@
+"""Separation: a direction whose scores put all the classes in order, so that J has no minimum."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from symreg.runtime.arrays import Array
+from symreg.runtime.costs import MOST_JOINT
+from symreg.runtime.data import Block
+from symreg.runtime.objective import Point
+from symreg.runtime.ordered.objective import OrderedObjective
+
+STILL = 1e-8  # a change in a score, in units of a typical row's
+
+
+def why_separated(objective: OrderedObjective, point: Point, ways: Iterable[Array]) -> str:
+    """Why there is no optimum, if one of these directions shows it."""
+    if objective.penalty.is_coercive:
+        return ""
+    return next(filter(None, (_examine(objective, point, way) for way in ways)), "")
+
+
+def _examine(objective: OrderedObjective, point: Point, way: Array) -> str:
+    data, layout = objective.data, objective.data.table.layout
+    way = data.in_table(way) / layout.size_of(data.in_table(way))
+    way = np.where(np.abs(way) * layout.scale > 10 * STILL, way, 0)
+    if not way.any() or (margins := _margins(objective, way)) is None:
+        return ""
+    far = point.theta + 1e12 * objective.score_size(point.theta) * data.from_table(0 * margins, way)
+    rise = objective.penalty.terms(far).values.sum() - point.penalty.values.sum()
+    is_complete = margins.min() > STILL
+    if not rise <= is_complete * point.loss.value + objective.value_rounding(point):
+        return ""
+    ranks = np.argsort(np.argsort(-np.abs(way) * layout.scale))
+    for part in (way * (ranks < count) for count in range(1, min(len(way), 9) * is_complete)):
+        if (fewer := _margins(objective, part)) is not None and fewer.min() > STILL:
+            way = part
+            break
+    verdict = "There is no optimum" if objective.is_convex else "The fit found no optimum"
+    kind = "complete" if is_complete else "partial (quasi-complete)"
+    growth = f"J keeps falling as coefficients grow without bound, in {layout.describe(way != 0)}"
+    return f"{verdict}, because of {kind} separation: {growth}. A convex penalty gives an optimum."
+
+
+def _margins(objective: OrderedObjective, way: Array) -> Array | None:
+    """Between each class's scores and the next one's; None if any overlap, or all are equal."""
+    data = objective.data
+    lowest, highest = np.full(data.cuts + 1, np.inf), np.full(data.cuts + 1, -np.inf)
+    scores = data.table.scores(way)
+    np.minimum.at(lowest, data.rows.y, scores)
+    np.maximum.at(highest, data.rows.y, scores)
+    margins = lowest[1:] - highest[:-1]
+    return margins if margins.min() >= -STILL and highest[-1] - lowest[0] > 1e3 * STILL else None
+
+
+def faded_ways(objective: OrderedObjective, point: Point, step: Array) -> Iterator[Array]:
+    """The step; then it and theta, less their parts that move any end which still has a slope."""
+
+    def held(block: Block) -> Array:
+        slopes, weights = objective.terms(block, point.theta).slopes, block.rows.weights
+        is_held = np.abs(slopes) > share * point.loss.slope * (1 if weights is None else weights)
+        return is_held[[0, 0, 1]] * np.array([[1.0], [0], [1]])
+
+    yield step
+    data = objective.data
+    # A penalty holds a coefficient that is at zero, so that one must not move.
+    is_free = data.layout.live & ((point.theta != 0) | (not objective.penalty.is_active))
+    scale = data.layout.scale[is_free]
+    for share in (1e-4, 1e-7) if data.size <= MOST_JOINT else ():  # noqa: B007 (`held` reads it)
+        gram = data.gram(held)[np.ix_(is_free, is_free)] / scale / scale[:, None]
+        values, vectors = np.linalg.eigh(gram)
+        null = vectors[:, values < 1e-13 * max(values[-1], 1)]
+        for way in (step, point.theta):
+            part = np.zeros(data.size)
+            part[is_free] = null @ (way[is_free] * scale @ null) / scale
+            yield part

@@ -1,0 +1,141 @@
+"""Steps from a quadratic model of J, by whichever method its size and its penalty call for."""
+
+from functools import partial
+
+import numpy as np
+
+from symreg.runtime.arrays import EPSILON, Array, Operator
+from symreg.runtime.data import Block
+from symreg.runtime.joint.step import JointSubproblem
+from symreg.runtime.linear_algebra import (
+    conjugate_gradients,
+    decompose,
+    factorize,
+    factorize_lifted,
+    squared,
+)
+from symreg.runtime.objective import Point
+from symreg.runtime.ordered.design import curvature_in_z
+from symreg.runtime.ordered.objective import OrderedObjective
+
+
+class OrderedQuadratic:
+    """The loss's Hessian at a point. Where that curves down, the squared slopes stand in for it."""
+
+    matrix: Array | None = None
+    solve: Operator | None = None  # with the matrix and a ridge
+    downhill: Array | None = None  # a direction in which J curves down
+    is_regular = False  # the matrix is far from singular
+
+    def __init__(self, objective: OrderedObjective, point: Point, dtype: type | None) -> None:
+        """With no `dtype`, no matrix is formed."""
+        self.objective, self.data, self.point = objective, objective.data, point
+        self.is_exact, self.dtype = True, dtype
+        if dtype:
+            self.matrix = self.data.gram(self.weigh, dtype)
+
+    def weigh(self, block: Block) -> Array:
+        if self.is_exact:
+            return self.objective.terms(block, self.point.theta).curvatures
+        return self._squared_slopes(block)
+
+    def _squared_slopes(self, block: Block) -> Array:
+        slopes, weights = self.objective.terms(block, self.point.theta).slopes, block.rows.weights
+        return slopes[[0, 0, 1]] * slopes[[0, 1, 1]] / (1 if weights is None else weights)
+
+    def step(self, objective: OrderedObjective, point: Point, damping: float, goal: float) -> Array:
+        """`goal` is the optimality that it should reach, if the model is true."""
+        units = (point.loss.slope * objective.layout.scale) ** 2
+        if objective.penalty.kinks:
+            return self._proximal(objective, point, (damping + 1e-14) * units + 1e-300, goal)
+        ridge = np.fmin(point.penalty.curvatures, 1e100) + damping * units
+        if self.matrix is None:
+            return self._iterative(point, np.maximum(ridge, 0), goal)
+        self.solve = self.solve or self._inverse(self.matrix, ridge)
+        return -self.solve(point.gradient)
+
+    def _inverse(self, matrix: Array, ridge: Array) -> Operator:
+        live = self.data.layout.live
+        factor, condition = factorize(matrix, ridge)
+        is_positive = ((matrix.diagonal() + ridge > 0) | ~live).all()
+        self.is_regular = is_positive and condition < (1e11 if self.dtype is np.float64 else 1e4)
+        if self.is_regular:
+            return squared(factor * live)
+        if self.dtype is np.float32 or (self.is_exact and self._curves_down(matrix, ridge)):
+            self.is_exact, self.dtype = self.downhill is None, np.float64
+            self.matrix = self.data.gram(self.weigh)
+            return self._inverse(self.matrix, ridge if self.is_exact else np.maximum(ridge, 0))
+        return self._inverse_by_root(matrix, np.maximum(ridge, 0))
+
+    def _curves_down(self, matrix: Array, ridge: Array) -> bool:
+        if not self.objective.is_convex:
+            lengths = np.sqrt(np.abs(matrix.diagonal()) + np.abs(ridge)) + 1e-150
+            scaled = (matrix + np.diag(ridge)) / lengths / lengths[:, None]
+            values, vectors = np.linalg.eigh(np.nan_to_num(scaled))
+            self.downhill = vectors[:, 0] / lengths if values[0] < -1e-7 else None
+        return self.downhill is not None
+
+    def _inverse_by_root(self, matrix: Array, ridge: Array) -> Operator:
+        """The Gram matrix has lost its digits, so take a basis in which it is the identity."""
+
+        def weights(block: Block) -> Array:  # a row with a slope and no curvature still counts
+            return curvature_in_z(self.weigh(block) + 1e-6 * self._squared_slopes(block))
+
+        data, cuts = self.data, self.data.cuts
+        ridges = [np.diag(data.in_table(ridge) ** 0.5)] if ridge.any() else []
+        root = np.vstack([data.table.gram_root(weights), *ridges])
+        lengths, values, vectors = decompose(data.table, root)
+        basis = vectors / values[:, None] / lengths * data.table.layout.live
+        # The intercept moves all the cuts, so the first has no need to move by itself.
+        basis = np.hstack([-basis[:, :1].repeat(cuts, axis=1), basis[:, 1:]])
+        reduced = np.eye(cuts - 1 + len(basis))
+        reduced[: cuts - 1] = np.hstack([matrix[1:cuts, 1:cuts], matrix[1:cuts] @ basis.T])
+        reduced[:, : cuts - 1] = reduced[: cuts - 1].T.copy()
+        factor, condition = factorize_lifted(reduced, np.append(ridge[1:cuts], 0 * values))
+        if condition == np.inf and not np.isfinite(factor).all():
+            factor = np.eye(len(reduced))
+        return squared(factor @ np.vstack([np.eye(cuts, data.size)[1:], basis]))
+
+    def _iterative(self, point: Point, ridge: Array, goal: float) -> Array:
+        def multiply(vector: Array) -> Array:
+            return self.data.gram_times(self.weigh, vector) + ridge * vector
+
+        def precondition(vector: Array) -> Array:
+            return np.append(in_cuts(vector[:cuts]), vector[cuts:] / diagonal)
+
+        cuts, (block, diagonal) = self.data.cuts, self.data.gram_blocks(self.weigh)
+        factor, condition = factorize(block, ridge[:cuts] + 1e-10 * np.abs(block.diagonal()))
+        in_cuts, diagonal = squared(factor), diagonal + ridge[cuts:]
+        if self.data.size > self.data.count and ridge[cuts:].all():
+            diagonal[:] = diagonal.mean()  # which leaves most eigenvalues equal to the ridge
+        diagonal[diagonal <= 0] = 1
+        gain = min(max(goal / (point.optimality or 1), 1e-4), 0.1)
+        move, is_solved = conjugate_gradients(multiply, precondition, -point.gradient, gain, 500)
+        if (is_solved and condition < np.inf) or self.objective.is_convex or not self.is_exact:
+            return move
+        self.is_exact = False
+        return self._iterative(point, ridge, goal)
+
+    def _proximal(self, objective: OrderedObjective, point: Point, ridge: Array, goal: float) -> Array:
+        theta, matrix = point.theta, self.matrix
+        if self.is_exact and not self._suits_proximal_step(objective, theta):
+            self.is_exact = False
+            self.matrix = matrix = None if matrix is None else self.data.gram(self.weigh)
+        if matrix is None:
+            block, rest = self.data.gram_blocks(self.weigh)
+            diagonal = np.append(block.diagonal(), rest) + ridge
+            product = partial(self.data.gram_times, self.weigh)
+            model = JointSubproblem(self.data, None, diagonal, lambda v: product(v) + ridge * v)
+        else:
+            matrix = matrix + np.diag(ridge)
+            model = JointSubproblem(self.data, matrix, diagonal := matrix.diagonal(), matrix.dot)
+        allowed = goal * point.loss.slope * objective.layout.scale
+        allowed += 4 * EPSILON * diagonal * np.abs(theta)
+        return model.minimize(objective.penalty, (theta, point.loss.gradient), allowed) - theta
+
+    def _suits_proximal_step(self, objective: OrderedObjective, theta: Array) -> bool:
+        """Whether the loss's Hessian has no negative eigenvalue."""
+        if objective.has_convex_loss or self.matrix is None:
+            return objective.has_convex_loss
+        diagonal = self.matrix.diagonal()
+        return diagonal.min() >= 0 and factorize(self.matrix, 1e-6 * diagonal)[1] < np.inf

@@ -41,6 +41,13 @@ class OrderedCalculus:
         return self.model.hypothesis, row.link_slope, row.tidy(row.along_z(row.link_slope))
 
     @cached_property
+    def is_continuous(self) -> bool:
+        """Whether g is proved to be, at the parameters' defaults."""
+        row, (g, _, curvature) = self.binary.row, self.link
+        shape = replace(row.shape, function=g, curvature=curvature, scope=row.anywhere)
+        return shape.at_defaults.is_continuous
+
+    @cached_property
     def density_shape(self) -> Shape:
         """Of −log g′. If that is convex, so is the loss in z and the cuts together (Pratt 1981)."""
         row, z = self.binary.row, self.model.symbols.z

@@ -12,7 +12,8 @@ from symreg.runtime.objective import Objective, Outcome, Point, Solver
 from symreg.runtime.ordered.newton import OrderedNewton
 from symreg.runtime.ordered.objective import OrderedObjective
 from symreg.runtime.ordered.result import OrderedResult
-from symreg.runtime.path import default_lams
+from symreg.runtime.path import lams_from
+from symreg.runtime.labels import describe_classes
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning
 
@@ -26,7 +27,8 @@ class Classes:
         self.names, self.is_present = names, np.bincount(y, minlength=len(names)) > 0
         self.numbers = np.cumsum(self.is_present) - 1
         if not self.numbers[-1]:
-            raise ValueError(f"every row is in class {names[y[0]]}; a fit needs two or more")
+            only = describe_classes(names, self.is_present)
+            raise ValueError(f"y must have at least two classes, but every row has {only}")
 
     def all_cuts(self, cuts: Array) -> Array:
         return np.concatenate([[-np.inf], cuts, [np.inf]])[self.numbers[:-1] + 1]
@@ -35,13 +37,8 @@ class Classes:
         return cuts[np.flatnonzero(self.is_present)[:-1]]
 
     def complaint(self) -> str:
-        if self.is_present.all():
-            return ""
-        empty = [str(self.names[int(k)]) for k in np.flatnonzero(~self.is_present)]
-        listed = ", ".join(empty[:10]) + f" and {len(empty) - 10} more" * (len(empty) > 10)
-        if len(empty) == 1:
-            return f"Class {listed} has no rows, so its probability is 0."
-        return f"Classes {listed} have no rows, so their probabilities are 0."
+        empty = describe_classes(self.names, ~self.is_present)
+        return empty and f"No row has {empty}, so the fit rules that out and fits the others."
 
 
 class Fitter:
@@ -80,7 +77,10 @@ class Fitter:
     def path(self, lams: Array | None, count: int, tol: float, limit: int) -> list[OrderedResult]:
         point, results = self.first_point(self.constant()), []
         if lams is None:
-            lams = self._default_lams(point := self._best_constant(point), count)
+            point, data = self._best_constant(point), self.data
+            penalty = self.objective.penalty.for_rows(data.rows.m)
+            gradient, curvature = data.in_table(point.loss.gradient), abs(point.loss.curvature)
+            lams = lams_from(data.table, penalty, gradient, curvature or point.loss.slope**2, count)
         solver = self.solver(self.objective, len(lams))
         for lam in lams:
             objective = self.objective.at_strength(lam)
@@ -95,12 +95,6 @@ class Fitter:
         alone = self.objective.on(self.data.select(np.arange(cuts)))
         outcome = OrderedNewton(alone).minimize(alone, alone.at(point.theta[:cuts]), 1e-12, 200)
         return self.objective.at(np.append(outcome.point.theta, point.theta[cuts:]))
-
-    def _default_lams(self, point: Point, count: int) -> Array:
-        objective, data = self.objective, self.data
-        single = Objective(data.table, objective.loss, objective.penalty.for_rows(data.rows.m), True)
-        loss = point.loss._replace(gradient=data.in_table(point.loss.gradient))
-        return default_lams(single, point._replace(loss=loss), count)
 
     def report(
         self, objective: OrderedObjective, solver: Any, outcome: Outcome, tol: float, limit: int

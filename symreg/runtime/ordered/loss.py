@@ -1,5 +1,7 @@
 """A caller's rows and cuts: their losses, and their probabilities."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,14 +27,28 @@ def checked_cuts(cuts: Any, result: Any = None) -> Array:
 
 class OrderedLoss(NamedTuple):
     kernels: LinkKernels
-    tail: Loss  # it holds the parameters
+    parameters: tuple[Any, ...]  # as given: each is a number, or has one value a row
+    names: Sequence[str]  # of those
+
+    def in_z(self, cuts: Array | None = None) -> Loss:
+        """With these cuts held, it is a loss like any other. With none, it only checks rows."""
+
+        def terms(z: Array, y: Array, *parameters: Any) -> tuple[Array, Array, Array]:
+            assert cuts is not None
+            link = Link(self.kernels, parameters)
+            losses, slopes, curvatures = link.exact_terms(z, cuts[[y, y + 1]], parameters, 1)
+            return losses, slopes[0], curvatures[0, 0]
+
+        check = class_numbers if cuts is None else partial(class_numbers, count=len(cuts) - 1)
+        unused: Any = None
+        return Loss(unused, terms, unused, check, self.parameters, self.names)
 
     @np.errstate(all="ignore")
     def row_derivatives(self, z: Any, y: Any, cuts: Any) -> tuple[Array, Array, Array]:
         cuts, scores = checked_cuts(cuts), finite_array("z", z)
-        given = class_numbers(finite_array("y", y), len(cuts) - 1), *self.tail.parameters
+        given = class_numbers(finite_array("y", y), len(cuts) - 1), *self.parameters
         shape = scores.shape or max(map(np.shape, given), key=len)
-        named = zip(("z", "y", *self.tail.names), (scores, *given), strict=True)
+        named = zip(("z", "y", *self.names), (scores, *given), strict=True)
         z, y, *rest = (shaped(name, v, shape).ravel() if is_array(v) else v for name, v in named)
         link, ends = Link(self.kernels, rest), cuts[y + np.array([[0], [1]])] + 0 * z
         results = np.empty(len(z)), np.empty((3, len(z))), np.empty((3, 3, len(z)))
@@ -51,7 +67,7 @@ class OrderedLoss(NamedTuple):
     def predict_log(self, theta: Any, X: Any, offset: Any, cuts: Any) -> Array:
         count = len(z := linear_scores("theta", theta, checked_table(X)))
         z = z if offset is None else z + checked_column("offset", offset, count)
-        cuts, parameters = checked_cuts(cuts, theta), self.tail.parameters_for(count)
+        cuts, parameters = checked_cuts(cuts, theta), self.in_z().parameters_for(count)
         link, result = Link(self.kernels, parameters), np.empty((count, len(cuts) - 1))
         for rows in slices(count, CACHED_ROWS // len(cuts) + 1):
             result[rows] = self._logs(link, z[rows], cuts, at_rows(parameters, rows))

@@ -9,7 +9,7 @@ from symreg.runtime.arrays import Array
 from symreg.runtime.checks import checked_count, checked_number, checked_theta, require_finite
 from symreg.runtime.descent import descend
 from symreg.runtime.labels import class_names, class_numbers
-from symreg.runtime.model import Given, Model, checked_grid, checked_limits, names_of, read
+from symreg.runtime.model import Given, Model, checked_grid, checked_limits, names_of, read, rows_of
 from symreg.runtime.objective import Objective, Point
 from symreg.runtime.ordered.fitting import Classes, Fitter, KinkedSolver
 from symreg.runtime.ordered.link import Link
@@ -29,15 +29,14 @@ class OrderedModel(NamedTuple):
     @np.errstate(all="ignore")
     def run(self, task: Callable[[Fitter], Any], given: Given, classes: Any, is_fit: bool) -> Any:
         """Columns are centred for a fit. Other tasks keep the caller's coordinates."""
-        method: Any = None
-        single = Model(self.loss.tail, self.penalty, self.is_convex, method)
-        X, kept, rows = single.rows_of(given)
+        X, kept, rows = rows_of(loss := self.loss.in_z(), given)
         present = Classes(class_names(classes, np.asarray(given[1], float)), rows.y)
         rows.y = present.numbers[rows.y]
         try:
             table = read(X, kept, rows, is_fit or None, names_of(given[0], X))
             link, cuts = Link(self.loss.kernels, rows.parameters), int(present.numbers[-1])
-            objective = OrderedObjective(single.on(table), link, cuts, self.has_convex_loss)
+            single = Objective(table, loss, self.penalty, self.is_convex)
+            objective = OrderedObjective(single, link, cuts, self.has_convex_loss)
             return task(Fitter(objective, present, self.kinked))
         except FloatingPointError as error:  # a NaN in X is the likeliest cause
             require_finite(X)
@@ -46,15 +45,7 @@ class OrderedModel(NamedTuple):
     @np.errstate(all="ignore")
     def at(self, theta: Any, cuts: Any, given: Given) -> tuple[Objective, Point]:
         """J in theta alone, with these cuts."""
-        cuts, link = checked_cuts(cuts, theta), Link(self.loss.kernels, self.loss.tail.parameters)
-
-        def terms(z: Array, y: Array, *parameters: Any) -> tuple[Array, Array, Array]:
-            losses, slopes, curvatures = link.exact_terms(z, cuts[[y, y + 1]], parameters, 1)
-            return losses, slopes[0], curvatures[0, 0]
-
-        loss = self.loss.tail._replace(
-            all_terms=terms, check_labels=lambda y: class_numbers(y, len(cuts) - 1)
-        )
+        loss = self.loss.in_z(checked_cuts(cuts, theta))
         method: Any = None
         return Model(loss, self.penalty, self.is_convex, method).at(theta, given, lambda *at: at)
 

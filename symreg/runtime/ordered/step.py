@@ -6,7 +6,7 @@ import numpy as np
 
 from symreg.runtime.arrays import EPSILON, Array, Operator
 from symreg.runtime.data import Block
-from symreg.runtime.joint.step import JointSubproblem
+from symreg.runtime.subproblem import GivenSubproblem
 from symreg.runtime.linear_algebra import (
     conjugate_gradients,
     decompose,
@@ -125,10 +125,10 @@ class OrderedQuadratic:
             block, rest = self.data.gram_blocks(self.weigh)
             diagonal = np.append(block.diagonal(), rest) + ridge
             product = partial(self.data.gram_times, self.weigh)
-            model = JointSubproblem(self.data, None, diagonal, lambda v: product(v) + ridge * v)
+            model = GivenSubproblem(self.data, None, diagonal, lambda v: product(v) + ridge * v)
         else:
             matrix = matrix + np.diag(ridge)
-            model = JointSubproblem(self.data, matrix, diagonal := matrix.diagonal(), matrix.dot)
+            model = GivenSubproblem(self.data, matrix, diagonal := matrix.diagonal(), matrix.dot)
         allowed = goal * point.loss.slope * objective.layout.scale
         allowed += 4 * EPSILON * diagonal * np.abs(theta)
         return model.minimize(objective.penalty, (theta, point.loss.gradient), allowed) - theta

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from symreg.calculus.calculus import Calculus
+from symreg.calculus.ordered.calculus import OrderedCalculus, two_classes
 from symreg.model.model import Model
 from symreg.model.spec import Spec
 from symreg.steps.derivation import Exposition
+from symreg.steps.ordered.derivation import OrderedExposition
 
 if TYPE_CHECKING:
     from symreg.numerics.kernels import Kernels
@@ -19,12 +21,16 @@ def calculus_of(spec: Spec) -> Calculus:
 
 
 @lru_cache(maxsize=256)
-def exposition_of(spec: Spec) -> Exposition:
+def exposition_of(spec: Spec) -> Any:
+    if spec.labels == "ordered":
+        return OrderedExposition(OrderedCalculus.of(Model.from_spec(spec)))
     return Exposition(calculus_of(spec))
 
 
 def kernels_of(spec: Spec) -> Kernels:
     """A loss's kernels serve it under every penalty."""
+    if spec.labels == "ordered":  # its kernels are those of the two tails
+        spec = two_classes(exposition_of(spec).calculus.model.spec)
     parameters = calculus_of(spec).model.loss_parameters
     return _kernels_of(replace(spec, penalty=None, penalty_name="", parameters=parameters))
 

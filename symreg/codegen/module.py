@@ -4,12 +4,13 @@ from functools import cache
 
 import jinja2
 
-from symreg.codegen import boosting, layout, solver, textbook
+from symreg.codegen import boosting, layout, ordered, solver, textbook
 from symreg.codegen.context import ScalarWriter
 from symreg.codegen.inline import standalone
 from symreg.codegen.parameters import wrong_values
 from symreg.numerics.kernels import Kernels
 from symreg.steps.derivation import Exposition
+from symreg.steps.ordered.derivation import OrderedExposition
 
 
 @cache
@@ -32,7 +33,10 @@ def environment() -> jinja2.Environment:
     return environment
 
 
-def module_source(exposition: Exposition, kernels: Kernels, target: str) -> str:
+def module_source(exposition: Exposition | OrderedExposition, kernels: Kernels, target: str) -> str:
+    if isinstance(exposition, OrderedExposition):
+        context = ordered.context(exposition, kernels, target)
+        return standalone(environment().get_template("numpy.py.jinja").render(context))
     writer, labels = ScalarWriter(exposition.calculus, kernels), exposition.calculus.model.labels
     checks = {"wrong": wrong_values(labels), "wanted": labels.wanted}
     if target == "textbook":

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import sympy as sp
 from sympy import Expr
@@ -13,6 +14,10 @@ from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.shape import Shape
 from symreg.model.model import Model
 from symreg.model.spec import Spec
+from symreg.model.symbols import Variable
+from symreg.model.trees import substitute
+
+CUTS = Variable("lower"), Variable("upper")  # of a row's class
 
 
 def two_classes(spec: Spec) -> Spec:
@@ -39,6 +44,23 @@ class OrderedCalculus:
         """g, g′ and g″, in z and in h = g(z)."""
         row = self.binary.row
         return self.model.hypothesis, row.link_slope, row.tidy(row.along_z(row.link_slope))
+
+    @cached_property
+    def loss(self) -> Expr:
+        """Of a class between two cuts."""
+        g, z = self.model.hypothesis, self.model.symbols.z
+        below, above = (substitute(g, {z: cut - z}) for cut in CUTS)
+        return -sp.log(above - below)
+
+    @cached_property
+    def slopes(self) -> dict[str, Expr]:
+        """In z and in each cut, by name."""
+        return {v.name: derivative(self.loss, v) for v in (self.model.symbols.z, *CUTS)}
+
+    @cached_property
+    def curvatures(self) -> dict[tuple[str, str], Expr]:
+        pairs = product(self.slopes, repeat=2)
+        return {(a, b): derivative(self.slopes[min(a, b)], Variable(max(a, b))) for a, b in pairs}
 
     @cached_property
     def is_continuous(self) -> bool:

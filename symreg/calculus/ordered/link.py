@@ -7,7 +7,6 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.derivatives import derivative, refuse_if_large
-from symreg.calculus.domain import domain_of
 from symreg.calculus.joints import BREAKS, joints
 from symreg.calculus.scopes import scope_of
 from symreg.errors import InputError

@@ -6,6 +6,7 @@ each end is a symbol here, and a rule gives each symbol's derivative in terms of
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 
 import sympy as sp
 from sympy import Expr
@@ -33,7 +34,7 @@ def along(expression: Expr, rules: Rules) -> Expr:
 
 def moving(values: tuple[Expr, ...], rate: int = 1) -> dict[Expr, Expr]:
     """The rules for a function whose argument moves at this rate."""
-    return {value: rate * slope for value, slope in zip(values, values[1:], strict=False)}
+    return {value: rate * slope for value, slope in pairwise(values)}
 
 
 def _derivatives(slopes: Mapping[str, Expr], rules: Mapping[str, Rules]) -> dict[str, Expr]:

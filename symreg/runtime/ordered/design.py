@@ -105,7 +105,9 @@ class OrderedData:
             # The ends at other cuts, and the absent ones, go to two spare rows.
             spread = np.zeros((len(range(self.cuts)[some]) + 2, count))
             for end in (0, 1):
-                place = np.minimum(np.maximum(block.rows.y + (end - some.start), 0), len(spread) - 1)
+                place = np.minimum(
+                    np.maximum(block.rows.y + (end - some.start), 0), len(spread) - 1
+                )
                 spread.put(place * count + rows, values[end])
             parts.append(block.correlate(spread[1:-1]))
         return np.concatenate(parts)

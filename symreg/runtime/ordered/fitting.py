@@ -8,12 +8,12 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
-from symreg.runtime.objective import Objective, Outcome, Point, Solver
+from symreg.runtime.labels import describe_classes
+from symreg.runtime.objective import Outcome, Point, Solver
 from symreg.runtime.ordered.newton import OrderedNewton
 from symreg.runtime.ordered.objective import OrderedObjective
 from symreg.runtime.ordered.result import OrderedResult
 from symreg.runtime.path import lams_from
-from symreg.runtime.labels import describe_classes
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning
 
@@ -85,7 +85,9 @@ class Fitter:
         for lam in lams:
             objective = self.objective.at_strength(lam)
             solver = solver if lam else self.solver(objective, 1)
-            outcome = solver.minimize(objective, objective.point(point.theta, point.loss), tol, limit)
+            outcome = solver.minimize(
+                objective, objective.point(point.theta, point.loss), tol, limit
+            )
             results.append(self.report(objective, solver, outcome, tol, limit))
             point = outcome.point if outcome.optimality < np.inf and not outcome.escape else point
         return results
@@ -103,9 +105,8 @@ class Fitter:
         converged, theta = bool(outcome.converged), self.data.in_table(point.theta)
         if not converged and not complaint:
             complaint = why_unconverged(outcome, tol, limit)
-        elif converged and not objective.penalty.is_active:
-            if not (solver.model.is_regular and table.layout.live.all()):
-                theta, complaint = smallest_solution(table, theta)
+        elif converged and not objective.penalty.is_active and not solver.has_full_rank:
+            theta, complaint = smallest_solution(table, theta)
         theta = table.layout.centred(theta, -1)
         cuts, theta[0] = self.classes.all_cuts(point.theta[: self.data.cuts] - theta[0]), 0
         is_local, empty = not objective.is_convex, self.classes.complaint()

@@ -78,7 +78,7 @@ class Link:
     def exact_terms(
         self, z: Array, cuts: Array, parameters: Any, orders: int = 2
     ) -> tuple[Array, Array, Array]:
-        """The loss, slopes and curvatures in z and both of each row's `cuts`, which may be infinite.
+        """The loss, slopes and curvatures in z and in each row's two `cuts`, finite or not.
 
         If `orders` is 1, the derivatives in z and an end together may lack their last digits.
         """

@@ -8,7 +8,7 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.checks import checked_count, checked_number, checked_theta, require_finite
 from symreg.runtime.descent import descend
-from symreg.runtime.labels import class_names, class_numbers
+from symreg.runtime.labels import class_names
 from symreg.runtime.model import Given, Model, checked_grid, checked_limits, names_of, read, rows_of
 from symreg.runtime.objective import Objective, Point
 from symreg.runtime.ordered.fitting import Classes, Fitter, KinkedSolver
@@ -22,8 +22,8 @@ from symreg.runtime.penalty import Penalty
 class OrderedModel(NamedTuple):
     loss: OrderedLoss
     penalty: Penalty
-    has_convex_loss: bool
     is_convex: bool
+    has_convex_loss: bool = False
     kinked: KinkedSolver | None = None  # for a penalty with kinks
 
     @np.errstate(all="ignore")
@@ -43,22 +43,22 @@ class OrderedModel(NamedTuple):
             raise ValueError(str(error)) from None
 
     @np.errstate(all="ignore")
-    def at(self, theta: Any, cuts: Any, given: Given) -> tuple[Objective, Point]:
+    def at(self, theta: Any, given: Given, cuts: Any) -> tuple[Objective, Point]:
         """J in theta alone, with these cuts."""
         loss = self.loss.in_z(checked_cuts(cuts, theta))
         method: Any = None
         return Model(loss, self.penalty, self.is_convex, method).at(theta, given, lambda *at: at)
 
-    def objective(self, theta: Any, cuts: Any, given: Given) -> float:
-        return float(self.at(theta, cuts, given)[1].value)
+    def objective(self, theta: Any, given: Given, cuts: Any) -> float:
+        return float(self.at(theta, given, cuts)[1].value)
 
     @np.errstate(all="ignore")
-    def gradient(self, theta: Any, cuts: Any, given: Given) -> Array:
-        return Objective.textbook_gradient(*self.at(theta, cuts, given))
+    def gradient(self, theta: Any, given: Given, cuts: Any) -> Array:
+        return Objective.textbook_gradient(*self.at(theta, given, cuts))
 
     @np.errstate(all="ignore")
-    def hessian(self, theta: Any, cuts: Any, given: Given) -> Array:
-        return Objective.hessian(*self.at(theta, cuts, given))
+    def hessian(self, theta: Any, given: Given, cuts: Any) -> Array:
+        return Objective.hessian(*self.at(theta, given, cuts))
 
     def gradient_descent(self, X: Any, y: Any, alpha: float, iterations: int, classes: Any) -> Any:
         def task(fitter: Fitter) -> OrderedDescentResult:

@@ -29,6 +29,11 @@ class OrderedNewton(Newton):
         self.dtype: type | None = np.float32 if self.price > 2 else np.float64
         self.dtype = self.dtype if is_wanted and data.size <= MOST_JOINT else None
 
+    @property
+    def has_full_rank(self) -> bool:
+        """Whether the last Hessian shows that the columns are independent."""
+        return bool(self.model and self.model.is_regular and self.objective.layout.live.all())
+
     def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
         """It runs in ever longer stints, and after each looks for separation."""
         used, stint = 0, limit if objective.penalty.is_coercive else 12

@@ -8,7 +8,7 @@ from symreg.runtime.arrays import Array
 
 # Lobatto's nodes include the ends, so no kink can hide beyond the outermost.
 _LEGENDRE = np.polynomial.Legendre.basis(7)
-_NODES = np.r_[-1, _LEGENDRE.deriv().roots(), 1]
+_NODES = np.r_[-1, _LEGENDRE.deriv().roots().real, 1]
 SHARES, WEIGHTS = (_NODES + 1) / 2, 1 / (56 * _LEGENDRE(_NODES) ** 2)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from symreg.runtime.arrays import EPSILON, Array, Operator
 from symreg.runtime.data import Block
-from symreg.runtime.subproblem import GivenSubproblem
 from symreg.runtime.linear_algebra import (
     conjugate_gradients,
     decompose,
@@ -17,6 +16,7 @@ from symreg.runtime.linear_algebra import (
 from symreg.runtime.objective import Point
 from symreg.runtime.ordered.design import curvature_in_z
 from symreg.runtime.ordered.objective import OrderedObjective
+from symreg.runtime.subproblem import GivenSubproblem
 
 
 class OrderedQuadratic:
@@ -116,7 +116,9 @@ class OrderedQuadratic:
         self.is_exact = False
         return self._iterative(point, ridge, goal)
 
-    def _proximal(self, objective: OrderedObjective, point: Point, ridge: Array, goal: float) -> Array:
+    def _proximal(
+        self, objective: OrderedObjective, point: Point, ridge: Array, goal: float
+    ) -> Array:
         theta, matrix = point.theta, self.matrix
         if self.is_exact and not self._suits_proximal_step(objective, theta):
             self.is_exact = False

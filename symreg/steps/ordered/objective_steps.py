@@ -98,7 +98,9 @@ class OrderedObjectiveSteps:
 
     def objective_step(self) -> Step:
         reason = "Average the loss over the $m$ rows"
-        reason += ", and penalize the coefficients but not the cuts." if self.single.penalty else "."
+        reason += (
+            ", and penalize the coefficients but not the cuts." if self.single.penalty else "."
+        )
         named = self.single.named_penalty(0)
         return self.n.define("Objective", prose(reason), *named, self.objective_equation)
 
@@ -130,7 +132,9 @@ class OrderedObjectiveSteps:
         total = plus(times(n.plain(1 / m), Transposed(_X), slopes), self._of_penalty(1))
         yield n.claim(
             "Gradient in matrix form",
-            prose("Stack the rows into $X$, with no column of ones, and their slopes into a vector."),
+            prose(
+                "Stack the rows into $X$, with no column of ones, and their slopes into a vector."
+            ),
             self.line(Partial("J", "θ", self.gradient), total),
         )
 
@@ -173,8 +177,8 @@ class OrderedObjectiveSteps:
         updated = Name("θⱼ", THETA[0] - rate * self.gradient[0])
         moved = subtract(Name(cut, _CUT), self.mean(self.by_side(), scale=rate))
         return (
-            self.line(updated, subtract(n.indexed(theta), move), relation=":="),
             self.line(Name(cut, _CUT - rate * mean_loss(_CUT)), moved, relation=":="),
+            self.line(updated, subtract(n.indexed(theta), move), relation=":="),
         )
 
     def update_step(self) -> Step:

@@ -244,7 +244,10 @@ class OrderedRowSteps:
         curvature = self._partial("zz")
         value = self.own_link.scope.written_out(curvature.value)
         for reach, shift in product(map(decimal, (1, 0.1, 0.001)), (0, 0.5, -0.5)):
-            ends = {A: middle + (decimal(shift) - 1) * reach, B: middle + (decimal(shift) + 1) * reach}
+            ends = {
+                A: middle + (decimal(shift) - 1) * reach,
+                B: middle + (decimal(shift) + 1) * reach,
+            }
             if value_at(value, point := fixed | ends) < 0:
                 sides = curvature, Number.rounded(number_at(value, point)), self.n.plain(0)
                 return Equation(sides, ("≈", "<"), self.n.point(point), frame=self.own_link)

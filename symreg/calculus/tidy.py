@@ -43,7 +43,7 @@ def tidy_product(factor: Expr, expression: Expr, scope: Scope) -> Expr:
         for is_weight in (_is_rational, _has_no_logarithm):
             forms.append(_by_functions(factor * rest, is_weight, scope))
             forms.append(factor * _by_functions(rest, is_weight, scope))
-        return min((_oriented(rewrite(form, _as_squares), scope) for form in forms), key=_length)
+        return min((_oriented(rewrite(form, _as_squares), scope) for form in forms), key=length)
 
     def tidied() -> Expr:
         return branches.map_pieces(piece, branches.lift(expression, scope, keep_absolute=True))
@@ -106,7 +106,7 @@ def _tidy_piece(expression: Expr, scope: Scope, fuel: Fuel) -> Expr:
             fuel.spend(size(total))
             terms = sp.Add.make_args(algebra.collected(total, grouping))
             forms.append(sp.Add(*(_oriented(term, scope) for term in terms)))
-        return min(forms, key=_length)
+        return min(forms, key=length)
 
     as_given = [algebra.join(*algebra.split(term)) for term in sp.Add.make_args(expression)]
     factored = algebra.factored(expression)
@@ -121,14 +121,14 @@ def _tidy_piece(expression: Expr, scope: Scope, fuel: Fuel) -> Expr:
         # As y² = y, the line through the values at the two labels is the same function.
         one, zero = (substitute(expression, {y: label}) for label in (1, 0))
         forms.append(algebra.factored(algebra.expanded(zero + (one - zero) * y)))
-    return min((_oriented(rewrite(form, _shorten), scope) for form in forms), key=_length)
+    return min((_oriented(rewrite(form, _shorten), scope) for form in forms), key=length)
 
 
-def _length(expression: Expr) -> int:
+def length(expression: Expr) -> int:
     """Roughly the ink that the expression takes. A variable counts twice, to favour grouping."""
     if not expression.args:
         return int(expression not in (1, -1)) + isinstance(expression, Variable | Column)
-    return sum(map(_length, expression.args)) + len(expression.args) * expression.is_Add + 1
+    return sum(map(length, expression.args)) + len(expression.args) * expression.is_Add + 1
 
 
 def _shorten(node: Expr) -> Expr:

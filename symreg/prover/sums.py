@@ -1,0 +1,105 @@
+"""A normal form for sums over any number of classes, in which equal ones cancel.
+
+The classes that a claim names get digits. What a sum has from the other classes is multiplied
+out, and the sum of each product of entries becomes one unknown. A formula in those unknowns that
+algebra shows to be zero is zero for every K.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.model.classes import K
+from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, Signs
+from symreg.model.indexed import DIGITS, INDICES, UNNAMED, Total, free_indices, map_totals, moved
+from symreg.model.ranges import Range
+from symreg.model.symbols import constant
+from symreg.model.trees import is_undefined
+from symreg.prover import algebra, branches
+from symreg.prover.cases import Clause
+from symreg.prover.fuel import OutOfReach
+from symreg.prover.normal_form import normal
+from symreg.prover.scope import Scope
+from symreg.prover.signs import Facts
+
+Naming = dict[str, str]  # a digit for each index
+
+
+def namings(indices: frozenset[str]) -> list[Naming]:
+    """Every way in which the indices may be the same class or different ones."""
+    found: list[Naming] = [{}]
+    for index in sorted(indices, key=lambda index: (index != "t", INDICES.index(index))):
+        found = [
+            {**earlier, index: digit}
+            for earlier in found
+            for digit in DIGITS[: len(set(earlier.values())) + 1]
+        ]
+    return found
+
+
+def for_count(expression: Expr, naming: Naming, count: int) -> Expr:
+    """With so many classes, and every sum written term by term."""
+
+    def written(each: Total) -> Expr:
+        terms = (for_count(each.term, {each.index: digit}, count) for digit in DIGITS[:count])
+        return sp.Add(*terms)
+
+    return map_totals(moved(expression, naming), written).xreplace({K: sp.S(count)})
+
+
+def range_for(signs: Signs) -> Range:
+    if signs and signs <= NONNEGATIVE:
+        return Range(0, includes_low=0 in signs)
+    return Range(high=0, includes_high=0 in signs) if signs and signs <= NONPOSITIVE else Range()
+
+
+class SumForm:
+    """For one naming. If `apart`, the unknowns leave out the named classes, which shows signs."""
+
+    def __init__(self, scope: Scope, naming: Naming, apart: bool) -> None:
+        self.naming, self.apart = naming, apart
+        self.named = sorted(set(naming.values()))
+        self.scope = scope.given({K: Range(max(2, len(self.named)), includes_low=True)})
+        self.unknowns: dict[tuple[Clause, Expr], Expr] = {}
+        self._sums: dict[Expr, Expr] = {}
+
+    def of(self, expression: Expr) -> Expr:
+        return map_totals(moved(expression, self.naming), self._of_sum)
+
+    def _of_sum(self, each: Total) -> Expr:
+        if UNNAMED in free_indices(each):  # a double sum that does not come apart
+            raise OutOfReach
+        terms = {
+            index: map_totals(moved(each.term, {each.index: index}), self._of_sum)
+            for index in (UNNAMED, *self.named)
+        }
+        typical = terms.pop(UNNAMED)
+        if typical not in self._sums:
+            self._sums[typical] = sp.Add(*self._products(typical))
+        counted = (0 if self.apart else moved(typical, {UNNAMED: index}) for index in terms)
+        return self._sums[typical] + sp.Add(*terms.values()) - sp.Add(*counted)
+
+    def _products(self, term: Expr) -> Iterator[Expr]:
+        for clause, piece in branches.pieces(branches.lift(term, self.scope)):
+            if is_undefined(piece):
+                raise OutOfReach
+            polynomial = algebra.polynomial(normal(piece, Facts(self.scope, {})))
+            for monomial, coefficient in sorted(polynomial.items(), key=sp.default_sort_key):
+                own = {(a, p) for a, p in monomial if UNNAMED in free_indices(sp.Tuple(*a))}
+                common = algebra.join(coefficient, monomial - own)
+                yield common * self._unknown(clause, algebra.join(1, own))
+
+    def _unknown(self, clause: Clause, product: Expr) -> Expr:
+        """The sum of a product over the classes that meet some conditions."""
+        if product == 1 and not clause:
+            return K - len(self.named) * self.apart
+        if (clause, product) not in self.unknowns:
+            # A constant, since the prover may pass over single values of a variable.
+            self.unknowns[clause, product] = name = constant(f"_rest{len(self.unknowns)}")
+            signs = Facts(self.scope, {}).signs(product)
+            may_be_empty = bool(clause) or (self.apart and len(self.named) > 1)
+            limits = range_for(signs | {0} if may_be_empty or len(signs) > 1 else signs)
+            self.scope = replace(self.scope, ranges={**self.scope.ranges, name: limits})
+        return self.unknowns[clause, product]

@@ -2,42 +2,47 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from symreg.calculus.calculus import Calculus
+from symreg.calculus.classes.calculus import ClassCalculus
 from symreg.calculus.ordered.calculus import OrderedCalculus, two_classes
 from symreg.model.model import Model
 from symreg.model.spec import Spec
+from symreg.steps.classes.derivation import ClassExposition
 from symreg.steps.derivation import Exposition
 from symreg.steps.ordered.derivation import OrderedExposition
 
-if TYPE_CHECKING:
-    from symreg.numerics.kernels import Kernels
-
 
 @lru_cache(maxsize=256)
-def calculus_of(spec: Spec) -> Calculus:
-    return Calculus.of(Model.from_spec(spec))
+def calculus_of(spec: Spec) -> Any:
+    """A Calculus, a ClassCalculus or an OrderedCalculus, as the labels ask."""
+    kinds: dict[str, Any] = {"classes": ClassCalculus, "ordered": OrderedCalculus}
+    return kinds.get(spec.labels, Calculus).of(Model.from_spec(spec))
 
 
 @lru_cache(maxsize=256)
 def exposition_of(spec: Spec) -> Any:
-    if spec.labels == "ordered":
-        return OrderedExposition(OrderedCalculus.of(Model.from_spec(spec)))
-    return Exposition(calculus_of(spec))
+    kinds: dict[str, Any] = {"classes": ClassExposition, "ordered": OrderedExposition}
+    return kinds.get(spec.labels, Exposition)(calculus_of(spec))
 
 
-def kernels_of(spec: Spec) -> Kernels:
+def kernels_of(spec: Spec) -> Any:
     """A loss's kernels serve it under every penalty."""
     if spec.labels == "ordered":  # its kernels are those of the two tails
-        spec = two_classes(exposition_of(spec).calculus.model.spec)
+        spec = two_classes(calculus_of(spec).model.spec)
     parameters = calculus_of(spec).model.loss_parameters
     return _kernels_of(replace(spec, penalty=None, penalty_name="", parameters=parameters))
 
 
 @lru_cache(maxsize=256)
-def _kernels_of(spec: Spec) -> Kernels:
-    from symreg.numerics.kernels import stable_kernels  # `derive` has no need of NumPy
+def _kernels_of(spec: Spec) -> Any:
+    # These are imported here, since `derive` has no need of NumPy.
+    if spec.labels == "classes":
+        from symreg.numerics.classes.kernels import class_kernels
+
+        return class_kernels(calculus_of(spec).model)
+    from symreg.numerics.kernels import stable_kernels
 
     return stable_kernels(calculus_of(spec).row)
 

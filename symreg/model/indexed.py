@@ -11,17 +11,16 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.model.classes import ENTRIES, ClassSum, K
+from symreg.model.letters import SUBSCRIPTS
 from symreg.model.symbols import Column, Variable, constant, symbols_in
 from symreg.model.trees import rebuild, substitute
 
 TRUE = "t"
 BOUND = "klspuae"  # what sums run over, from the outside in
 DIGITS = "123456789"
-UNNAMED = "x"  # a class that has none of the digits
+UNNAMED = "xo"  # two more classes, which differ from each other and from those
 INDICES = f"j{TRUE}{BOUND}{DIGITS}{UNNAMED}"
-SUBSCRIPTS = dict(zip(INDICES, "ⱼₜₖₗₛₚᵤₐₑ₁₂₃₄₅₆₇₈₉ₓ", strict=True))
-VECTORS = "zhv"  # the scores, the predictions, and a direction in which the scores move
-_INDEX_OF = {subscript: index for index, subscript in SUBSCRIPTS.items()}
+_INDEX_OF = {SUBSCRIPTS[index]: index for index in INDICES}
 
 
 class Total(sp.Function):
@@ -47,12 +46,13 @@ def total(term: Expr, index: str) -> Expr:
 
 @cache
 def entry(vector: str, index: str) -> Expr:
+    """Of z, h, y, or v: a direction in which the scores move."""
     return delta(TRUE, index) if vector == "y" else Variable(vector + SUBSCRIPTS[index])
 
 
 @cache
 def delta(first: str, second: str) -> Expr:
-    if first == second or {first, second} <= {*DIGITS, UNNAMED}:
+    if first == second or {first, second} <= {*DIGITS, *UNNAMED}:
         return sp.S(int(first == second))
     first, second = sorted((first, second), key=lambda index: (index != TRUE, INDICES.index(index)))
     if first == TRUE:
@@ -145,7 +145,9 @@ def indexed(formula: Expr, index: str = "j") -> Expr:
 def with_vector(expression: Expr, vector: str, formula: Expr) -> Expr:
     """With a vector written out, even inside sums, from a formula for its entry j."""
     names = (s for s in symbols_in(expression) if indices_of(s) and s.name[0] == vector)
-    return relabeled(substitute(expression, {s: moved(formula, {"j": indices_of(s)}) for s in names}))
+    return relabeled(
+        substitute(expression, {s: moved(formula, {"j": indices_of(s)}) for s in names})
+    )
 
 
 class Holder:

@@ -13,7 +13,7 @@ from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, POSITIVE, Conditio
 from symreg.model.indexed import DIGITS, TRUE, Holder, free_indices, outer_totals, with_vector
 from symreg.model.ranges import Range
 from symreg.model.symbols import constant
-from symreg.model.trees import is_undefined
+from symreg.model.trees import is_undefined, nodes
 from symreg.prover import proof
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
@@ -58,12 +58,20 @@ class ClassProver:
         if self.proves(claim, given):
             return PROVED
         found = self._tested(
-            lambda value, scope: proof.true(Condition(value, claim.signs), scope, given), claim.value
+            lambda value, scope: proof.true(Condition(value, claim.signs), scope, given),
+            claim.value,
         )
         return found if found.status is Status.REFUTED else UNKNOWN
 
     def proves(self, claim: Condition, given: Clause = ()) -> bool:
-        return self._by_terms(claim, given) or self._by_classes(claim, given)
+        if self._by_terms(claim, given):
+            return True
+        # Multiplying out would hide the squares.
+        parts = claim.value.args if claim.value.is_Add or claim.value.is_Mul else ()
+        if claim.signs == NONNEGATIVE and any(p.is_Pow and p.exp == 2 for p in nodes(*parts)):
+            if all(self.proves(Condition(part, NONNEGATIVE), given) for part in parts):
+                return True
+        return self._by_classes(claim, given)
 
     def range_of(self, value: Expr, given: Clause = ()) -> Range:
         """Whether it is positive or negative, and whether it is below 1."""
@@ -88,7 +96,9 @@ class ClassProver:
                 if self._by_terms(own, given):
                     ranges[name] = limits
                     break
-        return bool(proof.true(Condition(value, claim.signs), self.scope.given(ranges), given, True))
+        return bool(
+            proof.true(Condition(value, claim.signs), self.scope.given(ranges), given, True)
+        )
 
     def _by_classes(self, claim: Condition, given: Clause) -> bool:
         value = self.written_out(claim.value)

@@ -25,6 +25,7 @@ from symreg.prover.scope import Scope
 from symreg.prover.signs import Facts
 
 Naming = dict[str, str]  # a digit for each index
+OUTER, INNER = UNNAMED  # the typical class of a sum, and of a sum within that
 
 
 def namings(indices: frozenset[str]) -> list[Naming]:
@@ -63,33 +64,42 @@ class SumForm:
         self.named = sorted(set(naming.values()))
         self.scope = scope.given({K: Range(max(2, len(self.named)), includes_low=True)})
         self.unknowns: dict[tuple[Clause, Expr], Expr] = {}
-        self._sums: dict[Expr, Expr] = {}
+        self._sums: dict[tuple[Expr, str], Expr] = {}
 
     def of(self, expression: Expr) -> Expr:
         return map_totals(moved(expression, self.naming), self._of_sum)
 
     def _of_sum(self, each: Total) -> Expr:
-        if UNNAMED in free_indices(each):  # a double sum that does not come apart
+        """The typical term has 0 for y and each δ. Each named class corrects its own term."""
+        is_inner = OUTER in free_indices(each)  # then the outer sum's class counts as named
+        if INNER in free_indices(each) or (is_inner and self.apart):
             raise OutOfReach
+        own = INNER if is_inner else OUTER
         terms = {
             index: map_totals(moved(each.term, {each.index: index}), self._of_sum)
-            for index in (UNNAMED, *self.named)
+            for index in (own, *self.named, *[OUTER] * is_inner)
         }
-        typical = terms.pop(UNNAMED)
-        if typical not in self._sums:
-            self._sums[typical] = sp.Add(*self._products(typical))
-        counted = (0 if self.apart else moved(typical, {UNNAMED: index}) for index in terms)
-        return self._sums[typical] + sp.Add(*terms.values()) - sp.Add(*counted)
+        typical = terms.pop(own)
+        if (typical, own) not in self._sums:
+            self._sums[typical, own] = sp.Add(*self._products(typical, own))
+        counted = (0 if self.apart else moved(typical, {own: index}) for index in terms)
+        return self._sums[typical, own] + sp.Add(*terms.values()) - sp.Add(*counted)
 
-    def _products(self, term: Expr) -> Iterator[Expr]:
+    def _products(self, term: Expr, index: str) -> Iterator[Expr]:
+        def alone(value: Expr) -> Expr:
+            if index == INNER and OUTER in free_indices(value):  # the two sums do not come apart
+                raise OutOfReach
+            return moved(value, {index: OUTER})
+
         for clause, piece in branches.pieces(branches.lift(term, self.scope)):
             if is_undefined(piece):
                 raise OutOfReach
+            conditions = tuple(condition.map(alone) for condition in clause)
             polynomial = algebra.polynomial(normal(piece, Facts(self.scope, {})))
-            for monomial, coefficient in sorted(polynomial.items(), key=sp.default_sort_key):
-                own = {(a, p) for a, p in monomial if UNNAMED in free_indices(sp.Tuple(*a))}
+            for monomial, coefficient in polynomial.items():
+                own = {(a, p) for a, p in monomial if index in free_indices(sp.Tuple(*a))}
                 common = algebra.join(coefficient, monomial - own)
-                yield common * self._unknown(clause, algebra.join(1, own))
+                yield common * self._unknown(conditions, alone(algebra.join(1, own)))
 
     def _unknown(self, clause: Clause, product: Expr) -> Expr:
         """The sum of a product over the classes that meet some conditions."""

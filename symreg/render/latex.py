@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Callable, Iterator
 
 from symreg.model.functions import TRAITS
-from symreg.model.letters import GREEK
+from symreg.model.letters import GREEK, SUBSCRIPTS
 from symreg.render.printer import Binding, Piece, Printer
 from symreg.render.text import TEXT
 from symreg.steps.document import Document, Table
-from symreg.steps.terms import Equation, Prose, Term
+from symreg.steps.terms import CLASSES, Equation, Prose, Term
 
 LINE = 64  # characters of the text form that fit on one typeset line
 LONG_NUMERATOR = 150  # characters of LaTeX
@@ -21,6 +21,7 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "φ": r"\varphi",
     "Φ": r"\Phi",
     "Γ": r"\Gamma",
+    "Θ": r"\Theta",
     "ℓ": r"\ell",
     "∂": r"\partial",
     "∫": r"\int",
@@ -36,7 +37,8 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
 }
 _SIGNS = {"−": "-", "′": "'", "″": "''", " | ": r" \mid ", ") dy": r") \, dy"}
 _RAISED = dict(zip("⁽⁾ⁱ²⁺⁻ᵀ", [*"()i2+-", r"\top"], strict=True))
-_LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ", "0123456789ijk", strict=True))
+_LOWERED = {subscript: character for character, subscript in SUBSCRIPTS.items()}
+_LAST = {"i": "m", "j": "n", CLASSES: "K"}  # of a sum's index
 _OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min|det"  # those that LaTeX has a command for
 _WORDS = {word for each in TRAITS.values() for word in (each.notation, each.name) if word.isascii()}
 _OTHER_OPERATORS = "|".join(
@@ -121,8 +123,11 @@ class LatexPrinter(Printer):
     def root(self, inner: Piece) -> Piece:
         return Piece(rf"\sqrt{{{inner.text}}}", Binding.POWER)
 
-    def sigma(self, index: str) -> str:
-        return r"\sum_{i=1}^{m}" if index == "i" else r"\sum_{j=1}^{n}"
+    def sigma(self, index: str, letter: str) -> str:
+        return rf"\sum_{{{letter}=1}}^{{{_LAST[index]}}}"
+
+    def pi(self, letter: str) -> str:
+        return rf"\prod_{{{letter}=1}}^{{K}}"
 
     def cases(self, rows: list[tuple[str, str]]) -> Piece:
         body = r" \\ ".join(f"{value} & {when}" for value, when in rows)

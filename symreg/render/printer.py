@@ -10,15 +10,19 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
+from symreg.calculus.classes.indices import is_indicator
 from symreg.model import functions as fn
 from symreg.model.conditions import Condition
+from symreg.model.indexed import Total, indices_of
 from symreg.model.letters import GREEK
 from symreg.model.symbols import Column, varies
 from symreg.model.trees import is_undefined, size
 from symreg.prover.cases import Clause
 from symreg.steps import conditions
 from symreg.steps.terms import (
+    CLASSES,
     Cases,
+    Diagonal,
     Differentiated,
     Equation,
     Formula,
@@ -28,6 +32,7 @@ from symreg.steps.terms import (
     Number,
     Partial,
     Plus,
+    Product,
     Prose,
     Style,
     Sum,
@@ -35,6 +40,7 @@ from symreg.steps.terms import (
     Times,
     Transposed,
     conjunction,
+    inline,
 )
 
 
@@ -89,7 +95,10 @@ class Printer(ABC):
     def root(self, inner: Piece) -> Piece: ...
 
     @abstractmethod
-    def sigma(self, index: str) -> str: ...
+    def sigma(self, index: str, letter: str) -> str: ...
+
+    @abstractmethod
+    def pi(self, letter: str) -> str: ...
 
     @abstractmethod
     def cases(self, rows: list[tuple[str, str]]) -> Piece: ...
@@ -130,8 +139,13 @@ class Printer(ABC):
                 return Piece(self.notation(" · ").join(parts), Binding.FRACTION)
             case Times(factors=factors):
                 return self.product(self._factors(list(_flattened(factors))))
-            case Sum(body=body, index=index):
-                return Piece(f"{self.sigma(index)} {self.grouped(body).text}", Binding.OPERATOR)
+            case Sum(body=body, index=index, letter=letter):
+                text = f"{self.sigma(index, letter or index)} {self.grouped(body).text}"
+                return Piece(text, Binding.OPERATOR)
+            case Product(body=body, letter=letter):
+                return Piece(f"{self.pi(letter)} {self.grouped(body).text}", Binding.OPERATOR)
+            case Diagonal(term=inner):
+                return Piece(self.notation("diag") + self.brackets(self.term(inner).text, "()"))
             case Cases(rows=rows):
                 return self.cases(
                     [(self.term(v).text, self.words(label(when))) for v, when in rows]
@@ -251,7 +265,7 @@ class Printer(ABC):
         if value.is_Symbol:
             known = style.names.get(value) or GREEK.get(value.name)
             index = "⁽ⁱ⁾" * (value in style.indexed)
-            if known or len(value.name) == 1:
+            if known or len(value.name) == 1 or indices_of(value):
                 return Piece(self.notation((known or value.name) + index))
             return Piece(self.word(value.name) + self.notation(index))
         if not value.args:
@@ -259,6 +273,12 @@ class Printer(ABC):
             return Piece(
                 self.notation(constants[value]) if value in constants else self.word("undefined")
             )
+        if isinstance(value, Total):
+            text = self.term(Sum(Formula(value.term, style), CLASSES, value.index)).text
+            return Piece(text, Binding.OPERATOR, self.brackets(text, "()"))
+        if _is_indicator(Formula(value, style)):
+            (test,) = conditions.written((Condition.of_branch(*value.args[:2]),), style)
+            return Piece("1" + self.brackets(self.words(inline(test)), "[]"))
         if isinstance(value, fn.Branch):
             return self.term(_as_cases(Formula(value, style)))
         if isinstance(value, sp.exp):
@@ -330,6 +350,7 @@ def _factor_order(factor: Expr) -> tuple[object, ...]:
     kind = 0 if base.is_Symbol else 1 if base.is_Add else 2
     return (
         not factor.is_number,
+        isinstance(base, Total),
         fn.traits_of(factor).bare,
         varies(factor),
         kind,
@@ -341,9 +362,13 @@ def _factor_order(factor: Expr) -> tuple[object, ...]:
 
 def unfolded(term: Term) -> Term:
     """A branch as its cases, and any other term as it is."""
-    if isinstance(term, Formula) and isinstance(term.value, fn.Branch):
+    if isinstance(term, Formula) and isinstance(term.value, fn.Branch) and not _is_indicator(term):
         return _as_cases(term)
     return term
+
+
+def _is_indicator(formula: Formula) -> bool:
+    return formula.style.has_indicators and is_indicator(formula.value)
 
 
 def label(when: tuple[Equation, ...]) -> Prose:

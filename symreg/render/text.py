@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from itertools import accumulate, pairwise, zip_longest
 
-from symreg.model.letters import SUPERSCRIPTS
+from symreg.model.letters import SUBSCRIPTS, SUPERSCRIPTS
 from symreg.render.printer import Binding, Piece, Printer, label, unfolded
 from symreg.steps.document import Document, Table
 from symreg.steps.terms import Cases, Equation, Prose
@@ -67,8 +67,11 @@ class TextPrinter(Printer):
             else Piece(closed, Binding.POWER)
         )
 
-    def sigma(self, index: str) -> str:
-        return "Σᵢ" if index == "i" else "Σⱼ₌₁ⁿ"
+    def sigma(self, index: str, letter: str) -> str:
+        return "Σ" + SUBSCRIPTS[letter] + "₌₁ⁿ" * (index == "j")
+
+    def pi(self, letter: str) -> str:
+        return "Π" + SUBSCRIPTS[letter]
 
     def cases(self, rows: list[tuple[str, str]]) -> Piece:
         return Piece("{" + "; ".join(f"{value} {when}" for value, when in rows) + "}")

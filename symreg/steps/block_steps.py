@@ -9,8 +9,9 @@ from symreg.calculus.joint import JointCalculus
 from symreg.model.symbols import m
 from symreg.steps.document import Step
 from symreg.steps.expansion import Block, loss_in
+from symreg.steps.lifting import subtract
 from symreg.steps.notation import is_long, lowered, rate
-from symreg.steps.objective_steps import ObjectiveSteps, subtract
+from symreg.steps.objective_steps import ObjectiveSteps
 from symreg.steps.terms import Equation, Name, Partial, Term, Transposed, plus, prose, times
 
 REPEATED_SIZE = 20  # a longer slope is not written out again in each of these lines

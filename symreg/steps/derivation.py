@@ -8,7 +8,7 @@ from symreg.calculus.calculus import Calculus
 from symreg.steps import facts, parameter_steps, row_steps, shape_steps
 from symreg.steps.block_steps import BlockSteps
 from symreg.steps.density_steps import density_steps
-from symreg.steps.document import Document, Section, Step
+from symreg.steps.document import Document, Section, Step, resting
 from symreg.steps.notation import Notation
 from symreg.steps.objective_steps import ObjectiveSteps
 from symreg.steps.proximal_steps import proximal_steps
@@ -56,7 +56,7 @@ class Exposition:
         in_z, in_parameters = self.slope_steps[-1], list(parameter_steps.slope_steps(joint, n))
         curvatures = [row_steps.curvature_step(row, n)]
         curvatures += [parameter_steps.curvature_step(joint, n)] if joint.links else []
-        shares = _resting([lifted.penalty_step(penalty)] if penalty else [], in_z)
+        shares = resting([lifted.penalty_step(penalty)] if penalty else [], in_z)
         gradients = [
             replace(blocks.gradient_step(block), rests_on=(slope, *shares))
             for block, slope in zip(lifted.expansion.blocks[1:], in_parameters, strict=True)
@@ -71,17 +71,17 @@ class Exposition:
                 *shape_steps.kink_steps(row.shape, n),
             ],
             "All rows": [
-                *_resting([lifted.partial_step()], in_z),
+                *resting([lifted.partial_step()], in_z),
                 *shares,
-                *_resting([lifted.matrix_gradient_step()], in_z, *shares),
+                *resting([lifted.matrix_gradient_step()], in_z, *shares),
                 *gradients,
-                *_resting([hessian], *curvatures),
+                *resting([hessian], *curvatures),
                 *shape_steps.convexity_steps(lifted),
                 *shape_steps.joint_convexity_steps(calculus, n),
             ],
             "Fitting": [
-                *_resting(blocks.update_steps(), in_z, *in_parameters, *shares),
-                *_resting(lifted.normal_equation_steps(), in_z, *shares),
+                *resting(blocks.update_steps(), in_z, *in_parameters, *shares),
+                *resting(lifted.normal_equation_steps(), in_z, *shares),
                 *([] if penalty and penalty.is_ridge else self._proximal_steps()),
             ],
         }
@@ -107,7 +107,3 @@ class Exposition:
         sections = Section("In the objective", objective), Section("In the update", update)
         known = facts.penalty_facts(calculus, n) | facts.parameter_facts(calculus, n)
         return Document(title, description, sections, facts=tuple(known.items()))
-
-
-def _resting(steps: Iterable[Step], *earlier: Step) -> list[Step]:
-    return [replace(step, rests_on=earlier) for step in steps]

@@ -1,6 +1,7 @@
 """Steps, and the documents that the renderers take."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -34,6 +35,10 @@ class Step:
     @property
     def status(self) -> Status:
         return self.outcome.status
+
+
+def resting(steps: Iterable[Step], *earlier: Step) -> list[Step]:
+    return [replace(step, rests_on=earlier) for step in steps]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from symreg.steps.meaning import Frame, Indices
 ROWS, FEATURES = 2, 2  # so X is not square, and a product in the wrong order has no value
 
 
-def _copy(name: Expr, *indices: int) -> Expr:
+def copy_of(name: Expr, *indices: int) -> Expr:
     return type(name)(f"_{name.name}_{'_'.join(map(str, indices))}")
 
 
@@ -60,11 +60,13 @@ class Block:
 
     @cached_property
     def vector(self) -> Matrix:
-        return Matrix([_copy(self.coefficient, j) for j in range(1 + FEATURES * self.has_features)])
+        return Matrix(
+            [copy_of(self.coefficient, j) for j in range(1 + FEATURES * self.has_features)]
+        )
 
     @cached_property
     def design(self) -> Matrix:
-        return Matrix(ROWS, len(self.vector), lambda i, j: _copy(self.feature, i, j) if j else 1)
+        return Matrix(ROWS, len(self.vector), lambda i, j: copy_of(self.feature, i, j) if j else 1)
 
     def times(self, vector: Matrix) -> list[Expr]:
         return [
@@ -82,7 +84,7 @@ LOSS, PENALTY = tuple(loss_in(*[0] * order) for order in range(3)), MAIN.penalty
 feature, direction = MAIN.feature, Column("_direction")  # xⱼ⁽ⁱ⁾ and vⱼ
 along = Column("_along")  # vᵀx⁽ⁱ⁾
 X, THETA = MAIN.design, MAIN.vector
-DIRECTION = Matrix([_copy(direction, j) for j in range(FEATURES + 1)])
+DIRECTION = Matrix([copy_of(direction, j) for j in range(FEATURES + 1)])
 SPARING = Matrix.diag(0, *[1] * FEATURES)  # D
 SCORES, _ALONG = MAIN.times(THETA), MAIN.times(DIRECTION)
 
@@ -127,9 +129,9 @@ class Expansion(Frame):
     def of(cls, model: Model, scope: Scope) -> Expansion:
         symbols, definitions = model.symbols, {}
         for i, score in enumerate(SCORES):
-            own = {symbols.z: score, **{name: _copy(name, i) for name in symbols.columns}}
-            definitions[_copy(symbols.z, i)] = score
-            definitions |= {_copy(k, i): substitute(v, own) for k, v in scope.definitions.items()}
+            own = {symbols.z: score, **{name: copy_of(name, i) for name in symbols.columns}}
+            definitions[copy_of(symbols.z, i)] = score
+            definitions |= {copy_of(k, i): substitute(v, own) for k, v in scope.definitions.items()}
         return cls(replace(scope, definitions=definitions, domain=()), model)
 
     @cached_property
@@ -146,16 +148,16 @@ class Expansion(Frame):
     @cached_property
     def if_convex(self) -> Expansion:
         """Where no curvature is negative."""
-        names = [_copy(f[2], k) for f in (LOSS, PENALTY) for k in range(max(ROWS, FEATURES + 1))]
+        names = [copy_of(f[2], k) for f in (LOSS, PENALTY) for k in range(max(ROWS, FEATURES + 1))]
         return replace(
             self, scope=self.scope.given(dict.fromkeys(names, Range(0, includes_low=True)))
         )
 
     def entry(self, value: Expr, at: Indices) -> Expr:
         i, j = at.get("i", 0), at.get("j", 1)
-        copies = {name: _copy(name, i) for name in (*self.model.symbols.all, *self._losses)}
+        copies = {name: copy_of(name, i) for name in (*self.model.symbols.all, *self._losses)}
         for block in (block for block in self.blocks if block.has_features):
-            copies |= {name: _copy(name, j) for name in (block.coefficient, *block.penalty)}
+            copies |= {name: copy_of(name, j) for name in (block.coefficient, *block.penalty)}
             copies[block.feature] = block.design[i, j]
         return substitute(value, {**copies, direction: DIRECTION[j], along: _ALONG[i]})
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from symreg.calculus.calculus import Calculus
+from symreg.calculus.classes.calculus import ClassCalculus
 from symreg.calculus.joint_shape import scaled_score
 from symreg.calculus.joints import BREAKS, KINKS, Joint, Kind
 from symreg.calculus.row import RowCalculus
@@ -22,20 +23,20 @@ from symreg.steps.terms import Prose, conjunction, inline, joined, prose
 Facts = dict[str, Prose]
 
 MAX_PARTS = 80  # words and formulas, past which the conditions on the parameters are no help
-_UNKNOWN = "unknown: neither a proof nor a counterexample was found"
+NOT_KNOWN = "unknown: neither a proof nor a counterexample was found"
 
 
 def loss_facts(calculus: Calculus, n: Notation) -> Facts:
     row, shapes = calculus.row, calculus.joint.shapes
-    breaks = [_continuity(s, n) for s in (row.shape, *shapes) if not s.is_continuous]
-    kinks = [kinks for shape in (row.shape, *shapes) if (kinks := _kinks(shape, n)) != ("none",)]
+    broken = [_continuity(s, n) for s in (row.shape, *shapes) if not s.is_continuous]
+    rough = [found for shape in (row.shape, *shapes) if (found := kinks(shape, n)) != ("none",)]
     return {
         "Labels": prose(f"$y$ must be {row.model.labels.wanted}"),
         "Domain": domain(row.shape, n),
-        "Continuous": joined(list(dict.fromkeys(breaks)), "; ") or _continuity(row.shape, n),
+        "Continuous": joined(list(dict.fromkeys(broken)), "; ") or _continuity(row.shape, n),
         "Convex loss": _loss_convexity(calculus, n),
         **({"Local minima": _local_minima(calculus)} if shapes else {}),
-        "Kinks": joined(list(dict.fromkeys(kinks)), "; ") or ("none",),
+        "Kinks": joined(list(dict.fromkeys(rough)), "; ") or ("none",),
         "Curvature bound": _curvature_bound(row, n),
         "Canonical link": link_verdict(row, n),
     }
@@ -66,7 +67,7 @@ def _local_minima(calculus: Calculus) -> Prose:
     return ("not proved to be global, so a fit may end at one that is only local",)
 
 
-def penalty_facts(calculus: Calculus, n: Notation) -> Facts:
+def penalty_facts(calculus: Calculus | ClassCalculus, n: Notation) -> Facts:
     if calculus.penalty is None:
         return {}
     shape = calculus.penalty.shape
@@ -74,11 +75,11 @@ def penalty_facts(calculus: Calculus, n: Notation) -> Facts:
     return {
         **restricted,
         "Convex penalty": _convexity(shape, n),
-        "Penalty's kinks": _kinks(shape, n),
+        "Penalty's kinks": kinks(shape, n),
     }
 
 
-def parameter_facts(calculus: Calculus, n: Notation) -> Facts:
+def parameter_facts(calculus: Calculus | ClassCalculus, n: Notation) -> Facts:
     parameters = calculus.model.spec.parameters
     each = [prose(_setting(p), n.plain(symbol_of(p))) for p in parameters]
     return {"Parameters": joined(each, "; ")} if parameters else {}
@@ -116,31 +117,32 @@ def domain(shape: Shape, n: Notation) -> Prose:
 def _continuity(shape: Shape, n: Notation) -> Prose:
     if shape.is_continuous:
         return ("yes, on its domain" if shape.scope.domain else "yes",)
-    breaks = [
-        *_places(shape, n, (Kind.POLE,), "a pole at "),
-        *_places(shape, n, (Kind.JUMP,), "a jump at "),
-    ]
     if shape.at_defaults.is_continuous:
-        return joined([("yes, at the parameters' defaults",), *breaks], "; ")
+        return joined([("yes, at the parameters' defaults",), *breaks(shape, n)], "; ")
     is_shown = any(
         case.behavior.kind in BREAKS and case.example is not None
         for joint in shape.joints
         for case in joint.cases
     )
-    return ("no: ", *joined(breaks, "; ")) if is_shown else ("unknown",)
+    return ("no: ", *joined(breaks(shape, n), "; ")) if is_shown else ("unknown",)
+
+
+def breaks(shape: Shape, n: Notation) -> list[Prose]:
+    poles = _places(shape, n, (Kind.POLE,), "a pole at ")
+    return [*poles, *_places(shape, n, (Kind.JUMP,), "a jump at ")]
 
 
 def _convexity(shape: Shape, n: Notation) -> Prose:
     verdict = shape.convexity
     if verdict.refutation is None:
         proved = "yes, proved" + " at the parameters' defaults" * bool(verdict.given)
-        return (proved if verdict.is_proved else _UNKNOWN,)
+        return (proved if verdict.is_proved else NOT_KNOWN,)
     causes = {Kind.POLE: ", a pole", Kind.JUMP: ", a jump", Kind.HOLE: ", a gap in its domain"}
     cause = causes.get(verdict.refutation.cause or Kind.SMOOTH, "")
     return "no: refuted at ", *n.at(verdict.refutation.point), *filter(None, [cause])
 
 
-def _kinks(shape: Shape, n: Notation) -> Prose:
+def kinks(shape: Shape, n: Notation) -> Prose:
     parts = [*_places(shape, n, KINKS), *_places(shape, n, (Kind.JUMP,), "a jump at ")]
     doubts = list(_places(shape, n, (Kind.UNKNOWN,)))
     for joint in (joint for joint in shape.joints if joint.place is None):
@@ -148,7 +150,7 @@ def _kinks(shape: Shape, n: Notation) -> Prose:
         doubts.append(("possibly where ", *where) if where else ("unknown",))
     parts = list(dict.fromkeys(parts + doubts))
     if shape.parameters and sum(map(len, parts)) > MAX_PARTS:
-        return "at the parameters' defaults, ", *_kinks(shape.at_defaults, n)
+        return "at the parameters' defaults, ", *kinks(shape.at_defaults, n)
     if parts and shape.parameters and shape.at_defaults.is_smooth:
         parts.insert(0, _none_at_defaults(shape, n))
     has_words = any(isinstance(each, str) and each.strip() for part in parts for each in part)
@@ -193,7 +195,7 @@ def link_verdict(row: RowCalculus, n: Notation) -> Prose:
     if status is Status.PROVED:
         return prose("yes, $∂ℓ/∂z = h − y$, so the gradient has the form of linear regression's")
     if status is not Status.REFUTED:
-        return (_UNKNOWN,)
+        return (NOT_KNOWN,)
     if row.is_scaled_canonical:
         slope = n.plain(row.without_residual(row.gradient))
         return prose("yes, up to a scale: $∂ℓ/∂z =$ {}", slope)

@@ -8,6 +8,10 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.derivatives import derivative
+from symreg.model.conditions import Condition
+from symreg.prover import proof
+from symreg.prover.cases import Clause
+from symreg.prover.proof import Outcome
 from symreg.prover.scope import Scope
 from symreg.steps.terms import (
     Differentiated,
@@ -64,6 +68,12 @@ class Frame:
             case Sum(body=body, index=index):
                 return sp.Add(*(self.value(body, {**at, index: k}) for k in self.summed(index)))
         raise NoValue
+
+    def equal(self, left: Expr, right: Expr, given: Clause) -> Outcome:
+        return proof.equal(left, right, self.scope, given)
+
+    def true(self, claim: Condition, given: Clause) -> Outcome:
+        return proof.true(claim, self.scope, given)
 
     def entry(self, value: Expr, at: Indices) -> Expr:
         return value

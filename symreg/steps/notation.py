@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import sympy as sp
 from sympy import Expr
@@ -12,7 +12,7 @@ from symreg.calculus import penalty
 from symreg.calculus.joint_shape import inverse_scale, scaled_score
 from symreg.calculus.shape import reach
 from symreg.model import functions as fn
-from symreg.model.letters import GREEK
+from symreg.model.letters import GREEK, SUBSCRIPTS
 from symreg.model.model import Model
 from symreg.model.symbols import by_role, constant, lam, symbols_in
 from symreg.model.trees import size
@@ -51,6 +51,26 @@ class Notation:
     scope: Scope  # in which its steps are verified
     more_names: Mapping[Expr, str] = field(default_factory=dict)
 
+    feature_index: ClassVar[str] = "j"
+    class_subscript: ClassVar[str] = ""
+
+    @property
+    def row_symbols(self) -> tuple[Expr, ...]:
+        """Those that differ from row to row."""
+        return self.model.symbols.all
+
+    @property
+    def intercept(self) -> str:
+        return "θ₀" + self.class_subscript
+
+    def coefficients(self, block: expansion.Block) -> str:
+        """The name of them all: a matrix, if there are classes."""
+        return "Θ" if self.class_subscript else self.vector_name(block)
+
+    def coefficient(self, block: expansion.Block = expansion.MAIN) -> str:
+        """The name of a typical one."""
+        return self.vector_name(block) + SUBSCRIPTS[self.feature_index] + self.class_subscript
+
     @cached_property
     def taken(self) -> set[str]:
         return {parameter.name for parameter in self.model.spec.parameters}
@@ -85,7 +105,7 @@ class Notation:
             reach: self.free_letter("dw"),
             penalty.target: v,
             penalty.step: self.free_letter("ts"),
-            expansion.feature: "xⱼ",
+            expansion.feature: "x" + SUBSCRIPTS[self.feature_index],
             expansion.direction: f"{v}ⱼ",
             expansion.along: f"({v}ᵀx⁽ⁱ⁾)",
             scaled_score: self.free_letter("γζ"),
@@ -110,8 +130,8 @@ class Notation:
         """For row i and coefficient j."""
         symbols = self.model.symbols
         blocks = expansion.blocks_of(self.model)
-        names = {block.coefficient: self.vector_name(block) + "ⱼ" for block in blocks}
-        by_row = frozenset({*symbols.all, *(block.feature for block in blocks)} - {symbols.h})
+        names = {block.coefficient: self.coefficient(block) for block in blocks}
+        by_row = frozenset({*self.row_symbols, *(block.feature for block in blocks)} - {symbols.h})
         return Style({**self.names, **names, symbols.h: "h_θ(x⁽ⁱ⁾)"}, self.scope.binary, by_row)
 
     def plain(self, value: Expr | int, over: str = "") -> Formula:

@@ -32,7 +32,7 @@ def outcomes(line: Equation, frame: Frame) -> Iterator[Outcome | None]:
         given = clause_of(line.when, frame)
         if line.imbalance is not None:
             left, right = map(frame.value, line.sides)
-            yield from _of_values(left - right, ZERO, line.imbalance, frame.scope, given)
+            yield from _of_values(left - right, ZERO, line.imbalance, frame, given)
         elif "≈" in line.relations and not isinstance(line.sides[0], Implicit):
             yield from _at_a_point(line, frame)
         else:
@@ -71,24 +71,24 @@ def _of_link(
             yield left.test(frame.value(right), signs, place + given)
         else:
             values = frame.value(left), frame.value(right)
-            yield from _of_values(values[0], signs, values[1], frame.scope, given)
+            yield from _of_values(values[0], signs, values[1], frame, given)
     except NoValue:
         yield None
 
 
 def _of_values(
-    left: Expr, signs: Signs, right: Expr, scope: Scope, given: Clause
+    left: Expr, signs: Signs, right: Expr, frame: Frame, given: Clause
 ) -> Iterator[Outcome]:
     if left.is_Matrix or right.is_Matrix:
         left, right = (0 * b if a == 0 else a for a, b in ((left, right), (right, left)))
         if not (left.is_Matrix and right.is_Matrix and left.shape == right.shape):
             raise sp.ShapeError
         for a, b in zip(left, right, strict=True):
-            yield from _of_values(a, signs, b, scope, given)
+            yield from _of_values(a, signs, b, frame, given)
     elif signs == ZERO:
-        yield proof.equal(left, right, scope, given)
+        yield frame.equal(left, right, given)
     else:
-        yield proof.true(Condition(left - right, signs), scope, given)
+        yield frame.true(Condition(left - right, signs), given)
 
 
 def _cover(clauses: list[Clause], scope: Scope, given: Clause, is_open: bool) -> Outcome:

@@ -26,14 +26,15 @@ from symreg.steps.terms import Cases, Equation, Implicit, Name, Term, Times, equ
 def proximal_steps(penalty: PenaltyCalculus, n: Notation) -> Iterator[Step]:
     v, t, letter = n.names[target], n.names[step], n.penalty_letter
     yield from _subgradient_steps(penalty, n)
+    own = n.coefficient()
     cost = plus(n.plain((theta - target) ** 2 / (2 * step)), n.short(penalty.value, f"{letter}(θ)"))
     yield n.define(
         "Proximal step",
         prose(
             f"Step along the loss alone to ${v}$, then weigh nearness to ${v}$ against the penalty."
         ),
-        equation(Name(v), Name(f"θⱼ − {t} · ∂J₀/∂θⱼ"), note=prose(f"with the rate ${t}$")),
-        equation(Name("θⱼ"), Name(f"prox({v})"), Times((Name("argmin_θ"), cost)), relation=":="),
+        equation(Name(v), Name(f"{own} − {t} · ∂J₀/∂{own}"), note=prose(f"with the rate ${t}$")),
+        equation(Name(own), Name(f"prox({v})"), Times((Name("argmin_θ"), cost)), relation=":="),
     )
     if penalty.pieces is None:
         slope = plus(n.plain((theta - target) / step), n.short(penalty.gradient, f"{letter}′(θ)"))

@@ -97,10 +97,10 @@ def convexity_steps(lifted: ObjectiveSteps) -> Iterator[Step]:
     parts += [("penalty", n.penalty_letter, penalty.shape)] if penalty else []
     for part, letter, shape in parts:
         if (refutation := shape.convexity.refutation) is not None:
-            yield _refutation_step(f"The {part} is not convex", letter, shape, refutation, n)
+            yield refutation_step(f"The {part} is not convex", letter, shape, refutation, n)
     if not all(shape.convexity.is_proved for _, _, shape in parts):
         return
-    lines = [_not_negative(letter, shape, n) for _, letter, shape in parts]
+    lines = [not_negative(letter, shape, n) for _, letter, shape in parts]
     shapes = [shape.at_defaults if shape.convexity.given else shape for _, _, shape in parts]
     reason = "No curvature is negative"
     reason += " and no slope jumps down" * any(not shape.is_smooth for shape in shapes)
@@ -151,7 +151,7 @@ def joint_convexity_steps(calculus: Calculus, n: Notation) -> Iterator[Step]:
     yield n.claim("Convexity in all the scores", reason, *lines)
 
 
-def _not_negative(letter: str, shape: Shape, n: Notation) -> Equation:
+def not_negative(letter: str, shape: Shape, n: Notation) -> Equation:
     """A long curvature has been written out before, so its name will do."""
     shown = [] if is_long(shape.curvature) else [n.plain(shape.curvature)]
     sides: tuple[Term, ...] = (Name(f"{letter}″", shape.curvature), *shown, n.plain(0))
@@ -185,7 +185,7 @@ _CAUSES = {
 }
 
 
-def _refutation_step(title: str, letter: str, shape: Shape, found: Refutation, n: Notation) -> Step:
+def refutation_step(title: str, letter: str, shape: Shape, found: Refutation, n: Notation) -> Step:
     variable, function = shape.variable, shape.function
     name = n.plain(variable)
 

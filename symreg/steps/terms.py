@@ -19,12 +19,15 @@ from symreg.prover.proof import Outcome
 if TYPE_CHECKING:
     from symreg.steps.meaning import Frame
 
+CLASSES = "classes"  # what a sum or a vector may run over, besides i and j
+
 
 @dataclass(frozen=True, eq=False)
 class Style:
     names: Mapping[Any, str] = field(default_factory=dict)  # how to write a symbol or a function
     binary: frozenset[Expr] = frozenset()  # for these, y > 0 reads y = 1
     indexed: frozenset[Expr] = frozenset()  # these are written for row i
+    has_indicators: bool = False  # whether a choice between 1 and 0 reads 1[condition]
 
 
 @dataclass(frozen=True)
@@ -116,10 +119,26 @@ class Times:
 
 @dataclass(frozen=True)
 class Sum:
-    """Over rows (i), or over the penalized coefficients (j)."""
+    """Over rows (i), over the penalized coefficients (j), or over the classes."""
 
     body: Term
     index: str = "i"
+    letter: str = ""  # what the index is printed as, if not as itself
+
+
+@dataclass(frozen=True)
+class Product:
+    """Over the classes."""
+
+    body: Term
+    letter: str
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    """The matrix with a vector on its diagonal."""
+
+    term: Term
 
 
 @dataclass(frozen=True)
@@ -140,6 +159,8 @@ Term = (
     | Plus
     | Times
     | Sum
+    | Product
+    | Diagonal
     | Cases
 )
 Prose = tuple[str | Term, ...]

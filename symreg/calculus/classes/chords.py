@@ -45,6 +45,8 @@ def _trials(count: int) -> Iterator[tuple[Vector, Vector]]:
             for place in places:
                 middle = tuple(sp.S(s + place * d) for s, d in zip(start, line, strict=True))
                 yield middle, tuple(width * d for d in line)
+    for level in FAR:
+        yield tuple(sp.S(s + level) for s in start), tuple(map(sp.S, lines[0]))
 
 
 def _chords(row: ClassRow, count: int) -> Iterator[Chord]:
@@ -72,4 +74,6 @@ def _chords(row: ClassRow, count: int) -> Iterator[Chord]:
                 ends = (dict(zip(scores, beside(scores, moves, s), strict=True)) for s in (-1, 1))
                 bulge = sp.Add(*(substitute(loss, end) for end in ends)) - 2 * loss
                 used = {name: value for name, value in defaults.items() if name in symbols_in(loss)}
-                yield Chord(count, bulge, dict(zip(scores + moves, middle + half, strict=True)) | used)
+                yield Chord(
+                    count, bulge, dict(zip(scores + moves, middle + half, strict=True)) | used
+                )

@@ -21,14 +21,14 @@ from symreg.model.indexed import (
     relabeled,
     total,
 )
-from symreg.model.symbols import varies
+from symreg.model.symbols import constant, varies
 from symreg.model.trees import is_undefined, substitute
 from symreg.prover import algebra
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
 from symreg.prover.proof import Status
 
-v_j = entry("v", "j")
+v_j, MEAN = entry("v", "j"), constant("_mean")
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,16 @@ class Squares:
     """vᵀ(∇²ℓ)v for the loss or for a term of it."""
 
     plain: Expr  # as the Hessian gives it
-    completed: Expr  # with no term that can be negative
-    mean: Expr | None = None  # what the squares are taken around
+    centred: Expr  # with no term that can be negative
+    mean: Expr | None = None  # what MEAN stands for there
+
+    @property
+    def completed(self) -> Expr:
+        return (
+            self.centred
+            if self.mean is None
+            else relabeled(self.centred.xreplace({MEAN: self.mean}))
+        )
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,11 @@ def _proof(parts: Parts, choices: list[list[Squares]]) -> tuple[Squares, ...]:
     """One form for each term, if each has one that is never negative."""
     row, chosen = parts.row, []
     for forms in choices:
-        good = (f for f in forms if row.anywhere.proves(Condition(f.completed, NONNEGATIVE), parts.given))
+        good = (
+            f
+            for f in forms
+            if row.anywhere.proves(Condition(f.completed, NONNEGATIVE), parts.given)
+        )
         if (form := next(good, None)) is None:
             return ()
         chosen.append(form)
@@ -102,7 +114,9 @@ def _forms(row: ClassRow, hessian: Expr) -> Iterator[Squares]:
             yield from _completed(row, row.tidy(diagonal), cross, v_j - entry("v", TRUE), 1 - y_j)
 
 
-def _completed(row: ClassRow, diagonal: Expr, cross: Expr, u: Expr, mask: Expr) -> Iterator[Squares]:
+def _completed(
+    row: ClassRow, diagonal: Expr, cross: Expr, u: Expr, mask: Expr
+) -> Iterator[Squares]:
     """Σ d u² + c (Σ a u)² is Σ d (u - μ a/d)² + (c + 1/T)(Σ a u)², where T = Σ a²/d."""
 
     def summed(term: Expr) -> Expr:
@@ -113,10 +127,9 @@ def _completed(row: ClassRow, diagonal: Expr, cross: Expr, u: Expr, mask: Expr) 
     if row.tidy(cross) == 0:
         yield Squares(squares, squares)
         return
-    a = attempt(lambda: _vector_of(cross), sp.S.One)
-    scale = row.tidy(cross / a / moved(a, {"j": "k"}))
-    if free_indices(scale) & {"j", "k"}:
+    if (found := rank_one(row, cross)) is None:
         return
+    scale, a = found
     plain = squares + scale * summed(a * u) ** 2
     yield Squares(plain, plain)
     if diagonal != 0:
@@ -127,15 +140,16 @@ def _completed(row: ClassRow, diagonal: Expr, cross: Expr, u: Expr, mask: Expr) 
         rest = row.tidy(scale + common / weight)
         if row.anywhere.proves_equal(rest, sp.S.Zero):
             rest = sp.S.Zero
-        around = summed(diagonal * (u - ratio * mean) ** 2)
+        around = summed(diagonal * (u - ratio * MEAN) ** 2)
         yield Squares(plain, around + rest * summed(a * u) ** 2, mean)
 
 
-def _vector_of(cross: Expr) -> Expr:
-    """The factors that have the index j."""
+def rank_one(row: ClassRow, matrix: Expr) -> tuple[Expr, Expr] | None:
+    """The c and aⱼ for which the entry (j, k) is c·aⱼ·aₖ."""
     holder = Holder()
-    _, monomial = algebra.split(algebra.factored(holder.held(cross)))
+    held = holder.held(matrix)
+    _, monomial = algebra.split(attempt(lambda: algebra.factored(held), held))
     own = (item for item in monomial if "j" in free_indices(sp.Tuple(*item[0])))
-    return holder.released(algebra.join(1, own))
-
-
+    vector = holder.released(algebra.join(1, own))
+    scale = row.tidy(matrix / vector / moved(vector, {"j": "k"}))
+    return None if free_indices(scale) & {"j", "k"} else (scale, vector)

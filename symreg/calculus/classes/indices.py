@@ -86,17 +86,13 @@ def collapsed(expression: Expr, kept: Collection[Expr] = (), with_label: bool = 
 
     def of_sum(each: Total) -> Expr:
         term, index = map_totals(each.term, of_sum), each.index
-        picked = []
-        for other in sorted(free_indices(term) - {index, TRUE}):
-            rest = substitute(term, {delta(other, index): 0})
-            if not is_undefined(gain := moved(term, {index: other}) - moved(rest, {index: other})):
-                picked, term = [*picked, gain], rest
         products = [term] if relabeled(each) in kept else _products(term, index)
-        return sp.Add(*picked, *(of_product(product, index) for product in products))
+        return sp.Add(*(of_product(product, index) for product in products))
 
     def of_product(product: Expr, index: str) -> Expr:
-        if with_label and substitute(product, {entry("y", index): 0}) == 0:
-            return moved(product, {index: TRUE})
+        for other in sorted(free_indices(product) - {index, TRUE}) + [TRUE] * with_label:
+            if substitute(product, {delta(other, index): 0}) == 0:
+                return moved(product, {index: other})
         own, common = factors_with(index, product)
         return common * total(own, index)
 

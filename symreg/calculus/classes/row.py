@@ -142,8 +142,9 @@ class ClassRow:
             return value
 
         def known(each: Expr) -> Expr:
-            is_whole = each.term == entry("h", each.index)
-            return sp.S.One if is_whole else total(map_totals(each.term, known), each.index)
+            h, y = entry("h", each.index), entry("y", each.index)
+            values = {h: sp.S.One, (1 - y) * h: 1 - entry("h", TRUE)}
+            return values.get(each.term) or total(map_totals(each.term, known), each.index)
 
         return map_totals(value, known)
 
@@ -151,7 +152,9 @@ class ClassRow:
         """Sums and cases stay as they are."""
         holder = Holder()
         held = holder.held(expression)
-        cases = (n for n in nodes(held) if is_branch(n) and not isinstance(n, fn.Magnitude | fn.Sign))
+        cases = (
+            n for n in nodes(held) if is_branch(n) and not isinstance(n, fn.Magnitude | fn.Sign)
+        )
         held = held.xreplace({node: holder.name(holder.released(node)) for node in cases})
         return with_indicators(holder.released(rewrite(tidy(held, self.scope), _delta_first)))
 
@@ -165,7 +168,9 @@ class ClassRow:
         """With no z outside its sums, if the hypothesis can be undone while they are held."""
         holder = Holder()
         hypothesis, held = holder.held(self.hypothesis), holder.held(expression)
-        scores = [name for name in symbols_in(held) if name == entry("z", indices_of(name)[:1] or "j")]
+        scores = [
+            name for name in symbols_in(held) if name == entry("z", indices_of(name)[:1] or "j")
+        ]
         if not scores or self.hypothesis == z_j or size(hypothesis) > 100 or size(held) > 200:
             return None
         ranges = {name: self.anywhere.range_of(each) for name, each in holder.meanings.items()}

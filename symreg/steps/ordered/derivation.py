@@ -14,7 +14,7 @@ from symreg.steps.ordered.letters import Letters
 from symreg.steps.ordered.objective_steps import OrderedObjectiveSteps
 from symreg.steps.ordered.row_steps import OrderedRowSteps, letter_names
 from symreg.steps.proximal_steps import proximal_steps
-from symreg.steps.shape_steps import _not_negative, _refutation_step
+from symreg.steps.shape_steps import not_negative, refutation_step
 from symreg.steps.terms import Equation, Prose, conjunction, prose
 
 
@@ -48,11 +48,11 @@ class OrderedExposition:
             yield n.claim("The loss is not convex", prose(reason), self.row.refutation)
         if penalty and (found := penalty.shape.convexity.refutation):
             title = "The penalty is not convex"
-            yield _refutation_step(title, n.penalty_letter, penalty.shape, found, n)
+            yield refutation_step(title, n.penalty_letter, penalty.shape, found, n)
         if not all(shape.convexity.is_proved for shape in shapes):
             return
         lines = [self.row.log_concavity_line()]
-        lines += [_not_negative(n.penalty_letter, shape, n) for shape in shapes[1:]]
+        lines += [not_negative(n.penalty_letter, shape, n) for shape in shapes[1:]]
         reason = (
             "The density is log-concave. By Pratt's theorem (1981), the loss is then convex in its "
             "two ends, which are linear in $θ$ and the cuts."

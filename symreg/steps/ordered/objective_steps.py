@@ -12,8 +12,9 @@ from sympy import ImmutableMatrix as Matrix
 from symreg.model.symbols import m, theta
 from symreg.steps.document import Step
 from symreg.steps.expansion import PENALTY, feature
+from symreg.steps.lifting import subtract
 from symreg.steps.notation import Notation, rate
-from symreg.steps.objective_steps import ObjectiveSteps, subtract
+from symreg.steps.objective_steps import ObjectiveSteps
 from symreg.steps.ordered.expansion import (
     CUTS,
     IS_ABOVE,

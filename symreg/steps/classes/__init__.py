@@ -1,0 +1,1 @@
+"""The steps for a loss with one score a class, in index notation."""

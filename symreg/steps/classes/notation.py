@@ -1,0 +1,118 @@
+"""The notation for classes, and what its terms stand for."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from symreg.calculus.classes.calculus import shift
+from symreg.calculus.classes.indices import partial
+from symreg.calculus.classes.row import delta_jk
+from symreg.model.conditions import Condition
+from symreg.model.indexed import BOUND, TRUE, entry, indices_of, moved, relabeled, total
+from symreg.model.symbols import theta
+from symreg.prover.cases import Clause
+from symreg.prover.classes import ClassProver
+from symreg.prover.proof import Outcome
+from symreg.steps.document import Step
+from symreg.steps.meaning import Frame, Indices
+from symreg.steps.notation import Notation
+from symreg.steps.terms import (
+    CLASSES,
+    Diagonal,
+    Differentiated,
+    Equation,
+    Formula,
+    Product,
+    Prose,
+    Style,
+    Sum,
+    Term,
+    Transposed,
+)
+
+ENTRIES = tuple(entry(v, index) for v in "zhy" for index in f"j{TRUE}{BOUND}" if v + index != "yt")
+
+
+@dataclass(frozen=True, eq=False)
+class ClassFrame(Frame):
+    """A column vector stands for its entry j, a row for its entry k, and a matrix for (j, k)."""
+
+    prover: ClassProver
+
+    def value(self, term: Term, at: Indices | None = None) -> Expr:
+        match term:
+            case Formula(over=over) if over == CLASSES:
+                return term.value
+            case Transposed(term=Formula(over=over) as vector) if over == CLASSES:
+                return moved(vector.value, {"j": "k"})
+            case Diagonal(term=inner):
+                return delta_jk * self.value(inner)
+            case Sum(body=body, index=index, letter=letter) if index == CLASSES:
+                return total(self.value(body), letter)
+            case Product(body=body, letter=letter):
+                return sp.exp(total(sp.log(self.value(body)), letter))
+            case Differentiated(term=inner, variable=Formula(value=score)):
+                return partial(self.prover.written_out(self.value(inner)), "z", indices_of(score))
+        return super().value(term, at)
+
+    def equal(self, left: Expr, right: Expr, given: Clause) -> Outcome:
+        return self.prover.equal(*map(self._written_out, (left, right)), given)
+
+    def true(self, claim: Condition, given: Clause) -> Outcome:
+        return self.prover.true(claim.map(self._written_out), given)
+
+    def _written_out(self, value: Expr) -> Expr:
+        return relabeled(self.scope.written_out(value))
+
+
+class CoefficientNotation(Notation):
+    """Classes take the indices j and k, so features take r."""
+
+    feature_index = "r"
+    class_subscript = "ⱼ"
+
+
+@dataclass(frozen=True, eq=False)
+class ClassNotation(CoefficientNotation):
+    prover: ClassProver = field(kw_only=True)
+
+    @property
+    def row_symbols(self) -> tuple[Expr, ...]:
+        return *ENTRIES, *self.model.symbols.columns[1:]
+
+    @cached_property
+    def frame(self) -> ClassFrame:
+        return ClassFrame(self.scope, self.prover)
+
+    @cached_property
+    def style(self) -> Style:
+        names = {**self.names, shift: self.free_letter("cb")}
+        return Style(names, self.scope.binary, has_indicators=True)
+
+    @cached_property
+    def indexed_style(self) -> Style:
+        return replace(super().indexed_style, has_indicators=True)
+
+    def vector(self, value: Expr) -> Formula:
+        """From its entry j."""
+        names = {entry(vector, "j"): vector for vector in "zhyv"}
+        return Formula(value, replace(self.style, names={**self.names, **names}), CLASSES)
+
+    def plain(self, value: Expr | int, over: str = "") -> Formula:
+        """Over rows or coefficients it is a matrix, for which its column j stands."""
+        capitals = {entry(vector, "j"): vector.upper() for vector in "zhy"} | {theta: "Θ"}
+        style = replace(self.style, names={**self.names, **capitals}) if over else self.style
+        return Formula(sp.S(value), style, over)
+
+    def define(self, title: str, reason: Prose, *equations: Equation) -> Step:
+        return Step(title, reason, equations, self.frame, restates=True)
+
+    def claim(self, title: str, reason: Prose, *equations: Equation, **more: Any) -> Step:
+        return Step(title, reason, equations, self.frame, **more)
+
+
+def over_classes(body: Term, letter: str = "k") -> Sum:
+    return Sum(body, CLASSES, letter)

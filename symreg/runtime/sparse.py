@@ -9,7 +9,7 @@ from symreg.runtime.arrays import EPSILON, Array, typical
 from symreg.runtime.checks import real_array
 from symreg.runtime.costs import Costs
 from symreg.runtime.data import Block, Data, Rows, ShiftedBlock, Weigh
-from symreg.runtime.layout import Layout
+from symreg.runtime.layout import COEFFICIENTS, Layout
 
 
 def with_entries(X: Any, entries: Array) -> Any:
@@ -50,8 +50,9 @@ class SparseData(Data):
     def gram_diagonal(self, weigh: Weigh) -> Array:
         X, shift, weights = self.block.X, self.block.shift, weigh(self.block) / self.count
         self.squares = with_entries(X, X.data**2).T if self.squares is None else self.squares
-        crossed = shift * (2 * self.block.correlate(weights) - weights.sum() * shift)
-        return np.maximum(np.append(0, self.squares @ weights) + crossed, 0)
+        crossed = shift * (2 * self.block.correlate(weights) - weights.sum(-1)[..., None] * shift)
+        crossed[COEFFICIENTS] += (self.squares @ weights.T).T
+        return np.maximum(crossed, 0)
 
     def gram_root(self, weigh: Weigh) -> Array:
         weights = weigh(self.block) / self.count

@@ -143,8 +143,9 @@ class Exact:
     def _power(self, base: Numbers, exponent: Numbers, exact: Expr) -> Numbers:
         if exact.is_Integer and exact > 1:
             return reduce(self._times, [base] * int(exact))
-        if exact.is_Integer:
-            return self._relative(base.values ** int(exact), base.relative)
+        if exact.is_Integer:  # a divisor with no digit right may be as near to 0 as it likes
+            relative = np.where(base.relative > -1, np.inf, base.relative)
+            return self._relative(base.values ** int(exact), relative)
         values = _each(lambda b, e: _raised(b, e, self.digits), base.values, exponent.values)
         relative = np.maximum(base.relative, exponent.relative + 3) + np.maximum(exponent.sizes, 0)
         return self._relative(values, relative)

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from sympy import Expr
 
+from symreg.calculus.scopes import scope_of
+from symreg.model import functions as fn
 from symreg.model.classes import ClassSum
 from symreg.model.model import Model
-from symreg.model.symbols import symbol_of
 from symreg.numerics.classes import operations as op
 from symreg.numerics.classes.programs import Mending, Programs, prediction
+from symreg.numerics.classes.rare import TailoredView, TiedView, TopView
 from symreg.numerics.classes.reference import ClassReference
+from symreg.numerics.classes.scalars import Scalars
 from symreg.numerics.classes.shares import Derivatives, log_share
-from symreg.numerics.classes.views import View, by_top_class, by_true_class
+from symreg.numerics.classes.views import TrueView, View, field
 from symreg.numerics.kernels import NAMES, Accuracy
 from symreg.numerics.primitives import AllOf, AnyOf, Holds
 from symreg.numerics.program import Program
@@ -24,9 +26,10 @@ from symreg.numerics.reference import Array
 from symreg.numerics.stabilize import badness
 
 _TINY, _SMALL = sp.Rational(1, 10**30), sp.Rational(1, 100)
-_SIDES = {
-    "right": "For rows whose true class dominates. It is slower, and only some of them need it.",
-    "wrong": "For rows whose true class is behind. It is slower, and only some of them need it.",
+_ROWS = {
+    "right": "For rows whose true class dominates. The rest is shared out among the others, as w.",
+    "wrong": "For rows that a wrong class leads. The rest is shared out among the others, as w.",
+    "tied": "For rows that tie near 0. Each exponential is a whole number and a small part.",
 }
 
 
@@ -50,7 +53,7 @@ def class_kernels(model: Model) -> ClassKernels:
     errors = search.errors(terms, "terms") | search.errors(hessian, "hessian")
     accuracy = tuple(Accuracy.of(name, errors[name], search.reference.points) for name in NAMES)
     h = model.hypothesis
-    predictions = (prediction(f, search.parameters, search.letter) for f in (h, sp.log(h)))
+    predictions = (prediction(f, search.scalars, search.letter) for f in (h, sp.log(h)))
     return ClassKernels(terms, hessian, *predictions, accuracy)
 
 
@@ -58,22 +61,17 @@ class _Search:
     """Finds the rows that the everyday kernel does not serve."""
 
     def __init__(self, model: Model) -> None:
-        self.derived, self.reference = Derivatives.of(model.row_loss), ClassReference(model)
-        self.parameters = [symbol_of(p) for p in model.loss_parameters]
+        self.derived = Derivatives.of(model.row_loss, scope_of(model))
+        self.reference, self.scalars = ClassReference(model), Scalars(model)
         self.names = [p.name for p in model.loss_parameters]
         shares = self.derived.shares
         self.letter = "h" if shares.written(model.hypothesis) == sp.exp(log_share) else "p"
-        view = by_true_class(shares, frozenset(self.parameters), self.letter)
+        view = TrueView(shares, self.scalars, self.letter)
         self.is_shift_invariant = view.at(ClassSum(self.derived.slope)) == 0
         self.everyday = self._programs(view)
 
     def _programs(self, view: View) -> Programs:
         return Programs(self.derived, view, self.names, self.is_shift_invariant)
-
-    @cached_property
-    def _complete(self) -> dict[str, Programs]:
-        shares, parameters = self.derived.shares, frozenset(self.parameters)
-        return {s: self._programs(by_top_class(shares, parameters, s == "right")) for s in _SIDES}
 
     def _callable(self, code: Program) -> Callable[..., Any]:
         return lambda *given: code.run(dict(zip(["z", "y", *self.names], given, strict=True)))
@@ -92,26 +90,37 @@ class _Search:
         return code, np.max(list(self.errors(code, kind).values()), axis=0)
 
     def mendings(self, kind: str) -> list[Mending]:
-        """On each side, the narrowest test that leaves as few errors as any."""
+        """For each kind of rare row, the narrowest test that leaves as few errors as any."""
         if self.derived.shares.exponent is None:
             return []
         _, errors = self._worst(self.everyday, kind)
         if kind == "terms":
             errors[self._loses_curvature()] = np.inf
         found = []
-        for side, tests in self._tests().items():
+        for regime, tests in self._tests().items():
             marks = [self._marks(test) for test in tests]
-            if not any(badness(errors[marks[-1]])):
+            if not any(badness(errors[marks[-1]])[: 3 - (regime == "tied")]):
                 continue
-            code, complete = self._worst(self._complete[side], kind)
-            scores = [badness(np.where(mark, complete, errors)) for mark in marks]
-            if min(scores) < badness(errors):
-                test = tests[scores.index(min(scores))]
-                found.append(Mending(f"_{kind}_if_{side}", test, _SIDES[side], code))
+            code, complete = self._complete(regime, kind, marks[0] | marks[1])
+            options = [errors, *(np.where(mark, complete, errors) for mark in marks)]
+            if best := min(range(len(options)), key=lambda i: badness(options[i])):
+                found.append(Mending(f"_{kind}_if_{regime}", tests[best - 1], _ROWS[regime], code))
+                errors = options[best]
         return found
 
+    def _complete(self, regime: str, kind: str, far: Any) -> tuple[Program, Array]:
+        given = self.derived.shares, self.scalars
+        if regime == "tied":
+            return self._worst(self._programs(TiedView(*given)), kind)
+        found = self._worst(self._programs(TopView(*given, regime == "right")), kind)
+        if (errors := np.where(far, found[1], 0)).max() <= 1:
+            return found
+        view = TailoredView(*given, regime == "right", self.reference.points[np.argmax(errors)])
+        other = self._worst(self._programs(view), kind)
+        return min(found, other, key=lambda each: badness(each[1][far]))
+
     def _tests(self) -> Mapping[str, Sequence[Expr]]:
-        """For each side, from the narrowest to all of it."""
+        """For each kind of rare row, from the narrowest to the widest."""
         view = self.everyday.view
         (own, others), every = view.pairs[0], next(iter(view.sums))
 
@@ -120,9 +129,12 @@ class _Search:
 
         is_behind, is_lost = below(own, sp.S.Half, 1), below(own, _TINY)
         is_dominated = AllOf(is_behind, Holds(op.Largest(every) - (1 - _SMALL), 0, 1))
+        is_shared = Holds(field("log_excess") - sp.S.Half, 0, 1)
+        peak = fn.Magnitude(field("peak"))
         return {
             "right": [below(others, limit) for limit in (_TINY, _SMALL, sp.S.Half)],
             "wrong": [is_lost, AnyOf(is_lost, is_dominated), is_behind],
+            "tied": [AllOf(below(peak, limit), is_shared) for limit in (_SMALL, 10 * _SMALL)],
         }
 
     def _marks(self, test: Expr) -> Any:

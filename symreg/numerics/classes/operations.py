@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 import sympy as sp
 from sympy import Expr
 
+from symreg.numerics.classes.scalars import Stable
 from symreg.numerics.classes.shares import z
 from symreg.numerics.gammas import Opaque
 from symreg.numerics.graph import ATOM, COMPARISON, Graph
@@ -117,6 +118,8 @@ class ClassGraph(Graph):
         return super()._lower(node)
 
     def _function(self, node: Expr) -> int:
+        if isinstance(node, Stable):
+            return self.lower(node.args[0])
         if not isinstance(node, Operation):
             return super()._function(node)
         operands = tuple(map(self.lower, node.args))

@@ -14,9 +14,11 @@ from math import floor
 import sympy as sp
 from sympy import Expr
 
+from symreg.model import functions as fn
 from symreg.model.classes import K
 from symreg.model.symbols import symbols_in
 from symreg.model.trees import is_polynomial_step, rebuild
+from symreg.numerics.gammas import Opaque
 from symreg.numerics.primitives import Part, log1p
 from symreg.prover import algebra
 from symreg.prover.algebra import Monomial, join
@@ -42,13 +44,15 @@ class ShareAlgebra:
 
         def whole(node: Expr) -> Expr:
             ready = inside(node)
-            return attempt(partial(self._collected, ready), ready)
+            return attempt(partial(self._over_one_denominator, ready), ready)
 
         return whole(expression)
 
     def _node(
         self, node: Expr, inside: Callable[[Expr], Expr], whole: Callable[[Expr], Expr]
     ) -> Expr:
+        if isinstance(node, Opaque):
+            return node
         if not self._has_shares(node):  # multiplied out, (z - zₜ)² would cancel
             is_whole = node.is_Add and not self._is_constant(node)
             return Part(node) if is_whole else node
@@ -58,7 +62,11 @@ class ShareAlgebra:
             return self._logarithm(whole(node.args[0]), whole(node.args[0] - 1))
         if isinstance(node, sp.exp):
             return self._exponential(inside(node.args[0]))
-        return rebuild(node, tuple(map(whole, node.args)))
+        node = rebuild(node, tuple(map(whole, node.args)))
+        if isinstance(node, fn.Branch | fn.Branching):  # shares are positive
+            gap, _, then, otherwise = node.as_branch().args
+            return then if gap.is_positive else otherwise if gap.is_negative else node
+        return node
 
     def _has_shares(self, node: Expr) -> bool:
         return not symbols_in(node).isdisjoint((*self.logs, *self.logs.values()))
@@ -87,22 +95,21 @@ class ShareAlgebra:
         is_small = any(f.as_base_exp()[0] in self.logs for f in sp.Mul.make_args(less_one))
         return log1p(less_one) if is_small else sp.log(value)
 
+    def _over_one_denominator(self, expression: Expr) -> Expr:
+        if not self._has_shares(expression):
+            return expression
+        return algebra.map_sums(self._collected, algebra.combine(expression))
+
     def _collected(self, expression: Expr) -> Expr:
         """A sum with one term for each product of its other parts."""
-        if not expression.has(sp.Add) or not self._has_shares(expression):
-            return expression
-        if expression.is_Mul:
-            return sp.Mul(*map(self._collected, expression.args))
-        if expression.is_Pow and is_polynomial_step(expression):
-            return self._collected(expression.base) ** expression.exp
-        if not expression.is_Add:
+        if not self._has_shares(expression):
             return expression
         groups: dict[Monomial, list[Expr]] = defaultdict(list)
         for monomial, scale in algebra.polynomial(expression).items():
             other = algebra.times(*map(self._other_part, monomial))
             groups[other].append(join(scale, algebra.times(monomial, algebra.inverse(other))))
         terms = (self._balanced(sp.Add(*some)) * join(1, key) for key, some in groups.items())
-        return algebra.pull_common(sp.Add(*terms))
+        return with_lowest_powers_out(sp.Add(*terms))
 
     def _other_part(self, factor: tuple[algebra.Atom, Fraction]) -> Monomial:
         """What is neither a constant nor a whole power of a p or a q."""
@@ -125,3 +132,15 @@ class ShareAlgebra:
             degree = max(own for _, own in terms)
             total = sp.Add(*(term * (p + q) ** (degree - own) for term, own in terms))
         return algebra.collected(total, [share for pair in self.pairs for share in pair])
+
+
+def with_lowest_powers_out(total: Expr) -> Expr:
+    """Take out of a sum what divides all its terms, and multiply nothing out."""
+    if not total.is_Add:
+        return total
+    terms = [algebra.split(term) for term in total.args]
+    tables = [dict(monomial) for _, monomial in terms]
+    shared = [atom for atom in tables[0] if all(atom in table for table in tables)]
+    lowest = algebra.times((atom, min(table[atom] for table in tables)) for atom in shared)
+    rest = (join(scale, algebra.times(m, algebra.inverse(lowest))) for scale, m in terms)
+    return join(1, lowest) * sp.Add(*rest)

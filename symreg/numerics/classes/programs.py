@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from sympy import Expr
 
+from symreg.calculus.scopes import scope_of
 from symreg.model.classes import is_entrywise
 from symreg.numerics.classes import operations as op
+from symreg.numerics.classes.scalars import Scalars
 from symreg.numerics.classes.shares import Derivatives, Shares, z
-from symreg.numerics.classes.views import Class, TrueView, View, by_true_class
+from symreg.numerics.classes.views import Class, TrueView, View, outside_sums
 from symreg.numerics.program import Program
 from symreg.numerics.statements import fitted
 from symreg.prover import algebra
@@ -114,44 +116,46 @@ class Programs:
         terms = [view.at(curvature.diagonal, first)] if is_same else []
         for left, right in curvature.products:
             across = view.at(right, second)
-            across = across if is_same else view.for_second(across)
+            across = across if is_same else outside_sums(across, view.second)
             terms.append(view.at(left, first) * across)
         return view.algebra.tidy(sp.Add(*terms))
 
     def _hessian(self) -> Expr:
         view, other = self.view, self.view.other
+        balances = self.is_shift_invariant and view.may_balance
         pairs = self._entry(other, other, False)
         matrix = op.Pairs(view.code(pairs), z)
-        if not self.is_shift_invariant:
+        if not balances:
             matrix = op.WithDiagonal(matrix, view.code(self._entry(other, other, True)))
         for each in view.singled:
             entry = self._entry(other, each, False)
-            if self.is_shift_invariant and self._holds_true_row(pairs, entry):
+            if balances and self._holds_true_row(pairs, entry):
                 continue
             own = [
                 sp.S.Zero
-                if one is each and self.is_shift_invariant
+                if one is each and balances
                 else self._entry(one, each, one is each)
                 for one in view.singled
             ]
             row = view.array(view.code(entry), list(map(view.code, own)))
             matrix = op.WithClass(matrix, each.places, view.name(f"with_{each.name}", row))
-        return op.Balanced(matrix) if self.is_shift_invariant else matrix
+        return op.Balanced(matrix) if balances else matrix
 
     def _holds_true_row(self, pairs: Expr, entry: Expr) -> bool:
-        if not isinstance(view := self.view, TrueView):
-            return False
-        at_true = {view.second[name]: value for name, value in view.natural.items()}
-        return bool(pairs.xreplace(at_true) == entry)
+        at_true = {self.view.second[name]: value for name, value in self.view.natural.items()}
+        return bool(at_true and pairs.xreplace(at_true) == entry)
 
 
-def prediction(formula: Expr, parameters: Sequence[Expr], letter: str) -> Program:
+def prediction(formula: Expr, scalars: Scalars, letter: str) -> Program:
     """A vector that does not depend on y. The class with the largest share is singled out."""
-    shares = Shares.of(formula)
-    view = by_true_class(shares, frozenset(parameters), letter)
-    view.name("top", op.Places(op.Leader(view.exponents() if shares.exponent else z)), view.true)
+    shares = Shares.of(formula, scope_of(scalars.model))
+    if shares.exponent is None:
+        view = View(shares, scalars)
+    else:
+        view = TrueView(shares, scalars, letter)
+        view.name("top", op.Places(op.Leader(view.exponents())), view.true)
     vector = view.vector(shares.written(formula))
-    code, names = op.lines_for({"values": vector}, view.named, [p.name for p in parameters])
+    code, names = op.lines_for({"values": vector}, view.named, [p.name for p in scalars.parameters])
     result = names["values"]
     if code.statements and code.statements[-1].startswith(f"{result} = "):
         result = code.statements[-1].partition(" = ")[2]

@@ -22,6 +22,8 @@ from symreg.model.symbols import Column, Variable
 from symreg.model.trees import nodes, rebuild, rewrite
 from symreg.prover import algebra
 from symreg.prover.fuel import attempt
+from symreg.prover.region import Region
+from symreg.prover.scope import Scope
 
 z, y, log_share = Variable("z"), Column("y"), Variable("h")
 _log_total = Variable("_log_total")
@@ -45,10 +47,12 @@ class Shares:
     exponent: Expr | None  # a, if there is such a sum
 
     @classmethod
-    def of(cls, formula: Expr) -> Shares:
-        """Those of its innermost sum of exponentials."""
-        terms = (n.args[0] for n in nodes(_plain(formula)) if isinstance(n, ClassSum))
-        exponents = (_exponent_of(term) for term in terms)
+    def of(cls, formula: Expr, scope: Scope) -> Shares:
+        """Those of the innermost sum that the formula divides by, or takes the log of."""
+        parts = nodes(_plain(formula))
+        users = (n for n in parts if isinstance(n, sp.log) or (n.is_Pow and not n.exp.is_positive))
+        terms = (total.args[0] for user in users for total in outer_sums(user.args[0]))
+        exponents = (_exponent_of(term, scope) for term in terms)
         return cls(next((a for a in exponents if a is not None and a.has(z)), None))
 
     @cached_property
@@ -64,8 +68,9 @@ class Shares:
 
     def _in_shares(self, node: Expr) -> Expr:
         """exp(n·a + b) is exp(n·log share)·exp(n·log S + b)."""
-        if isinstance(node, ClassSum) and node.args[0] == sp.exp(log_share):
-            return sp.S.One
+        if isinstance(self.exponent, sp.log):
+            is_term = node == self.exponent.args[0]
+            return sp.exp(log_share) * sp.exp(_log_total) if is_term else node
         if not isinstance(node, sp.exp) or (times := self._multiple(node.args[0])) is None:
             return node
         rest = _expanded(node.args[0] + times * (_log_total - self.exponent))
@@ -86,6 +91,8 @@ class Shares:
         def rule(node: Expr) -> Expr:
             if isinstance(node, ClassSum) and node.has(_log_total):
                 return rewrite(summed(_expanded(node.args[0])), _rule)
+            if isinstance(node, sp.exp):
+                return sp.Mul(*map(sp.exp, sp.Add.make_args(_expanded(node.args[0]))))
             return _expanded(node) if node.is_Add and node.has(_log_total) else node
 
         other = rewrite(form.xreplace({z: score}), rule)
@@ -95,9 +102,9 @@ class Shares:
     def differential(self) -> Differential:
         if self.exponent is None:
             return Differential(z)
-        plain = Differential(z)
-        own = plain.jacobian(self.exponent)
-        total = self.written(plain.gradient(sp.log(ClassSum(sp.exp(self.exponent)))))
+        own, share = Differential(z).jacobian(self.exponent), sp.exp(log_share)
+        others = (summed(share * left) * right for left, right in own.products)
+        total = rewrite(sp.Add(share * own.diagonal, *others), _known_sum)  # the gradient of log S
         products = (*own.products, (sp.S.NegativeOne, total))
         return Differential(z, {log_share: Jacobian(own.diagonal, products)})
 
@@ -110,8 +117,8 @@ class Derivatives:
     curvature: Jacobian
 
     @classmethod
-    def of(cls, row_loss: Expr) -> Derivatives:
-        shares = Shares.of(row_loss)
+    def of(cls, row_loss: Expr, scope: Scope) -> Derivatives:
+        shares = Shares.of(row_loss, scope)
         loss = shares.written(row_loss)
         slope = rewrite(shares.differential.gradient(loss), _known_sum)
         second = shares.differential.jacobian(slope)
@@ -150,10 +157,13 @@ def _known_sum(node: Expr) -> Expr:
     return attempt(lambda: algebra.factored(total), total)
 
 
-def _exponent_of(term: Expr) -> Expr | None:
-    factors = sp.Mul.make_args(term)
-    is_exponential = all(isinstance(factor, sp.exp) for factor in factors)
-    return sp.Add(*(factor.args[0] for factor in factors)) if is_exponential else None
+def _exponent_of(term: Expr, scope: Scope) -> Expr | None:
+    """That of the term's exponential factors. A term that is positive is exp of its own log."""
+    if powers := [f.args[0] for f in sp.Mul.make_args(term) if isinstance(f, sp.exp)]:
+        return sp.Add(*filter(is_entrywise, sp.Add.make_args(sp.Add(*powers))))
+    if term.has(ClassSum) or attempt(lambda: Region(scope).signs(term), None) != {1}:
+        return None
+    return sp.log(term, evaluate=False)
 
 
 def _expanded(expression: Expr) -> Expr:

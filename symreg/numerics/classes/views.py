@@ -5,18 +5,19 @@ out, what would cancel in floats cancels in algebra.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import sympy as sp
 from sympy import Expr
 
-from symreg.model import functions as fn
 from symreg.model.classes import K, outer_sums
 from symreg.model.symbols import Variable, constant
 from symreg.model.trees import rewrite
 from symreg.numerics.classes import operations as op
-from symreg.numerics.classes.pairs import Pair, ShareAlgebra
+from symreg.numerics.classes.pairs import Pair, ShareAlgebra, with_lowest_powers_out
+from symreg.numerics.classes.scalars import Scalars
 from symreg.numerics.classes.shares import Shares, log_share, with_entries, y, z
 from symreg.numerics.gammas import Opaque
 from symreg.numerics.primitives import Part
@@ -36,7 +37,7 @@ class Class:
     name: str
     score: Expr
     label: int
-    log_share: Expr
+    log_share: Expr = sp.nan
     places: Expr | None = None
 
     @property
@@ -44,24 +45,24 @@ class Class:
         return {z: self.score, y: self.label, log_share: self.log_share}
 
 
-@dataclass(eq=False)
 class View:
-    shares: Shares
-    parameters: frozenset[Expr]
-    letter: str = "p"  # for a share, in code
-    named: dict[Expr, tuple[str, Expr]] = field(default_factory=dict)
-    singled: list[Class] = field(default_factory=list)
-    logs: dict[Expr, Expr] = field(default_factory=dict)  # of each share
-    pairs: list[Pair] = field(default_factory=list)
+    """This one singles out no class, so it suits only a formula without y."""
 
-    def __post_init__(self) -> None:
-        self.named[K] = "K", op.Count(z)
+    may_balance = True  # a Hessian's diagonal may be found from its other entries
+
+    def __init__(self, shares: Shares, scalars: Scalars) -> None:
+        self.shares, self.scalars = shares, scalars
+        self.named: dict[Expr, tuple[str, Expr]] = {K: ("K", op.Count(z))}
         self.true = self.name("true", op.Places(y))
-        self.other = Class("other", z, 0, sp.nan)
-        self.entries: set[Expr] = {z}  # the symbols that have a value for each class
-        self.sums: dict[Expr, Expr] = {}  # over the others, where they are known
+        self.singled: list[Class] = []
+        self.other = Class("other", z, 0)
         self.log_total: Expr = sp.nan
-        self.second: dict[Expr, Expr] = {}
+        self.logs: dict[Expr, Expr] = {}  # of each share
+        self.pairs: list[Pair] = []
+        self.sums: dict[Expr, Expr] = {}  # over the others, where they are known
+        self.second: dict[Expr, Expr] = {}  # each array, at the second class of a pair
+        self.natural: dict[Expr, Expr] = {}  # what each array holds at the true class, if it does
+        self.by_class(z, "z")
 
     # ---- Names
 
@@ -76,169 +77,135 @@ class View:
         self.logs[symbol] = self.name(f"log_{text}", logarithm)
         return symbol
 
-    def single_out(self, text: str, places: Expr, label: int, log: Expr = sp.nan) -> None:
-        self.singled.append(
-            Class(text, self.name(f"z_{text}", op.Pick(z, places)), label, log, places)
-        )
+    def by_class(self, array: Expr, text: str) -> Expr:
+        """Declare that a symbol has a value for each class."""
+        if array in self.logs:
+            log = self.by_class(self.logs[array], f"log_{text}")
+            self.second[array] = self.share(f"{text}_k", op.Across(array), op.Across(log))
+        else:
+            self.second[array] = self.name(f"{text}_k", op.Across(array))
+        return array
 
-    def shares_of(self, exponents: Expr, letter: str, places: Expr) -> tuple[Expr, Pair, Expr]:
-        """Each class's share, the pair of the class at `places`, and the log of the sum."""
-        shares = self.name("shares", op.SharesOf(exponents, places))
-        part = lambda text: op.Item(shares, constant(text))  # noqa: E731
-        gaps = Part(exponents - part("peak"))
-        every = self.share(letter, part("every"), gaps - part("log_excess"))
-        own = self.share(f"{letter}_true", part("own"), part("log_own"))
-        others = self.share(f"{letter}_others", part("others"))
-        self.entries |= {every, self.logs[every]}
-        return every, (own, others), Part(part("peak") + part("log_excess"))
+    def single_out(self, text: str, places: Expr, label: int, log: Expr = sp.nan) -> None:
+        score = self.name(f"z_{text}", op.Pick(z, places))
+        self.singled.append(Class(text, score, label, log, places))
+
+    def shares_of(self, exponents: Expr, letter: str) -> tuple[Expr, Pair]:
+        """Each class's share, and the pair of the true class."""
+        self.name("shares", op.SharesOf(exponents, self.true))
+        logs = Part(exponents - field("peak")) - field("log_excess")
+        every = self.by_class(self.share(letter, field("every"), logs), letter)
+        own = self.share(f"{letter}_true", field("own"), field("log_own"))
+        return every, (own, self.share(f"{letter}_others", field("others")))
 
     def exponents(self) -> Expr:
         """The K x m array of a, which may hold y and sums of its own."""
-        plain = by_true_class(Shares(None), self.parameters)
-        self.named |= plain.named
-        return plain.vector(self.shares.exponent)
+        a = self.shares.exponent
+        plain = (TrueView if a.has(y) else View)(Shares(None), self.scalars)
+        self.named = plain.named | self.named
+        return z if a == z else self.name("exponents", plain.vector(a))
 
     # ---- Values
 
     @cached_property
     def algebra(self) -> ShareAlgebra:
-        for entry in sorted(self.entries, key=str):
-            twin = entry.func(f"_{entry.name}_k") if entry not in self.logs else None
-            twin = sp.Symbol(f"{entry.name}_k", positive=True) if twin is None else twin
-            text = entry.name.lstrip("_")
-            self.second[entry] = self.name(f"{text}_k", op.Across(entry), twin)
-        self.logs |= {
-            self.second[s]: self.second[self.logs[s]] for s in self.logs if s in self.second
-        }
-        return ShareAlgebra(self.pairs, self.logs, self.parameters)
+        return ShareAlgebra(self.pairs, self.logs, self.scalars.parameters)
 
     def at(self, expression: Expr, where: Class | None = None) -> Expr:
         """Its entry at one class, or its value if it is one number a row."""
         sums = {each: self._sum(each) for each in outer_sums(expression)}
-        values = sums | (where.entries if where else {})
-        return self.algebra.tidy(with_entries(expression, values))
+        value = with_entries(expression, sums | (where.entries if where else {}))
+        return self.algebra.tidy(self.scalars.stabilized(value))
 
     def _sum(self, total: Expr) -> Expr:
         if total == self.shares.log_total:
             return self.log_total
-        term = total.args[0]
-        own = (self.at(term, each) for each in self.singled)
-        return self.algebra.tidy(sp.Add(*own, self.over_others(self.at(term, self.other))))
-
-    def over_others(self, term: Expr) -> Expr:
-        known = {sp.S.One: K - len(self.singled), **self.sums}
-        terms = self._by_entries(term).items()
-        return sp.Add(*(common * known.get(own, Others(own)) for own, common in terms))
+        term, known = total.args[0], {sp.S.One: K - len(self.singled), **self.sums}
+        parts = self._by_entries(self.at(term, self.other)).items()
+        others = (common * known.get(own, Others(own)) for own, common in parts)
+        return self.algebra.tidy(sp.Add(*(self.at(term, each) for each in self.singled), *others))
 
     def _by_entries(self, expression: Expr) -> dict[Expr, Expr]:
         """A sum's terms, as what differs among the classes and what does not."""
-        if not self._is_by_class(expression):
+        if not self.is_by_class(expression):
             return {sp.S.One: expression}
         groups: dict[Expr, list[Expr]] = defaultdict(list)
         written = attempt(partial(algebra.expanded, expression), expression)
         for term in sp.Add.make_args(written):
-            own, common = sp.sift(sp.Mul.make_args(term), self._is_by_class, binary=True)
+            own, common = sp.sift(sp.Mul.make_args(term), self.is_by_class, binary=True)
             groups[sp.Mul(*own)].append(sp.Mul(*common))
         return {own: self.algebra.tidy(sp.Add(*common)) for own, common in groups.items()}
 
-    def _is_by_class(self, node: Expr) -> bool:
+    def is_by_class(self, node: Expr) -> bool:
         if node.is_Symbol:
-            return node in self.entries or node in self.second.values()
-        return not isinstance(node, Others) and any(map(self._is_by_class, node.args))
-
-    def for_second(self, entry: Expr) -> Expr:
-        """The same entry, at the second class of a pair."""
-        return entry.xreplace({each: each for each in entry.atoms(Others)} | self.second)
+            return node in self.second or node in self.second.values()
+        return not isinstance(node, Others) and any(map(self.is_by_class, node.args))
 
     # ---- Code
 
     def code(self, value: Expr) -> Expr:
-        """Ready to print, with as little as possible done for each class."""
-        if self._is_by_class(value) and any(f.is_Add for f in sp.Mul.make_args(value)):
-            value = algebra.map_sums(self._grouped, value)
-        return with_plain_logs(rewrite(value, self._printable))
+        """Ready to print."""
+        form = with_plain_logs(rewrite(self.arranged(value), self._printable))
+        return rewrite(form, self._kept_whole)
 
-    def _grouped(self, total: Expr) -> Expr:
-        terms = (common * own for own, common in self._by_entries(total).items())
-        return algebra.pull_common(sp.Add(*terms))
+    def arranged(self, value: Expr) -> Expr:
+        """With as little as possible done for each class."""
+
+        def grouped(total: Expr) -> Expr:
+            terms = (common * own for own, common in self._by_entries(total).items())
+            return with_lowest_powers_out(sp.Add(*terms))
+
+        return algebra.map_sums(grouped, value)
 
     def _printable(self, node: Expr) -> Expr:
         if isinstance(node, Others):
-            return op.Total(self.array(node.args[0], [sp.S.Zero] * len(self.singled), False))
+            return op.Total(self.array(node.args[0], [sp.S.Zero] * len(self.singled)))
         # A root of a share may be far from 0 where the share has underflowed.
         if node.is_Pow and node.base in self.logs and not node.exp.is_Integer:
             is_computed = self.named[self.logs[node.base]][1] == sp.log(node.base)
             return node if is_computed else sp.exp(node.exp * self.logs[node.base])
         return node
 
-    def array(self, entry: Expr, own: list[Expr], may_share: bool = True) -> Expr:
+    def _kept_whole(self, node: Expr) -> Expr:
+        """The printer halves an exponential that may overflow. A share's power needs no such care."""
+        return Part(node) if isinstance(node, sp.exp) and node.has(*self.logs.values()) else node
+
+    def array(self, entry: Expr, own: Sequence[Expr]) -> Expr:
         """K x m, from the code for the others' entry and for those of the singled classes."""
-        array = entry if self._is_by_class(entry) else op.Spread(entry, z)
-        for each, value in zip(self.singled, own, strict=True):
+        array = entry if self.is_by_class(entry) else op.Spread(entry, z)
+        for each, value in zip(self.singled, own, strict=False):
             array = op.Set(array, each.places, value)
         return array
 
     def vector(self, expression: Expr) -> Expr:
-        return self.joined(
-            self.at(expression, self.other), [self.at(expression, each) for each in self.singled]
-        )
-
-    def joined(self, entry: Expr, own: list[Expr]) -> Expr:
-        if self.holds_true_class(entry, own):
-            return self.code(entry) if self._is_by_class(entry) else op.Spread(self.code(entry), z)
+        entry, *own = (self.at(expression, each) for each in (self.other, *self.singled))
+        if self.natural and outside_sums(entry, self.natural) == own[0]:
+            own = []  # the formula for the others gives the true class's entry too
         return self.array(self.code(entry), list(map(self.code, own)))
-
-    def holds_true_class(self, entry: Expr, own: list[Expr]) -> bool:
-        """Whether the formula for the others gives the true class's entry too."""
-        return False
 
 
 class TrueView(View):
-    """For everyday rows. The arrays of shares are right at the true class too."""
+    """For everyday rows. It needs no search for a row's largest share."""
 
-    natural: dict[Expr, Expr]
-
-    def holds_true_class(self, entry: Expr, own: list[Expr]) -> bool:
-        kept = {each: each for each in entry.atoms(Others)}
-        return bool(entry.xreplace(kept | self.natural) == own[0])
-
-
-def by_true_class(shares: Shares, parameters: frozenset[Expr], letter: str = "p") -> TrueView:
-    view = TrueView(shares, parameters)
-    if shares.exponent is None:
-        view.single_out("true", view.true, 1)
-        view.natural = {z: view.singled[0].score}
-        return view
-    every, (own, others), log_total = view.shares_of(view.exponents(), letter, view.true)
-    view.single_out("true", view.true, 1, view.logs[own])
-    view.other = Class("other", z, 0, view.logs[every])
-    view.log_total = view.name("log_total", log_total)
-    view.pairs.append((own, others))
-    view.sums[every] = others
-    view.natural = {z: view.singled[0].score, every: own, view.logs[every]: view.logs[own]}
-    return view
+    def __init__(self, shares: Shares, scalars: Scalars, letter: str = "p") -> None:
+        super().__init__(shares, scalars)
+        if shares.exponent is None:
+            self.single_out("true", self.true, 1)
+        else:
+            self.every, (own, others) = self.shares_of(self.exponents(), letter)
+            self.single_out("true", self.true, 1, self.logs[own])
+            self.other = Class("other", z, 0, self.logs[self.every])
+            self.log_total = self.name("log_total", field("peak") + field("log_excess"))
+            self.pairs.append((own, others))
+            self.sums[self.every] = others
+            self.natural = {self.every: own, self.logs[self.every]: self.logs[own]}
+        self.natural[z] = self.singled[0].score
 
 
-def by_top_class(shares: Shares, parameters: frozenset[Expr], is_true: bool) -> View:
-    """For rows that one class dominates: the true one, or else the best of the wrong ones.
+def field(name: str) -> Expr:
+    """Of what `_shares` returns."""
+    return op.Item(Variable("_shares"), constant(name))
 
-    The rest is shared out afresh, so that nothing underflows with its share of the whole.
-    """
-    view = View(shares, parameters)
-    a, top = view.exponents(), view.true
-    if not is_true:
-        top = view.name("top", op.Places(op.Leader(op.Set(a, view.true, -sp.oo))))
-    rest = view.name("rest", op.Set(a, top, -sp.oo))
-    every, (own, others), log_rest = view.shares_of(rest, "w", view.true)
-    lead = view.name("lead", op.Pick(a, top) - log_rest)
-    p = view.share("p_top", fn.Sigmoid(lead), -fn.Softplus(-lead))
-    q = view.share("p_rest", fn.Sigmoid(-lead), -fn.Softplus(lead))
-    view.single_out("top", top, int(is_true), view.logs[p])
-    view.other = Class("other", z, 0, view.logs[q] + view.logs[every])
-    view.pairs.append((p, q))
-    view.sums[every] = sp.S.One if is_true else others
-    if not is_true:
-        view.single_out("true", view.true, 1, view.logs[q] + view.logs[own])
-        view.pairs.append((own, others))
-    view.log_total = view.at(shares.exponent, view.singled[0]) - view.logs[p]
-    return view
+
+def outside_sums(entry: Expr, values: dict[Expr, Expr]) -> Expr:
+    return entry.xreplace({each: each for each in entry.atoms(Others)} | values)

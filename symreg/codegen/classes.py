@@ -19,9 +19,10 @@ _CURVATURE = [
 ]
 
 
-def context(exposition: ClassExposition, kernels: ClassKernels, writer: Writer) -> dict[str, Any]:
+def context(exposition: ClassExposition, kernels: ClassKernels) -> dict[str, Any]:
     calculus, lifted = exposition.calculus, exposition.lifted
     model, definitions = calculus.model, list(exposition.definitions)
+    writer = Writer(model)
     loss = Signature.of(model.loss_parameters, model.row_loss)
     loss_facts = {
         "names": loss.passed and 'FACTS["loss_parameters"]',
@@ -50,6 +51,7 @@ def context(exposition: ClassExposition, kernels: ClassKernels, writer: Writer) 
         "header": header_of(title, model, blocks, measured(kernels, ALLOWANCE)),
         "objective": fact_lines([*definitions, lifted.objective_equation]),
         "kernels": _functions(exposition, kernels, writer),
+        "helpers": writer.helpers,
         "loss": loss,
         "loss_facts": interface.settings(loss_facts),
         "solver": "ProximalClassNewton" if has_kinks else "SmoothClassNewton",

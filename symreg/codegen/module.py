@@ -1,14 +1,16 @@
 """Fills the templates of each target."""
 
 from functools import cache
+from typing import Any
 
 import jinja2
 
-from symreg.codegen import boosting, layout, ordered, solver, textbook
+from symreg.codegen import boosting, classes, layout, ordered, solver, textbook
 from symreg.codegen.context import ScalarWriter
 from symreg.codegen.inline import standalone
 from symreg.codegen.parameters import wrong_values
-from symreg.numerics.kernels import Kernels
+from symreg.errors import InputError
+from symreg.steps.classes.derivation import ClassExposition
 from symreg.steps.derivation import Exposition
 from symreg.steps.ordered.derivation import OrderedExposition
 
@@ -33,7 +35,17 @@ def environment() -> jinja2.Environment:
     return environment
 
 
-def module_source(exposition: Exposition | OrderedExposition, kernels: Kernels, target: str) -> str:
+def module_source(
+    exposition: Exposition | ClassExposition | OrderedExposition, kernels: Any, target: str
+) -> str:
+    if isinstance(exposition, ClassExposition):
+        if target != "numpy":
+            raise InputError(
+                f"the {target} target takes one score a row, and this model has one for each "
+                "class. Use the numpy target."
+            )
+        context = classes.context(exposition, kernels)
+        return standalone(environment().get_template("numpy.py.jinja").render(context))
     if isinstance(exposition, OrderedExposition):
         context = ordered.context(exposition, kernels, target)
         return standalone(environment().get_template("numpy.py.jinja").render(context))

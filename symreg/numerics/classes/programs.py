@@ -132,9 +132,7 @@ class Programs:
             if balances and self._holds_true_row(pairs, entry):
                 continue
             own = [
-                sp.S.Zero
-                if one is each and balances
-                else self._entry(one, each, one is each)
+                sp.S.Zero if one is each and balances else self._entry(one, each, one is each)
                 for one in view.singled
             ]
             row = view.array(view.code(entry), list(map(view.code, own)))
@@ -180,7 +178,7 @@ _MENDERS = {
     return kernel(*[value[..., rows] if np.ndim(value) else value for value in given])
 """,
     "_mend_terms": '''def _mend_terms(terms: Any, is_rare: Any, kernel: Any, *given: Any) -> None:
-    """Rare rows get the kernel's losses and slopes, and no curvature if that overflows."""
+    """Rare rows get the kernel's losses and slopes, and lose a curvature that overflows."""
     if len(rows := np.flatnonzero(is_rare)):
         losses, slopes, diagonal, products = terms
         losses[rows], slopes[:, rows] = _on_rows(rows, kernel, *given)
@@ -190,8 +188,8 @@ _MENDERS = {
             if not any(part is value for value in given):
                 part[..., lost] = 0.0
 ''',
-    "_mend_hessian": """def _mend_hessian(hessian: Any, is_rare: Any, kernel: Any, *given: Any) -> None:
-    if len(rows := np.flatnonzero(is_rare)):
+    "_mend_hessian": """def _mend_hessian(hessian: Any, rare: Any, kernel: Any, *given: Any) -> None:
+    if len(rows := np.flatnonzero(rare)):
         hessian[..., rows] = _on_rows(rows, kernel, *given)
 """,
 }

@@ -40,7 +40,7 @@ class Scalars:
         """Each largest such part, as `Stable`."""
         if (argument := self._argument(node)) is not None:
             return self._stable(node, argument) if _is_curved(node) else node
-        if not node.args or isinstance(node, Stable):
+        if not node.args or isinstance(node, Opaque | Part):
             return node
         if not (node.is_Add or node.is_Mul):
             return rebuild(node, tuple(map(self.stabilized, node.args)))
@@ -53,7 +53,7 @@ class Scalars:
     def _argument(self, node: Expr) -> Expr | None:
         """The one score, or difference of scores, through which it varies."""
         varying = symbols_in(node) - self.parameters
-        if K in varying or any(isinstance(part, Opaque) for part in nodes(node)):
+        if K in varying or any(isinstance(part, Opaque | Part) for part in nodes(node)):
             return None
         if len(varying) == 1:
             return next(filter(_is_score, varying), None)

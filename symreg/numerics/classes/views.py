@@ -167,7 +167,7 @@ class View:
         return node
 
     def _kept_whole(self, node: Expr) -> Expr:
-        """The printer halves an exponential that may overflow. A share's power needs no such care."""
+        """The printer halves an exponential that may overflow, which a share's power does not."""
         return Part(node) if isinstance(node, sp.exp) and node.has(*self.logs.values()) else node
 
     def array(self, entry: Expr, own: Sequence[Expr]) -> Expr:

@@ -1431,8 +1431,9 @@ class SparseData(Data):
     def gram_diagonal(self, weigh: Weigh) -> Array:
         X, shift, weights = self.block.X, self.block.shift, weigh(self.block) / self.count
         self.squares = with_entries(X, X.data**2).T if self.squares is None else self.squares
-        crossed = shift * (2 * self.block.correlate(weights) - weights.sum() * shift)
-        return np.maximum(np.append(0, self.squares @ weights) + crossed, 0)
+        crossed = shift * (2 * self.block.correlate(weights) - weights.sum(-1)[..., None] * shift)
+        crossed[COEFFICIENTS] += (self.squares @ weights.T).T
+        return np.maximum(crossed, 0)
     def gram_root(self, weigh: Weigh) -> Array:
         weights = weigh(self.block) / self.count
         if max(self.count, self.size) * self.size < 2_000_000:

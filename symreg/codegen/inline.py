@@ -7,7 +7,7 @@ runtime's own files are the ones to read.
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -94,12 +94,27 @@ def _module(name: str) -> Module:
     text = (resources.files(package) / f"{stem}.py").read_text("utf-8")
     tree, lines = ast.parse(text), text.splitlines()
     imports, prose = _imports(tree), set(_docstring_lines(tree.body))
+    imported = [each for some in imports.values() for each in some]
+    definitions = [_definition(node) for node in tree.body[1:] if node not in imports]
+    owners = {each.name: each.module for each in imported if each.module.startswith(PACKAGE)}
+    owners |= {own: name for each in definitions for own in each.names}
     return Module(
         (ast.get_docstring(tree) or "").splitlines()[0],
         {n: line for n, line in enumerate(lines) if n not in prose and line.strip()[:1] not in "#"},
-        [each for some in imports.values() for each in some],
-        [_definition(node) for node in tree.body[1:] if node not in imports],
+        imported,
+        [_qualified(each, owners) for each in definitions],
     )
+
+
+def _qualified(definition: Definition, owners: Mapping[str, str]) -> Definition:
+    """It uses only the function that it imports, though another module has one of that name."""
+
+    def full(names: frozenset[str]) -> frozenset[str]:
+        return frozenset(f"{owners[name]}.{name}" if name in owners else name for name in names)
+
+    methods = tuple(_qualified(method, owners) for method in definition.methods)
+    names = definition.names | full(definition.names)
+    return Definition(names, definition.lines, full(definition.uses), methods)
 
 
 def _docstring_lines(body: list[ast.stmt]) -> Iterator[int]:

@@ -188,8 +188,9 @@ _MENDERS = {
             if not any(part is value for value in given):
                 part[..., lost] = 0.0
 ''',
-    "_mend_hessian": """def _mend_hessian(hessian: Any, rare: Any, kernel: Any, *given: Any) -> None:
-    if len(rows := np.flatnonzero(rare)):
-        hessian[..., rows] = _on_rows(rows, kernel, *given)
+    "_mend_hessian": """\
+def _mend_hessian(pairs: Any, is_rare: Any, kernel: Any, *given: Any) -> None:
+    if len(rows := np.flatnonzero(is_rare)):
+        pairs[..., rows] = _on_rows(rows, kernel, *given)
 """,
 }

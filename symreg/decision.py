@@ -1,4 +1,4 @@
-"""Where a model of two classes changes its mind."""
+"""How a model chooses between classes."""
 
 from types import ModuleType
 from typing import Any
@@ -26,3 +26,18 @@ def decision_threshold(module: ModuleType, /, **values: float) -> float:
         if leans[crossings[0] + 1] == 0:
             return float(high)
     return float(low + high) / 2
+
+
+def merits(module: ModuleType, z: Any, /, **values: Any) -> Any:
+    """From a score for each class: log h or, if h is no probability, minus each label's cost."""
+    rows, count = z.shape
+    if module.FACTS["probability"]:
+        return module.predict_log(np.zeros((1, count)), np.empty((rows, 0)), offset=z, **values)
+    return -np.column_stack([module.row_loss(z, np.full(rows, k), **values) for k in range(count)])
+
+
+def ranks_by_score(module: ModuleType, count: int, /, **values: float) -> bool:
+    """Whether, on some trial rows of `count` scores, the higher score is the better guess."""
+    centres, reaches = np.array([[0, 0, 0, -6, 6], [0.1, 1, 9, 2, 2]])[..., None]
+    rises = np.diff(merits(module, centres + reaches * np.linspace(-1, 1, count), **values))
+    return bool((rises >= 0).all() and rises.any())

@@ -1,13 +1,13 @@
 """Applies a fit to rows, with its parameters: fixed, estimated, varied, or taken from columns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
-from symreg.decision import decision_threshold, lean
+from symreg.decision import decision_threshold, lean, merits, ranks_by_score
 from symreg.errors import InputError, suggestion
 from symreg.model.spec import Spec
 
@@ -45,18 +45,31 @@ class Predictor:
     module: ModuleType
     theta: Any
     parameters: Mapping[str, Any]  # a number, or a varied one's coefficients; all finite
+    cuts: Any = None  # between ordered classes
 
     @classmethod
     def of(cls, module: ModuleType, result: Any) -> Self:
-        return cls(module, result.theta, finite_parameters(result))
+        return cls(module, result.theta, finite_parameters(result), cuts_of(result))
 
     def scores(self, inputs: Inputs) -> Any:
-        offset = 0 if inputs.offset is None else np.ravel(inputs.offset)
-        return inputs.X @ self.theta[1:] + self.theta[0] + offset
+        z = inputs.X @ self.theta[1:] + self.theta[0]
+        return z if inputs.offset is None else z + np.reshape(inputs.offset, (-1, *z.shape[1:]))
 
     def predictions(self, inputs: Inputs) -> Any:
+        """h. With classes, it has a column for each."""
+        return self._apply(self.module.predict, inputs)
+
+    def log_predictions(self, inputs: Inputs) -> Any:
+        """Only a model with classes has these."""
+        return self._apply(self.module.predict_log, inputs)
+
+    def _apply(self, predict: Callable[..., Any], inputs: Inputs) -> Any:
         used = {k: v for k, v in self.parameters.items() if k in self.module.FACTS["predictors"]}
-        return self.module.predict(self.theta, inputs.X, **used, **inputs.keywords)
+        return predict(self.theta, inputs.X, **used, **self._cuts_keyword, **inputs.keywords)
+
+    @property
+    def _cuts_keyword(self) -> dict[str, Any]:
+        return {} if self.cuts is None else {"cuts": self.cuts}
 
     def free_values(self, inputs: Inputs) -> dict[str, Any]:
         """Each estimated parameter's value, and each varied one's for every row."""
@@ -67,15 +80,24 @@ class Predictor:
 
     def row_values(self, inputs: Inputs) -> dict[str, Any]:
         """The keywords of the solver's `row_loss` and its kin."""
-        return {**self.parameters, **self.free_values(inputs), **inputs.columns}
+        return {
+            **self.parameters,
+            **self.free_values(inputs),
+            **inputs.columns,
+            **self._cuts_keyword,
+        }
 
     def threshold(self) -> float | None:
         """The score that divides two classes, or None if that differs from row to row."""
+        values = self._deciding_values()
+        return None if values is None else decision_threshold(self.module, **values)
+
+    def _deciding_values(self) -> dict[str, Any] | None:
+        """None if they differ from row to row."""
         modes, names = self.module.FACTS["modes"], deciding_parameters(self.module)
         if any(modes[name] in ("vary", "column") for name in names):
             return None
-        values = {name: value for name, value in self.parameters.items() if name in names}
-        return decision_threshold(self.module, **values)
+        return {name: value for name, value in self.parameters.items() if name in names}
 
     def margins(self, inputs: Inputs, threshold: float | None) -> Any:
         """Positive where the second of two classes is the better guess."""
@@ -85,6 +107,23 @@ class Predictor:
             return self.predictions(inputs) - 0.5
         return lean(self.module, self.scores(inputs), **self.row_values(inputs))
 
+    def merits(self, inputs: Inputs) -> Any:
+        """For a model with classes: m × K, and highest at each row's best guess.
+
+        These are the scores if there is one a class, and they rank the classes as the model does.
+        """
+        values = self._deciding_values() if self.theta.ndim == 2 else None
+        if values is not None and ranks_by_score(self.module, self.theta.shape[1], **values):
+            return self.scores(inputs)
+        if self.cuts is not None or self.module.FACTS["probability"]:
+            return self.log_predictions(inputs)
+        return merits(self.module, self.scores(inputs), **self.row_values(inputs))
+
+
+def cuts_of(result: Any) -> Any:
+    """None unless the classes are ordered."""
+    return getattr(result, "cuts", None)
+
 
 def finite_parameters(result: Any) -> dict[str, Any]:
     """With a stand-in for each that is at an edge."""
@@ -92,7 +131,7 @@ def finite_parameters(result: Any) -> dict[str, Any]:
 
 
 def deciding_parameters(module: ModuleType) -> list[str]:
-    """Those on which the choice between two classes depends."""
+    """Those on which the choice between classes depends."""
     return module.FACTS["predictors" if module.FACTS["probability"] else "loss_parameters"]
 
 

@@ -19,7 +19,6 @@ STAGES += [
     "decision",
     "named",
     "predictor",
-    "covariance",
     "inference",
     "sklearn",
     "tables",

@@ -6,12 +6,14 @@ from argparse import Namespace
 from symreg.cli.common import chosen_spec, emit, protect_inputs
 from symreg.cli.parser import split_names
 from symreg.errors import InputError
-from symreg.predictor import finite_parameters
-from symreg.tables import plot, report
-from symreg.tables.dataset import Roles, read_dataset
+from symreg.predictor import cuts_of, finite_parameters
+from symreg.tables import json_report, plot, report
+from symreg.tables.coding import listed
+from symreg.tables.dataset import read_dataset
 from symreg.tables.fitting import FitOptions, fit_dataset
 from symreg.tables.prediction import predictions_csv
 from symreg.tables.reader import FileOptions, Table
+from symreg.tables.roles import Roles
 from symreg.tables.saved import SavedFit
 
 
@@ -35,6 +37,8 @@ def fit_command(options: Namespace) -> int:
         options.offset,
         _column_sources(options),
         _varied_features(options),
+        options.order,
+        options.baseline,
     )
     data = read_dataset(_table(options), roles, spec)
     settings = FitOptions(
@@ -48,9 +52,14 @@ def fit_command(options: Namespace) -> int:
     fitted = fit_dataset(spec, data, settings)
     result = fitted.result
     if options.format == "json":
-        emit(report.as_json(spec, data, fitted))
+        emit(json_report.as_json(spec, data, fitted))
     else:
         emit(report.as_text(spec, data, fitted, settings))
+    if data.left_out:
+        print(
+            f"warning: a class whose rows have no weight is left out: {listed(data.left_out)}.",
+            file=sys.stderr,
+        )
     if fitted.warning:
         print(f"warning: {fitted.warning}", file=sys.stderr)
     if fitted.validation and fitted.validation.is_still_falling:
@@ -60,8 +69,8 @@ def fit_command(options: Namespace) -> int:
             file=sys.stderr,
         )
     if options.output and result.converged:
-        saved = SavedFit(spec, result.lam, data.schema, result.theta, finite_parameters(result))
-        emit(saved.to_json(), options.output)
+        estimates = result.theta, finite_parameters(result), cuts_of(result)
+        emit(SavedFit(spec, result.lam, data.schema, *estimates).to_json(), options.output)
     elif options.output:
         print(f"{options.output} was not written, since the fit did not converge.", file=sys.stderr)
     if options.plot and fitted.validation:

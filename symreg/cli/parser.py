@@ -1,6 +1,7 @@
 """The commands and their options. The site's command reference is drawn from here."""
 
 import argparse
+import csv
 
 from symreg import __version__
 from symreg.model.choices import FORMATS, TARGETS
@@ -90,8 +91,8 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         metavar="DOMAIN",
-        help="what y may be: real (the default), binary, unit, proportion, nonnegative, positive "
-        "or count",
+        help="what y may be: real (the default), binary, unit, proportion, nonnegative, positive, "
+        "count, classes or ordered",
     )
     _add_adjustments(parser)
 
@@ -169,6 +170,20 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
             option, action="extend", type=split_names, metavar="A,B,…", help=summary
         )
     parser.add_argument(
+        "--order",
+        action="extend",
+        type=_split_levels,
+        metavar="A,B,…",
+        help='the classes of y: from lowest to highest, or the baseline first; "a, b" for a comma',
+    )
+    parser.add_argument(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="COLUMN=LEVEL",
+        help="the level that gets no indicator, or the class that the others are measured from",
+    )
+    parser.add_argument(
         "--weights", metavar="COLUMN", help="a weight of 2 counts as a repeated row"
     )
     parser.add_argument("--offset", metavar="COLUMN", help="added to the score")
@@ -219,10 +234,16 @@ def split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _split_levels(text: str) -> list[str]:
+    """As in a CSV file, quotes protect a comma."""
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [level.strip() for row in rows for level in row if level.strip()]
+
+
 def attach_formulas(arguments: list[str]) -> list[str]:
     """Join each formula to its option, or argparse takes "-y*log(h)" for an option itself."""
     takes_formula = {"--loss", "--density", "--hypothesis", "--penalty", "--gradient", "--hessian"}
-    takes_formula.add("--lam")
+    takes_formula |= {"--lam", "--order"}
     joined: list[str] = []
     for argument in arguments:
         if joined and joined[-1] in takes_formula and not argument.startswith("--"):

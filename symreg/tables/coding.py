@@ -1,13 +1,14 @@
 """Turns a table's columns into numbers: as they are, or as indicators of their levels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symreg.errors import InputError
+from symreg.errors import InputError, suggestion
 from symreg.model.ranges import Labels
 from symreg.tables.reader import Table
 from symreg.tables.spelling import Spellings, folded
@@ -35,6 +36,39 @@ class Column:
     def terms(self) -> list[str]:
         """The names of the columns that it gives X."""
         return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+
+    def with_baseline(self, level: str) -> Column:
+        if not self.levels:
+            raise InputError(
+                f"column {self.name!r} holds numbers, so it has no baseline. If they are "
+                "categories, name it in --categorical."
+            )
+        first = self.levels[self.position(level, "--baseline")]
+        return Column(self.name, (first, *(each for each in self.levels if each != first)))
+
+    def position(self, level: str, option: str) -> int:
+        """Of a level that the user typed after this option. 2 will do for 2.0."""
+        if (found := Spellings(self.levels).position(level)) is not None:
+            return found
+        equal = [k for k, each in enumerate(self.levels) if as_number(each) == as_number(level)]
+        if len(equal) != 1:
+            raise InputError(
+                f"{option} has {level!r}, which column {self.name!r} never holds."
+                f"{suggestion(level, self.levels)} It has {listed(self.levels)}."
+            )
+        return equal[0]
+
+
+def as_number(text: str) -> float:
+    """NaN if it is none."""
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        return np.nan
+
+
+def listed(levels: Sequence[str]) -> str:
+    return ", ".join(repr(level[:40]) for level in levels[:6]) + ", …" * (len(levels) > 6)
 
 
 def terms_of(columns: Sequence[Column]) -> list[str]:
@@ -75,9 +109,32 @@ class Coder:
             raise self.table.error(name, row, "it must be a finite number" + hint * (not is_gap))
         return values
 
-    def learn(self, name: str) -> Column:
+    def has_numbers(self, name: str) -> bool:
         """A column is text only if none of its cells is a number."""
-        if name in self._numbers and not np.isnan(self._numbers[name]).all():
+        return name in self._numbers and not np.isnan(self._numbers[name]).all()
+
+    def only_numbers(self, name: str) -> Array | None:
+        """None unless every cell is one."""
+        return self._numbers[name] if np.isfinite(self._numbers.get(name, np.nan)).all() else None
+
+    def refuse_gaps(
+        self,
+        name: str,
+        texts: Sequence[str | None],
+        positions: Any,
+        allowed: Collection[str] = (),
+        hint: str = "",
+    ) -> None:
+        """`allowed` are texts that look like gaps but are not."""
+        gaps = set(_GAPS) - set(map(folded, filter(None, allowed)))
+        if (is_gap := np.take([folded(text or "") in gaps for text in texts], positions)).any():
+            row = int(np.argmax(is_gap))
+            raise self.table.error(
+                name, row, "it must have a value" + hint * bool(texts[positions[row]])
+            )
+
+    def learn(self, name: str) -> Column:
+        if self.has_numbers(name):
             self.numbers(name, ". If the column holds categories, name it in --categorical")
             return Column(name)
         texts, positions = self.table.levels(name)
@@ -100,17 +157,15 @@ class Coder:
 
     def learn_indicator(self, name: str, one: str | None, advice: str) -> Column:
         """A column for 0 and 1. `one` is the level that means 1, where the texts leave a doubt."""
-        if one is None and not np.isnan(self._numbers[name]).all():
+        if one is None and self.has_numbers(name):
             return Column(name)
         texts, positions = self.table.levels(name)
-        is_gap = np.take([folded(text or "") in _GAPS for text in texts], positions)
-        if is_gap.any():
-            raise self.table.error(name, int(np.argmax(is_gap)), "it must have a value")
+        self.refuse_gaps(name, texts, positions)
         levels = {folded(text): text for text in reversed(texts) if text}
         for pair in _TRUTHS if one is None else ():
             if set(levels) <= set(pair):
                 return Column(name, tuple(levels.get(word, word) for word in pair))
-        shown = ", ".join(map(repr, sorted(levels.values())[:6])) + ", …" * (len(levels) > 6)
+        shown = listed(sorted(levels.values()))
         if len(levels) > 2:
             raise InputError(f"column {name!r} must hold two values at most, but has {shown}.")
         if one is None:

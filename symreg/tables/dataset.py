@@ -1,7 +1,8 @@
 """The arrays that a fit needs, from the columns that the user chose."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,20 +13,9 @@ from symreg.model.spec import Spec
 from symreg.predictor import Inputs, names_in_mode
 from symreg.tables.coding import Array, Coder, Column, terms_of
 from symreg.tables.reader import Table
+from symreg.tables.response import Response
+from symreg.tables.roles import Roles
 from symreg.tables.schema import Schema, level_advice
-
-
-@dataclass(frozen=True)
-class Roles:
-    response: str
-    features: Sequence[str] | None = None  # by default, every column with no other role
-    exclude: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    weights: str | None = None
-    offset: str | None = None
-    # By parameter. By default a column goes by its own name, and a varied one has z's features.
-    columns: Mapping[str, str] = field(default_factory=dict)
-    varied: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +23,9 @@ class Dataset:
     table: Table
     schema: Schema
     inputs: Inputs
-    y: Array
+    y: Any  # numbers, or the positions of classes
     weights: Array | None
+    left_out: tuple[str, ...]  # classes whose rows have no weight
 
 
 @dataclass(frozen=True)
@@ -56,6 +47,8 @@ def read_dataset(table: Table, roles: Roles, spec: Spec) -> Dataset:
     response = table.find(roles.response)
     weights, offset = (name and table.find(name) for name in (roles.weights, roles.offset))
     sources = [_source(table, p, roles) for p in spec.parameters if p.mode == "column"]
+    if offset and spec.labels == "classes":
+        raise InputError("--offset is one column, but this model has a score for each class.")
     amounts = [name for name in (weights, offset) if name] + [each.column for each in sources]
     names = _feature_names(table, roles, [response, *amounts])
     varied = {
@@ -72,9 +65,17 @@ def read_dataset(table: Table, roles: Roles, spec: Spec) -> Dataset:
     categorical = set(_found(table, roles.categorical))
     numeric = [name for name in [*every, response] if name not in categorical]
     coder = Coder(table, list(dict.fromkeys(numeric + amounts)))
-    learnt = {name: coder.learn(name) for name in every}
+    learnt, baselines = {name: coder.learn(name) for name in every}, roles.baselines_in(table)
+    weighting, labels = _weights(coder, weights) if weights else None, LABELS[spec.labels]
+    choices = response in categorical, roles.order, baselines.pop(response, None)
+    labelled = Response(response, labels, *choices).read(coder, weighting)
+    for name, level in baselines.items():
+        if name not in learnt:
+            raise InputError(f"--baseline names {name!r}, which is neither a feature nor y.")
+        learnt[name] = learnt[name].with_baseline(level)
     schema = Schema(
-        _response(coder, response),
+        labelled.column,
+        labels,
         [learnt[name] for name in names],
         offset,
         {source.parameter.name: source.learn(coder) for source in sources},
@@ -82,9 +83,8 @@ def read_dataset(table: Table, roles: Roles, spec: Spec) -> Dataset:
     )
     if len(set(terms := terms_of(schema.all_features))) < len(terms):
         raise InputError("an indicator has the same name as another column; rename that column.")
-    y = coder.values(schema.response, LABELS[spec.labels], "for this model it")
-    weighting = _weights(coder, weights) if weights else None
-    return Dataset(table, schema, schema.inputs(coder, spec, schema.columns), y, weighting)
+    inputs = schema.inputs(coder, spec, schema.columns)
+    return Dataset(table, schema, inputs, labelled.y, weighting, labelled.left_out)
 
 
 def _found(table: Table, names: Sequence[str]) -> list[str]:
@@ -106,14 +106,6 @@ def _source(table: Table, parameter: Parameter, roles: Roles) -> _Source:
     if not parameter.values.is_binary:
         raise InputError(f"{text!r} is not a column, and only a binary parameter takes a level.")
     return _Source(parameter, table.find(column), level.strip())
-
-
-def _response(coder: Coder, name: str) -> Column:
-    column = coder.learn(name)
-    if len(column.levels) not in (0, 2):
-        shown = ", ".join(map(repr, column.levels[:5]))
-        raise InputError(f"the response {name!r} must be numbers or two texts, but it has {shown}.")
-    return column
 
 
 def _weights(coder: Coder, name: str) -> Array:

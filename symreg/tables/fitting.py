@@ -11,6 +11,9 @@ import numpy as np
 
 from symreg.errors import InputError
 from symreg.inference import Inference, NoInference, inference_for
+from symreg.inference.classes import has_baseline
+from symreg.inference.result import against
+from symreg.inference.sample import Sample
 from symreg.loading import load
 from symreg.model.spec import Spec
 from symreg.named import NamedColumns
@@ -33,6 +36,7 @@ class FitOptions:
 @dataclass(frozen=True, eq=False)
 class Fitted:
     result: Any  # the solver's, with its coefficients in the original units
+    baseline: int | None  # the class from whose coefficients the others' are measured
     validation: Validation | None
     inference: Inference | None
     no_inference: str  # why not
@@ -46,6 +50,7 @@ def fit_dataset(spec: Spec, data: Dataset, options: FitOptions) -> Fitted:
         "fit_intercept": options.fit_intercept,
         "tol": options.tol,
         "max_iter": options.max_iter,
+        **data.schema.keywords,
     }
     named = _named(scaled)
     keywords = {"sample_weight": data.weights, **named.keywords, **settings}
@@ -59,13 +64,14 @@ def fit_dataset(spec: Spec, data: Dataset, options: FitOptions) -> Fitted:
             result = module.fit(named.X, data.y, **strength, **keywords)
     result = spreads.restore(result) if spreads else result
     warning = result.message * any(str(each.message) == result.message for each in caught)
+    baseline = 0 if has_baseline(module) else None
+    result = replace(result, theta=against(result.theta, baseline))
+    sample = Sample.of(data.inputs, data.y, data.weights, options.fit_intercept)
     try:
-        inference = inference_for(
-            spec, result, data.inputs, data.y, data.weights, options.fit_intercept
-        )
+        inference = inference_for(spec, result, sample, baseline)
     except NoInference as reason:
-        return Fitted(result, validation, None, str(reason), warning)
-    return Fitted(result, validation, inference, "", warning)
+        return Fitted(result, baseline, validation, None, str(reason), warning)
+    return Fitted(result, baseline, validation, inference, "", warning)
 
 
 @contextmanager
@@ -114,7 +120,7 @@ class _Spreads:
             }
             for by_name in (result.parameters, result.edges)
         )
-        theta = result.theta / np.append(1, self.of_z)
+        theta = (result.theta.T / np.append(1, self.of_z)).T
         return replace(result, theta=theta, parameters=parameters, edges=edges)
 
 

@@ -11,14 +11,18 @@ import numpy as np
 
 from symreg.errors import InputError
 from symreg.model.parameter import Parameter
+from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec, from_table
 from symreg.predictor import names_in_mode
 from symreg.tables.coding import Array, Column, terms_of
 from symreg.tables.schema import Schema
 
 FORMAT = "symreg-fit"
-VERSION = 2  # version 1 had only fixed parameters, and so neither "columns" nor "parameters"
+# Version 2 added "columns" and "parameters", and version 3 classes. A fit with no classes is still
+# written as version 2, which older releases open.
+VERSION = 3
 
+_SCORE_KEYS = "intercept", "coefficients"
 _KINDS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
@@ -29,18 +33,20 @@ class SavedFit:
     schema: Schema
     theta: Array
     parameters: Mapping[str, Any]  # those that were fitted; all finite
+    cuts: Array | None
 
     def to_json(self) -> str:
         schema = self.schema
         content = {
             "format": FORMAT,
-            "version": VERSION,
+            "version": VERSION if schema.classes else 2,
             "model": self.spec.to_table(),
             "lam": self.lam,
             "response": vars(schema.response),
             "offset": schema.offset,
             "columns": {name: vars(column) for name, column in schema.columns.items()},
-            **_score_entry(schema.features, self.theta),
+            **_score_entry(schema.features, self.theta, schema.scored_classes),
+            **({} if self.cuts is None else {"cuts": self.cuts.tolist()}),
             "parameters": {
                 name: _score_entry(schema.varied[name], value) if name in schema.varied else value
                 for name, value in self.parameters.items()
@@ -72,13 +78,15 @@ class SavedFit:
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> SavedFit:
         spec = from_table(_item(content, "model", dict))
-        features, theta = _score(content)
+        labels, features = LABELS[spec.labels], _features(content)
+        response = _classes(content) if labels.has_classes else _one_column(content, "response")
         varied: dict[str, list[Column]] = {}
         parameters: dict[str, Any] = {}
         for p in (p for p in spec.parameters if p.is_free):
             entries = _item(content, "parameters", dict)
             if p.mode == "vary":
-                varied[p.name], parameters[p.name] = _score(_item(entries, p.name, dict))
+                varied[p.name] = _features(entry := _item(entries, p.name, dict))
+                parameters[p.name] = _coefficients(entry, varied[p.name])
             else:
                 parameters[p.name] = _estimate(entries, p)
         columns = {
@@ -86,12 +94,21 @@ class SavedFit:
             for name in names_in_mode(spec, "column")
         }
         offset = None if _item(content, "offset") is None else _item(content, "offset", str)
-        schema = Schema(_one_column(content, "response"), features, offset, columns, varied)
-        return cls(spec, _item(content, "lam"), schema, theta, parameters)
+        schema = Schema(response, labels, features, offset, columns, varied)
+        if offset is not None and schema.scored_classes:
+            raise InputError("a model with a score for each class cannot have an offset.")
+        theta = _coefficients(content, features, schema.scored_classes)
+        cuts = _cuts(content, len(schema.cut_names)) if schema.cut_names else None
+        return cls(spec, _item(content, "lam"), schema, theta, parameters, cuts)
 
 
-def by_term(features: Sequence[Column], values: Array) -> dict[str, Any]:
-    """One score's coefficients, or a figure for each of them."""
+def by_term(
+    features: Sequence[Column], values: Array, classes: Sequence[str] = ()
+) -> dict[str, Any]:
+    """A score's coefficients, or a figure for each; by class, if each has a column of `values`."""
+    if classes:
+        scores = {name: by_term(features, values[:, k]) for k, name in enumerate(classes)}
+        return {key: {name: scores[name][key] for name in classes} for key in _SCORE_KEYS}
     intercept, *rest = values.tolist()
     return {
         "intercept": intercept,
@@ -99,17 +116,43 @@ def by_term(features: Sequence[Column], values: Array) -> dict[str, Any]:
     }
 
 
-def _score_entry(features: Sequence[Column], coefficients: Array) -> dict[str, Any]:
-    return {"features": [vars(column) for column in features], **by_term(features, coefficients)}
+def _score_entry(
+    features: Sequence[Column], values: Array, classes: Sequence[str] = ()
+) -> dict[str, Any]:
+    return {"features": [vars(column) for column in features], **by_term(features, values, classes)}
 
 
-def _score(entry: Any) -> tuple[list[Column], Array]:
-    features = [_column(each) for each in _item(entry, "features", list)]
+def _features(entry: Any) -> list[Column]:
+    return [_column(each) for each in _item(entry, "features", list)]
+
+
+def _coefficients(entry: Any, features: Sequence[Column], classes: Sequence[str] = ()) -> Array:
+    """The reverse of `by_term`."""
+    if classes:
+        parts = {key: _item(entry, key, dict) for key in _SCORE_KEYS}
+        if any(part.keys() != set(classes) for part in parts.values()):
+            raise InputError("its coefficients do not match its classes.")
+        scores = ({key: part[name] for key, part in parts.items()} for name in classes)
+        return np.column_stack([_coefficients(score, features) for score in scores])
     terms, coefficients = terms_of(features), _item(entry, "coefficients", dict)
     values = [_number(entry, "intercept"), *(_number(coefficients, term) for term in terms)]
     if sorted(terms) != sorted(coefficients):
         raise InputError("its coefficients do not match its features.")
-    return features, np.array(values)
+    return np.array(values)
+
+
+def _classes(content: Any) -> Column:
+    response = _column(_item(content, "response"))
+    if not len(set(response.levels)) == len(response.levels) > 1:
+        raise InputError("its response must have two classes or more, all different.")
+    return response
+
+
+def _cuts(content: Any, count: int) -> Array:
+    cuts = np.array([_number({"cuts": each}, "cuts") for each in _item(content, "cuts", list)])
+    if len(cuts) != count or (np.diff(cuts) < 0).any():
+        raise InputError(f"it must have {count} cuts, in increasing order.")
+    return cuts
 
 
 def _estimate(entries: Any, parameter: Parameter) -> float:

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
+from symreg.model.ranges import Labels
 from symreg.model.spec import Spec
 from symreg.predictor import Inputs
 from symreg.tables.coding import Coder, Column, terms_of
@@ -11,6 +14,7 @@ from symreg.tables.coding import Coder, Column, terms_of
 @dataclass(frozen=True)
 class Schema:
     response: Column
+    labels: Labels
     features: list[Column]
     offset: str | None
     columns: Mapping[str, Column] = field(default_factory=dict)  # by parameter
@@ -19,6 +23,26 @@ class Schema:
     @property
     def terms(self) -> list[str]:
         return terms_of(self.features)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """In the solver's order. A model for 0 and 1 has none, whatever y's texts."""
+        return self.response.levels if self.labels.has_classes else ()
+
+    @property
+    def scored_classes(self) -> tuple[str, ...]:
+        """Those of θ's columns, if each class has a score of its own."""
+        return self.classes if self.labels.name == "classes" else ()
+
+    @property
+    def cut_names(self) -> list[str]:
+        ordered = self.classes if self.labels.name == "ordered" else ()
+        return [f"{below}|{above}" for below, above in pairwise(ordered)]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For a solver's `fit` and `path`."""
+        return {"classes": list(self.classes)} if self.classes else {}
 
     @property
     def all_features(self) -> list[Column]:

@@ -15,7 +15,7 @@ from symreg.tables.dataset import Dataset
 @dataclass(frozen=True, eq=False)
 class Validation:
     lams: Array
-    terms: list[str]  # of z, and then of each varied parameter
+    terms: list[str]  # of z (for each class, if it has its own), and then of each varied parameter
     coefficients: Array  # one row for each λ, on all the data
     losses: Array  # one row for each fold: the mean loss on the rows held out
 
@@ -33,26 +33,30 @@ def validate(
     module: ModuleType, data: Dataset, path: list[Any], count: int, settings: dict[str, Any]
 ) -> Validation:
     lams, varied = np.array([fit.lam for fit in path]), data.schema.varied
+    terms = data.schema.terms
+    terms = [f"{name}: {term}" for term in terms for name in data.schema.scored_classes] or terms
     own = [f"{name}: {term}" for name in varied for term in terms_of(varied[name])]
     coefficients = [
-        np.concatenate([fit.coef, *(finite_parameters(fit)[name][1:] for name in varied)])
+        np.concatenate([fit.coef.ravel(), *(finite_parameters(fit)[name][1:] for name in varied)])
         for fit in path
     ]
     losses = _held_out_losses(module, data, lams, count, settings)
-    return Validation(lams, data.schema.terms + own, np.array(coefficients), losses)
+    return Validation(lams, terms + own, np.array(coefficients), losses)
 
 
 def _held_out_losses(
     module: ModuleType, data: Dataset, lams: Array, count: int, settings: dict[str, Any]
 ) -> Array:
     weights = np.ones(len(data.y)) if data.weights is None else data.weights
-    usable = np.flatnonzero(weights)
-    if not 2 <= count <= len(usable):
+    tested = usable = np.flatnonzero(weights)
+    if data.schema.classes:  # with its only row held out, a class is impossible at every λ
+        tested = usable[np.bincount(data.y[usable])[data.y[usable]] > 1]
+    if not 2 <= count <= len(tested):
         raise InputError(
-            f"--cv takes from 2 folds to one for each row ({len(usable)}), not {count}."
+            f"--cv takes from 2 folds to one for each row ({len(tested)}), not {count}."
         )
     # Dealing shuffled rows in the order of their labels gives every fold its share of each class.
-    shuffled = np.random.default_rng(0).permutation(usable)
+    shuffled = np.random.default_rng(0).permutation(tested)
     dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
     # Only the ranking of the λs is used, and that needs few digits.
     settings = {**settings, "tol": max(settings["tol"], 1e-6)}

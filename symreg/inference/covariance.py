@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symreg.errors import require
+from symreg.errors import InputError, require
 
 Array = NDArray[np.float64]
 
 BLOCK_ROWS = 8192
+INVERSE_HESSIAN, SANDWICH = "the inverse Hessian", "the sandwich estimate (HC0)"
+
+
+class NoInference(InputError):
+    """The fit has no standard errors; the message says why."""
 
 
 class Design:
@@ -73,11 +78,11 @@ def uncentred(designs: Sequence[Design], covariance: Array) -> Array:
     return undo @ covariance @ undo.T
 
 
-def inverse_of(hessian: Array) -> Array | None:
-    """None unless it is safely positive definite."""
+def inverse_of(hessian: Array) -> Array:
+    """It must be safely positive definite."""
     unit = np.sqrt(np.abs(hessian.diagonal()))
     if unit.all() and np.isfinite(hessian).all():
         values, vectors = np.linalg.eigh(hessian / np.outer(unit, unit))
         if values[0] > 1e-12 * values[-1]:
             return (vectors / values) @ vectors.T / np.outer(unit, unit)
-    return None
+    raise NoInference("the Hessian is singular, or too nearly so to give standard errors.")

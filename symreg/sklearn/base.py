@@ -1,15 +1,17 @@
-"""scikit-learn estimators over the generated solvers."""
+"""What the regressor and the classifier share: settings, checks, and the call of the solver."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import validation
 
 from symreg.api import ModelName
-from symreg.errors import InputError, require, suggestion
+from symreg.errors import InputError, suggestion
 from symreg.loading import load
 from symreg.model.ranges import LABELS
 from symreg.model.spec import Spec, resolve
@@ -19,15 +21,9 @@ from symreg.predictor import (
     Predictor,
     checked_columns,
     checked_features,
-    deciding_parameters,
+    cuts_of,
     names_in_mode,
 )
-
-require("sklearn", "sklearn")
-
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
-from sklearn.utils import multiclass, validation  # noqa: E402
-from sklearn.utils.metaestimators import available_if  # noqa: E402
 
 _TINY = 1_000  # entries of X
 _FORMULA_CHOICES = ("loss", "density", "hypothesis", "labels", "penalty")
@@ -38,8 +34,9 @@ class _Features(BaseEstimator):
     """Keeps the names and the count of one parameter's features, as an estimator does X's."""
 
 
-class _Estimator(BaseEstimator):
+class Estimator(BaseEstimator):
     _default_model: str
+    _cuts: Any = None
 
     def __init__(
         self,
@@ -76,10 +73,9 @@ class _Estimator(BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _spec(self) -> Spec:
+    def _spec(self, default: str | None = None) -> Spec:
         """Values of declared parameters go to the solver, so a search over them derives once."""
-        is_default = all(choice is None for choice in (self.model, self.loss, self.density))
-        model = self._default_model if is_default else self.model
+        model = (default or self._default_model) if self._is_default else self.model
         formulas = {key: getattr(self, key) for key in _FORMULA_CHOICES}
         spec = resolve(model, **formulas, **{key: getattr(self, key) for key in _PARAMETER_CHOICES})
         usual = {p.name: p.default for p in resolve(model, **formulas).parameters}
@@ -91,8 +87,12 @@ class _Estimator(BaseEstimator):
         )
         return replace(spec, parameters=tuple(parameters))
 
-    def _fit(self, inputs: Inputs, y: Any, sample_weight: Any) -> None:
-        self.spec_ = spec = self._spec()
+    @property
+    def _is_default(self) -> bool:
+        return all(choice is None for choice in (self.model, self.loss, self.density))
+
+    def _fit(self, spec: Spec, inputs: Inputs, y: Any, sample_weight: Any, **options: Any) -> None:
+        self.spec_, labels = spec, LABELS[spec.labels]
         fixed = {k: v for k, v in (self.params or {}).items() if k in names_in_mode(spec, "fixed")}
         if sample_weight is not None and np.asarray(sample_weight).ndim != 1:
             raise ValueError("sample_weight must be one-dimensional")
@@ -104,7 +104,7 @@ class _Estimator(BaseEstimator):
         if (
             X.shape[0] * X.shape[1] <= _TINY
             and is_plain
-            and not LABELS[spec.labels].outside(y).any()
+            and (labels.has_classes or not labels.outside(y).any())
         ):
             X, y, sample_weight = _canonical(X, y, sample_weight)
         inputs = self._completed(replace(inputs, X=X), None)
@@ -117,6 +117,7 @@ class _Estimator(BaseEstimator):
             fit_intercept=self.fit_intercept,
             tol=self.tol,
             max_iter=self.max_iter,
+            **options,
             **fixed,
             **inputs.keywords,
             **({"lam": self.lam} if spec.penalty else {}),
@@ -124,7 +125,7 @@ class _Estimator(BaseEstimator):
         self.theta_, self.objective_ = result.theta, result.objective
         self.converged_, self.n_iter_ = result.converged, max(result.iterations, 1)
         self.parameters_, self.edges_ = result.parameters, result.edges
-        self.log_likelihood_ = result.log_likelihood
+        self.log_likelihood_, self._cuts = result.log_likelihood, cuts_of(result)
         self._fixed = {k: v for k, v in fixed.items() if k in self._module.FACTS["loss_parameters"]}
 
     @property
@@ -133,7 +134,8 @@ class _Estimator(BaseEstimator):
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self._module, self.theta_, self._fixed | self.parameters_ | self.edges_)
+        parameters = self._fixed | self.parameters_ | self.edges_
+        return Predictor(self._module, self.theta_, parameters, self._cuts)
 
     def _checked(self, X: Any, *y: Any, **options: Any) -> Any:
         # The solver finds a NaN in a pass over X that it makes anyway.
@@ -212,96 +214,6 @@ class _Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        return tags
-
-
-class Regressor(RegressorMixin, _Estimator):
-    """Any loss and penalty as a regressor; least squares by default. It predicts h.
-
-    It takes the choices of `symreg.solver`, the penalty's strength `lam`, and the options of a
-    generated `fit`. `vary` may map each name to some columns of X. Once fitted it has `coef_`,
-    `intercept_`, `parameters_`, `edges_`, `log_likelihood_`, `objective_` and `converged_`.
-    """
-
-    _default_model = "linear"
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        offset: Any = None,
-        *,
-        features: Any = None,
-        **columns: Any,
-    ) -> Self:
-        X, y = self._checked(X, y, y_numeric=True)
-        self._fit(Inputs(X, offset, columns, features), y, sample_weight)
-        self.intercept_, self.coef_ = float(self.theta_[0]), self.theta_[1:]
-        return self
-
-    def predict(self, X: Any, offset: Any = None, *, features: Any = None, **columns: Any) -> Any:
-        return self._predictions(Inputs(X, offset, columns, features))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        with suppress(InputError):  # bad settings are for `fit` to report
-            spec = self._spec()
-            tags.target_tags.positive_only = LABELS[spec.labels].range.low == 0
-            # The mean is what R² rewards, and only a likelihood is sure to aim for it.
-            tags.regressor_tags.poor_score = spec.likelihood == "none"
-        return tags
-
-
-class Classifier(ClassifierMixin, _Estimator):
-    """Any loss for labels 0 and 1 as a classifier of two classes; logistic by default.
-
-    It takes what `Regressor` does. It has `predict_proba` if h lies between 0 and 1.
-    """
-
-    _default_model = "logistic"
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, features: Any = None, **columns: Any
-    ) -> Self:
-        X, y = self._checked(X, y)
-        self.classes_ = np.unique(y)
-        multiclass.check_classification_targets(self.classes_ if len(self.classes_) <= 2 else y)
-        if len(self.classes_) > 2:
-            raise ValueError(
-                f"Only binary classification is supported. y has {len(self.classes_)} classes."
-            )
-        if len(self.classes_) < 2:
-            raise ValueError("A classifier needs two classes, but y has only one class.")
-        labels = (y == self.classes_[1]).astype(float)
-        self._fit(Inputs(X, None, columns, features), labels, sample_weight)
-        self.intercept_, self.coef_ = self.theta_[:1], self.theta_[None, 1:]
-        self.threshold_ = self._predictor.threshold()
-        return self
-
-    def decision_function(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
-        """The score, less the score at which both classes cost the same.
-
-        If that differs by row, it is h − ½, or else how much less the second class costs.
-        """
-        inputs = self._new_rows(Inputs(X, None, columns, features), deciding_parameters)
-        validation.assert_all_finite(inputs.X)
-        return self._predictor.margins(inputs, self.threshold_)
-
-    def predict(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
-        is_second = self.decision_function(X, features=features, **columns) > 0
-        return self.classes_[is_second.astype(int)]
-
-    @available_if(
-        lambda self: load(getattr(self, "spec_", None) or self._spec()).FACTS["probability"]
-    )
-    def predict_proba(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
-        probability = self._predictions(Inputs(X, None, columns, features))
-        return np.column_stack([1 - probability, probability])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         return tags
 
 

@@ -42,6 +42,7 @@ nav:
   - Guides:
       - guides/own-loss.md
       - guides/likelihoods.md
+      - guides/classes.md
       - guides/check.md
       - guides/textbook.md
       - guides/python.md

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 
+@np.errstate(invalid="ignore")  # outside the domain both labels cost infinitely much
 def lean(module: ModuleType, z: Any, /, **values: Any) -> Any:
     """How far h is above ½ or, if h is no probability, how much less the label 1 costs than 0."""
     if module.FACTS["probability"]:

@@ -13,7 +13,10 @@ from functools import cache, partial, update_wrapper
 from types import ModuleType
 from typing import Any, Self
 
-_SHARED_CLASSES = ("FitWarning", "Result", "DescentResult")
+_SHARED_CLASSES = {
+    **dict.fromkeys(("FitWarning", "Result", "DescentResult"), "symreg.runtime.result"),
+    **dict.fromkeys(("OrderedResult", "OrderedDescentResult"), "symreg.runtime.ordered.result"),
+}
 
 
 class _Function(partial[Any]):
@@ -40,7 +43,7 @@ def module_from(source: str) -> ModuleType:
     exec(compile(source, filename, "exec"), namespace)
     for public in namespace.get("__all__") or [key for key in namespace if key[0] != "_"]:
         if public in _SHARED_CLASSES:
-            namespace[public] = getattr(importlib.import_module("symreg.runtime.result"), public)
+            namespace[public] = getattr(importlib.import_module(_SHARED_CLASSES[public]), public)
         elif inspect.isfunction(function := namespace[public]):
             namespace[public] = update_wrapper(_Function(function), function)
     return module

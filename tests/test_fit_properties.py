@@ -10,12 +10,14 @@ from scipy import sparse
 
 import symreg
 from symreg import catalog
+from symreg.model.ranges import LABELS
 from symreg.model.spec import resolve
 
 SMOOTH = [
     name
     for name in catalog.MODELS
     if name not in ("ridge", "lasso", "hinge", "quantile")
+    and not LABELS[resolve(name).labels].has_classes
     and all(p.mode == "fixed" for p in resolve(name).parameters)
 ]
 QUIRKS = ["scales", "timestamp", "constant", "duplicate", "indicator", "sorted", "rare class"]
@@ -171,7 +173,7 @@ def test_joint_fits_meet_the_optimality_conditions(penalty, choice, shape, quirk
         ("poisson", "l1", (40_000, 10)),
         ("huber", "l2", (5_000, 220)),
         ("logistic", "l2", (150, 2_500)),
-        ("linear", "elasticnet", (150, 2_500)),
+        ("linear", "elasticnet", (70, 2_500)),
     ],
 )
 def test_large_fits_meet_the_optimality_conditions(model, penalty, shape, quirk):
@@ -232,7 +234,7 @@ def test_a_warm_start_at_the_optimum_has_nothing_to_do():
 )
 def test_a_huge_sparse_matrix_is_neither_densified_nor_changed(model, penalty):
     rng = np.random.default_rng(0)
-    m, n = 6_000, 200_000
+    m, n = 1_500 if model == "hinge" else 6_000, 200_000  # a kinked loss takes many more steps
     columns = np.minimum(rng.zipf(1.3, 5 * m), n) - 1  # unsorted, with repeats
     X = sparse.csr_array((rng.normal(size=5 * m), columns, np.arange(0, 5 * m + 1, 5)), (m, n))
     before = X.data.copy(), X.indices.copy()

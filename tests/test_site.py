@@ -29,6 +29,14 @@ BADLY_FITTED = """() => [...document.querySelectorAll('.maths svg')].filter(svg 
 TEXT_OF = "selector => [...document.querySelectorAll(selector)].map(each => each.innerText)"
 # Otherwise every page would index the whole site afresh. Search has a test of its own.
 NO_SEARCH = "window.Worker = class extends EventTarget { postMessage() {} }"
+# Pages differ only in their articles, and loading the theme for each would take four times as long.
+SHOW_ARTICLE = """async address => {
+    const html = await (await fetch(address)).text(), article = document.querySelector('article');
+    article.innerHTML = html.match(/<article[^>]*>(.*)<[/]article>/s)[1];
+    for (const table of article.querySelectorAll('table:not([class])'))  // as the theme does
+        table.outerHTML = `<div class="md-typeset__scrollwrap">
+            <div class="md-typeset__table">${table.outerHTML}</div></div>`;
+}"""
 UNDEFINED_GLYPHS = """() => [...document.querySelectorAll('.maths use')]
     .map(use => use.href.baseVal).filter(name => !document.getElementById(name.slice(1)))"""
 
@@ -112,8 +120,9 @@ def test_a_second_build_derives_and_typesets_nothing(site, tmp_path):
 def test_every_page_fits_a_phone(page, site, address):
     page.set_viewport_size({"width": 375, "height": 700})
     page.add_init_script(NO_SEARCH)
+    page.goto(address + "catalog/linear/")
     for path in sorted(site.rglob("index.html")):
-        page.goto(address + path.relative_to(site).as_posix())
+        page.evaluate(SHOW_ARTICLE, address + path.relative_to(site).as_posix())
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
         assert not page.evaluate(BADLY_FITTED), path
         assert not page.evaluate(UNDEFINED_GLYPHS), path

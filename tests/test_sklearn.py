@@ -28,6 +28,8 @@ from symreg.sklearn import Classifier, Regressor
         Classifier(penalty="l2", lam=1),
         Classifier("hinge", penalty="l2"),
         Classifier("cloglog", penalty="elasticnet"),
+        Classifier("softmax_focal", penalty="l1"),
+        Classifier("ordinal"),
     ],
     ids=str,
 )
@@ -55,11 +57,6 @@ def test_a_parallel_search_over_a_pipeline():
     search = GridSearchCV(pipeline, grid, n_jobs=2, error_score="raise").fit(X, y)
     assert search.best_params_["regressor__lam"] == 0.1
     assert search.best_score_ > 0.45
-
-
-def test_three_classes_get_a_clear_error():
-    with pytest.raises(ValueError, match=r"Only binary.*3 classes"):
-        Classifier().fit(*datasets.load_iris(return_X_y=True))
 
 
 def test_only_a_probability_has_predict_proba():
@@ -117,6 +114,9 @@ def test_a_classifier_whose_threshold_differs_by_row():
     )
     ours = pickle.loads(pickle.dumps(ours.fit(X, y, guess=floor)))
     assert ours.predict_proba(X, guess=floor)[:, 1] == pytest.approx(chance(best), abs=1e-4)
+    logs = ours.predict_log_proba([[-1e4], [1e4]], guess=[0.1, 0.4])
+    assert logs[0] == pytest.approx(np.log([0.9, 0.1]))
+    assert logs[1, 0] == pytest.approx(np.log(0.6) - ours.theta_ @ [1, 1e4])
     assert (ours.predict(X, guess=floor) == (chance(best) > 0.5)).all()
     with pytest.raises(ValueError, match="guess="):
         ours.predict(X)

@@ -87,7 +87,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--density", metavar="FORMULA", help="in place of a loss: the probability or density of y"
     )
-    parser.add_argument("--hypothesis", metavar="FORMULA", help="h as a formula in z (default: z)")
+    parser.add_argument(
+        "--hypothesis",
+        metavar="FORMULA",
+        help="h as a formula in z (default: z); for ordered classes, a distribution function",
+    )
     parser.add_argument(
         "--labels",
         metavar="DOMAIN",

@@ -27,9 +27,9 @@ def ordered_inference(module: ModuleType, fit: Any, sample: Sample) -> Inference
     indicators = Design(sparse.eye_array(count, format="csr")[y], has_intercept=False)
     designs = [features := Design(sample.inputs.X), indicators, indicators]
     width = features.size - 1
-    ties = sparse.block_diag(
-        [np.eye(width + 1, width, -1), np.vstack([np.eye(count, count - 1, k) for k in (-1, 0)])]
-    ).tocsr()
+    # From θ and the cuts to those designs' coefficients, of which no intercept is used.
+    below_and_above = np.vstack([np.eye(count, count - 1, shift) for shift in (-1, 0)])
+    ties = sparse.block_diag([sparse.eye_array(width + 1, width, k=-1), below_and_above], "csr")
 
     def total(by_row: Array) -> Array:
         return ties.T @ gram(designs, weights * by_row) @ ties

@@ -193,10 +193,6 @@ class Estimator(BaseEstimator):
         X = self._checked(given.X, reset=False)
         return self._completed(replace(given, X=X), needed(self._module))
 
-    def _predictions(self, given: Inputs) -> Any:
-        inputs = self._new_rows(given, lambda module: module.FACTS["predictors"])
-        return self._predictor.predictions(inputs)
-
     def predict_parameters(self, X: Any, *, features: Any = None) -> dict[str, Any]:
         """Each estimated parameter's value, and each varied one's for every row."""
         given = Inputs(X, features=features)

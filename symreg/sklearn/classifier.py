@@ -17,7 +17,7 @@ from symreg.model.spec import Spec
 from symreg.predictor import Inputs, deciding_parameters
 from symreg.sklearn.base import Estimator
 from symreg.sklearn.labels import class_order, classes_of, declared_order, row_weights
-from symreg.sklearn.two_classes import log_probabilities
+from symreg.sklearn.two_classes import log_probabilities, probabilities
 
 
 def _has_classes(spec: Spec) -> bool:
@@ -130,8 +130,10 @@ class Classifier(ClassifierMixin, Estimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any, *, features: Any = None, **columns: Any) -> Any:
-        h = self._predictions(Inputs(X, None, columns, features))
-        return self._sorted(h) if _has_classes(self.spec_) else np.column_stack([1 - h, h])
+        inputs = self._new_rows(Inputs(X, None, columns, features), deciding_parameters)
+        if _has_classes(self.spec_):
+            return self._sorted(self._predictor.predictions(inputs))
+        return probabilities(self.spec_, self._predictor, inputs)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any, *, features: Any = None, **columns: Any) -> Any:

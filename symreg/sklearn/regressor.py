@@ -39,7 +39,9 @@ class Regressor(RegressorMixin, Estimator):
         return self
 
     def predict(self, X: Any, offset: Any = None, *, features: Any = None, **columns: Any) -> Any:
-        return self._predictions(Inputs(X, offset, columns, features))
+        given = Inputs(X, offset, columns, features)
+        inputs = self._new_rows(given, lambda module: module.FACTS["predictors"])
+        return self._predictor.predictions(inputs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -58,16 +58,13 @@ def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dic
 
 
 def _of_link(calculus: OrderedCalculus, kernels: Kernels, writer: Writer) -> Iterator[Function]:
-    row, (g, *slopes) = calculus.binary.row, calculus.link
-    z, h = row.symbols.z, row.symbols.h
-    # A polynomial in g costs next to nothing, but other forms in g fail where it rounds to 1.
-    if not all(slope.is_polynomial(h) for slope in slopes):
-        slopes = [first := row.tidy(derivative(g, z)), row.tidy(derivative(first, z))]
-    forms = (with_plain_logs(form.xreplace({h: g})) for form in (g, *slopes))
+    row, g, z = calculus.binary.row, calculus.model.hypothesis, calculus.model.symbols.z
+    slope = row.tidy(derivative(g, z))  # in z, since a form in g fails where that rounds to 1
+    forms = map(with_plain_logs, (g, slope, row.tidy(derivative(slope, z))))
     named = dict(zip(("value", "slope", "curvature"), forms, strict=True))
     arrays = {z: "z"} | {column: column.name for column in row.symbols.columns[1:]}
     code = writer.keep(program.build(named, arrays, taken=[*writer.taken, "z"]))
-    summary = "g and its two derivatives. They are quick, but lose digits in the tails."
+    summary = "g and its two derivatives. They are quick, but may lose digits in the tails."
     yield Function("_link_terms", summary, _THREE, code, ("z: Array",))
     summary = "−log g if y is 1, or −log(1 − g) if y is 0; and two derivatives, in stable forms."
     yield Function("_tail_terms", summary, _THREE, writer.keep(kernels.program()))

@@ -28,7 +28,7 @@ class Survey(NamedTuple):
     log_odds: Array
     median: float
     spread: float  # between the quartiles
-    is_plain: bool  # g as typed is right to its last few places
+    is_plain: bool  # g and g′, as typed, are right to their last few places
 
 
 @lru_cache(maxsize=32)
@@ -46,8 +46,9 @@ def survey(kernels: LinkKernels, parameters: tuple[float, ...]) -> Survey:
     low, high = np.interp([-np.log(3), np.log(3)], log_odds, scores)
     value, slope, _ = kernels.link_terms(scores, *parameters)
     true = np.exp(-below[0][is_inside])
-    errors = np.append(value - true, (slope + true * below[1][is_inside]) * (high - low))
-    return Survey(scores, log_odds, median, high - low, not (np.abs(errors) > 2e-14).any())
+    is_wrong = np.abs(value - true) > 2e-14
+    is_wrong |= np.abs(slope + true * below[1][is_inside]) > 1e-12 * slope + 1e-100
+    return Survey(scores, log_odds, median, high - low, not is_wrong.any())
 
 
 class Link:

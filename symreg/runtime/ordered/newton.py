@@ -12,7 +12,7 @@ from symreg.runtime.ordered.objective import OrderedObjective
 from symreg.runtime.ordered.separation import faded_ways, why_separated
 from symreg.runtime.ordered.step import OrderedQuadratic
 
-SHORT = 1e-6  # of the link's spread: a step down a tail is far longer
+SHORT = 1e-4  # of the link's spread: a step down a tail moves some row's end much further
 FADED = 1e-9  # the optimality by which the rows that run away have all but no slope
 NARROWEST = 0.1  # of its width, that a step may leave to a class
 
@@ -44,6 +44,8 @@ class OrderedNewton(Newton):
             point, used, stint = outcome.point, outcome.iterations, 2 * stint
             if outcome.converged and (self.is_short or self.trouble or self._examine(point)):
                 return outcome._replace(converged=not self.trouble, escape=self.trouble or None)
+            # The steps had stopped gaining, yet the next is long. A few more may settle it.
+            is_over &= not (outcome.converged and used < limit and stint < 1_000)
             trouble = why_separated(objective, point, [point.theta, move])
             if trouble or is_over:
                 return outcome._replace(converged=False, escape=trouble or None)
@@ -65,12 +67,20 @@ class OrderedNewton(Newton):
             self.is_short = True
             return True
         step = self._step(point, 0, 0.01 * point.optimality, is_fresh=self.rate > 0.1)
-        size = objective.score_size(step) - objective.least_score
         assert self.model
-        self.is_short = size < SHORT * objective.link.survey.spread and self.model.downhill is None
-        if not self.is_short and point.optimality < FADED:
+        self.is_short = self.model.downhill is None and self._moves_little(step)
+        # Rows so far out that they have no curvature left make no step, but a singular Hessian.
+        if (not self.model.is_regular) if self.is_short else point.optimality < FADED:
             self.trouble = why_separated(objective, point, faded_ways(objective, point, step))
         return self.is_short or bool(self.trouble)
+
+    def _moves_little(self, step: Array) -> bool:
+        """A typical row usually shows that, with no pass over X."""
+        data, most = self.objective.data, SHORT * self.objective.link.survey.spread
+        if self.objective.layout.size_of(step) < 1e-4 * most:
+            return True
+        cuts, scores = step[: data.cuts], data.table.scores(data.in_table(step))
+        return max(cuts.max() - scores.min(), scores.max() - cuts.min()) < most
 
     def propose(self, point: Point, optimality: float) -> Array:
         # An old Hessian serves while a few steps with it would do, or would cost less.

@@ -1,5 +1,6 @@
 """J in the cuts and the coefficients."""
 
+import math
 from copy import copy
 from typing import Any, Self
 
@@ -12,8 +13,8 @@ from symreg.runtime.objective import LossAt, Objective, Point
 from symreg.runtime.ordered.design import OrderedData
 from symreg.runtime.ordered.link import Absent, Link
 
-# Between these losses, the difference of two values of g keeps ten digits or more.
-LEAST_DIRECT, MOST_DIRECT = 1e-5, 11.5
+# A difference of two values of g keeps enough digits up to this loss, if J is above the least.
+MOST_LOSS, LEAST_MEAN = 11.5, 0.01
 
 
 class OrderedObjective(Objective):
@@ -58,10 +59,11 @@ class OrderedObjective(Objective):
     ) -> None:
         cuts, link = theta.take(places), self.link
         terms[:] = link.direct_terms(cuts - z, absent, rows.parameters)
-        losses = terms[0]
-        is_usual = (losses > LEAST_DIRECT) & (losses < MOST_DIRECT) & link.survey.is_plain
-        if not is_usual.all() or not np.isfinite(np.add.reduce(terms, None)):
-            rare = np.flatnonzero(~(is_usual & np.isfinite(terms.sum(axis=0))))
+        sums = np.add.reduce(terms, 1).tolist()
+        is_plain = link.survey.is_plain and not sums[0] < LEAST_MEAN * len(z)
+        if not (is_plain and terms[0].max() < MOST_LOSS and math.isfinite(sum(sums))):
+            is_usual = (terms[0] < MOST_LOSS) & np.isfinite(terms.sum(axis=0)) & is_plain
+            rare = np.flatnonzero(~is_usual)
             cuts.put(absent.places, (absent.values - 0.5) * np.inf)
             given = z[rare], cuts[:, rare], at_rows(rows.parameters, rare)
             losses, slopes, curvatures = link.exact_terms(*given, orders=0)

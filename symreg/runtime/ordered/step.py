@@ -23,7 +23,8 @@ class OrderedQuadratic:
     """The loss's Hessian at a point. Where that curves down, the squared slopes stand in for it."""
 
     matrix: Array | None = None
-    solve: Operator | None = None  # with the matrix and a ridge
+    solve: Operator | None = None  # with the matrix, the penalty's curvatures and the damping
+    damping = 0.0
     downhill: Array | None = None  # a direction in which J curves down
     is_regular = False  # the matrix is far from singular
 
@@ -51,7 +52,8 @@ class OrderedQuadratic:
         ridge = np.fmin(point.penalty.curvatures, 1e100) + damping * units
         if self.matrix is None:
             return self._iterative(point, np.maximum(ridge, 0), goal)
-        self.solve = self.solve or self._inverse(self.matrix, ridge)
+        if self.solve is None or damping != self.damping:
+            self.solve, self.damping = self._inverse(self.matrix, ridge), damping
         return -self.solve(point.gradient)
 
     def _inverse(self, matrix: Array, ridge: Array) -> Operator:
@@ -91,6 +93,8 @@ class OrderedQuadratic:
         reduced = np.eye(cuts - 1 + len(basis))
         reduced[: cuts - 1] = np.hstack([matrix[1:cuts, 1:cuts], matrix[1:cuts] @ basis.T])
         reduced[:, : cuts - 1] = reduced[: cuts - 1].T.copy()
+        if not self.objective.has_convex_loss and values.min() > 1e-5:  # the root has no signs
+            reduced[cuts - 1 :, cuts - 1 :] = basis @ (matrix + np.diag(ridge)) @ basis.T
         factor, condition = factorize_lifted(reduced, np.append(ridge[1:cuts], 0 * values))
         if condition == np.inf and not np.isfinite(factor).all():
             factor = np.eye(len(reduced))

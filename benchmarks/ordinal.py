@@ -27,7 +27,9 @@ CLASSES = {"small": (3, 7, 20), "medium": (3, 20), "large": (3, 20)}
 
 def r_versions():
     query = "for (p in c('MASS', 'ordinal')) cat(p, format(packageVersion(p)), '\\n')"
-    found = shutil.which("Rscript") and subprocess.run(["Rscript", "-e", query], capture_output=True)
+    found = shutil.which("Rscript") and subprocess.run(
+        ["Rscript", "-e", query], capture_output=True
+    )
     return found.stdout.decode().split(" \n")[:2] if found and not found.returncode else []
 
 

@@ -99,7 +99,9 @@ def excesses(link, computed, point, digits=400):
         found = {}
         for scores, value in wanted.items():
             true = derivative(scores)
-            moved = sum(abs(v * derivative((*scores, j))) for j, v in enumerate(at) if mp.isfinite(v))
+            moved = sum(
+                abs(v * derivative((*scores, j))) for j, v in enumerate(at) if mp.isfinite(v)
+            )
             allowed = 1e-13 * (abs(true) + moved) + mp.mpf(1e-300)
             error = 0 if float(true) == value else abs(float(value) - true) / allowed
             found[scores] = float(error) if error == error else np.inf

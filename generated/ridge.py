@@ -63,7 +63,7 @@ class FitWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    theta: Array  # the intercept, then one coefficient a column
+    theta: Array  # the intercept, then one coefficient a column; with classes, side by side
     lam: float | None
     objective: float
     converged: bool
@@ -77,8 +77,8 @@ class Result:
     edges: dict[str, Any] = field(default_factory=dict)
     own_features: tuple[str, ...] = ()  # the varied parameters whose features were not X
     @property
-    def intercept(self) -> float:
-        return float(self.theta[0])
+    def intercept(self) -> Any:
+        return self.theta[0] if self.theta.ndim > 1 else float(self.theta[0])
     @property
     def coef(self) -> Array:
         return self.theta[1:]

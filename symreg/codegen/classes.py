@@ -54,7 +54,7 @@ def context(exposition: ClassExposition, kernels: ClassKernels) -> dict[str, Any
         "helpers": writer.helpers,
         "loss": loss,
         "loss_facts": interface.settings(loss_facts),
-        "solver": "ProximalClassNewton" if has_kinks else "SmoothClassNewton",
+        "solver": "ProximalClassNewton" if has_kinks else "smooth_solver",
     }
 
 

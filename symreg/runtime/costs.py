@@ -12,6 +12,8 @@ MULTIPLY, MULTIPLY_SPARSE = 0.009, 8  # for each product in a Gram matrix
 FACTOR_CALLS, FACTOR_PER_COLUMN, FACTOR_PER_PRODUCT = 10_000, 800, 0.025
 JOINT_CALLS, JOINT_PER_ROW = 150_000, 50  # more for a step in several scores
 CLASS_READ, CLASS_MULTIPLY, CLASS_PER_SCORE = 0.4, 0.03, 1.0  # in a product, with classes
+DIRECT_CLASS_STEP = 700_000  # up to which a fit with classes forms its Hessian for each step
+USUAL_PRODUCTS = 60  # with the Hessian, in such a fit or in a proximal step without a matrix
 MOST_JOINT = 3_000  # entries of a factored Hessian in several scores
 CACHED_ENTRIES = 3_000_000
 MOST_FACTORED = 5_000  # columns, or rows of wide data
@@ -43,6 +45,11 @@ def product_cost(costs: Costs, rows: int, size: int, classes: int) -> float:
     else:
         reading = (costs.step - STEP_PER_ROW * rows) * (2 + classes / 6)
     return STEP_CALLS + reading + CLASS_PER_SCORE * classes * (rows + 2 * size)
+
+
+def matrix_cost(rows: int, size: int) -> float:
+    """To form a float32 Gram matrix, and factor it."""
+    return STEP_CALLS + rows * size * (MULTIPLY * size + 4 * COPY) + factor_cost(size)
 
 
 def factor_cost(size: int) -> float:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from symreg.runtime.arrays import Array
-from symreg.runtime.classes.newton import ClassNewton
-from symreg.runtime.classes.objective import ClassObjective
-from symreg.runtime.classes.separation import diagnose
+from symreg.runtime.classes.objective import ClassObjective, ClassSolver
+from symreg.runtime.classes.separation import hold_on, why_no_class_optimum
 from symreg.runtime.data import Rows
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
 from symreg.runtime.labels import describe_classes
@@ -20,18 +19,24 @@ from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning, Result
 
 ABSENT = -750.0  # the intercept of a class with no rows: its exponential is 0 in float64
-FADED = 1e-9  # the optimality by which a direction that has no optimum shows itself
+STINT = 12  # steps, before the first look for a reason to give up
+FADED_OPTIMALITY = 1e-9  # the optimality by which a direction that has no optimum shows itself
 
 
 class ClassFit:
     def __init__(
         self,
         objective: ClassObjective,
-        solver: Callable[[ClassObjective], ClassNewton],
+        solver: Callable[[ClassObjective], ClassSolver],
         names: Sequence[Any],
         limits: tuple[float, int],
     ) -> None:
         self.objective, self.names, (self.tol, self.limit) = objective, names, limits
+        if objective.loss.has_kinks:
+            raise ValueError(
+                "with classes, `fit` needs a loss whose slope never jumps, and this one's may. "
+                "Smooth it, as by squaring a hinge, or use `gradient_descent`"
+            )
         rows = objective.data.rows
         self.shares = np.bincount(rows.y, rows.weights, objective.classes) / len(rows.y)
         if np.count_nonzero(self.shares) < 2:
@@ -40,7 +45,7 @@ class ClassFit:
         self.intercepts = np.log(np.maximum(self.shares, 0.5 * self.shares[self.shares > 0].min()))
         if objective.data.layout.has_intercept and not self.shares.all() and self._may_vanish():
             objective.hold(self.shares == 0)
-        self.solver = solver(objective)
+        self.kind, self.solver, self.is_full_rank = solver, solver(objective), False
 
     def _may_vanish(self) -> bool:
         """Whether each row's loss is the lower, the lower the scores of the empty classes are."""
@@ -53,7 +58,7 @@ class ClassFit:
                 return False
         return True
 
-    def first_point(self, start: Array | None) -> Point:
+    def first_theta(self, start: Array | None) -> Array:
         objective, layout = self.objective, self.objective.data.layout
         stack = np.zeros((objective.classes, objective.data.size))
         if start is not None:
@@ -63,30 +68,41 @@ class ClassFit:
             stack[:, 0] = self.intercepts
         theta = objective.balanced(stack.T.ravel())
         theta[: objective.classes][objective.held] = ABSENT
-        if not (point := objective.at(theta)).is_finite:
+        return theta
+
+    def finite_point(self, theta: Array) -> Point:
+        if not (point := self.objective.at(theta)).is_finite:
             raise FloatingPointError(
                 "the loss or its slope is not finite at the start. Check the hypothesis, which "
                 "is h = z unless another is given; or pass another `start`"
             )
         return point
 
-    def minimize(self, objective: ClassObjective, point: Point) -> Outcome:
+    def minimize(self, objective: ClassObjective, point: Point, used: int = 0) -> Outcome:
         """It runs in ever longer stints, and after each looks for a reason to give up."""
         if objective.penalty.is_coercive:
-            return self.solver.minimize(objective, point, self.tol, self.limit)
-        used, stint, tol = 0, 12, min(self.tol, FADED)
+            return self.solver.minimize(objective, point, self.tol, self.limit - used).after(used)
+        stint, tol = STINT, self.tol
         while True:
             outcome = self.solver.minimize(objective, point, tol, min(stint, self.limit - used))
             is_over = outcome.converged or outcome.iterations < stint or used + stint == self.limit
             outcome, move = outcome.after(used), outcome.point.theta - point.theta
             point, used, stint = outcome.point, outcome.iterations, min(2 * stint, 100)
-            if trouble := diagnose(objective, point, move, self.names):
+            if outcome.converged and (condition := hold_on(objective, point)) < np.inf:
+                self.is_full_rank = condition < 1e8
+                return outcome
+            if outcome.converged and tol > FADED_OPTIMALITY:
+                tol = FADED_OPTIMALITY
+            elif trouble := why_no_class_optimum(objective, point, move, self.names):
                 return outcome._replace(converged=False, trouble=trouble)
-            if is_over:
+            elif is_over:
                 return outcome
 
     def fit(self, start: Array | None) -> Result:
-        return self.report(self.objective, self.minimize(self.objective, self.first_point(start)))
+        objective, theta = self.objective, self.first_theta(start)
+        stint = min(self.limit, 50 if objective.penalty.is_coercive else STINT)
+        theta, used = self.solver.approach(objective, theta, self.tol, stint)
+        return self.report(objective, self.minimize(objective, self.finite_point(theta), used))
 
     def path(self, lams: Array | None, count: int) -> list[Result]:
         point, results = self.best_constant(), []
@@ -98,9 +114,12 @@ class ClassFit:
         return results
 
     def best_constant(self) -> Point:
-        point, alone = self.first_point(None), self.objective.select(np.zeros(1, int))
+        point, alone = (
+            self.finite_point(self.first_theta(None)),
+            self.objective.with_data(self.objective.data.select(np.zeros(1, int))),
+        )
         start = alone.at(point.theta[: alone.classes])
-        found = type(self.solver)(alone).minimize(alone, start, 1e-12, 200).point.theta
+        found = self.kind(alone).minimize(alone, start, 1e-12, 200).point.theta
         return self.objective.at(np.append(found, point.theta[alone.classes :]))
 
     def default_lams(self, point: Point, count: int) -> Array:
@@ -113,7 +132,7 @@ class ClassFit:
     def report(self, objective: ClassObjective, outcome: Outcome) -> Result:
         data, point, converged = objective.data, outcome.point, outcome.converged
         stack, notices = objective.stacked(point.theta), [outcome.trouble]
-        is_full_rank = self.solver.condition < 1e4 and data.layout.live[1:].all()
+        is_full_rank = self.is_full_rank and data.layout.live[1:].all()
         if not converged:
             notices = [outcome.trouble or why_unconverged(outcome, self.tol, self.limit)]
         elif not objective.penalty.is_active and not is_full_rank:

@@ -1,6 +1,7 @@
 """The loss's Hessian in theta: as products with the design, or in part as a matrix."""
 
-from functools import cached_property, reduce
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,45 +27,52 @@ class ClassHessian:
 
         self.products += 1
         stack = vector.astype(self.dtype, copy=False).reshape(-1, self.classes).T
-        return reduce(np.add, self.design.each(product)).T.ravel() / self.count
+        return self.design.data.total(product).T.ravel() / self.count
 
     @cached_property
     def own(self) -> Array:
         """The size of each score's curvature in itself, weighted."""
-        return np.abs(self.rows.own()) * (1 if self.weights is None else self.weights)
+        own = np.abs(self.rows.own())
+        return own if self.weights is None else own * self.weights
 
     def diagonal(self) -> Array:
-        """With no curvature negative."""
-        return self.design.data.gram_diagonal(lambda block: self.own[:, block.place]).T.ravel()
-
-    def sample(self, count: float) -> tuple[Array, Array]:
-        """About so many rows, the more curved the likelier, and the weights that give a mean."""
-        sizes, chosen, shares = self.own.sum(axis=0, dtype=float), np.arange(self.count), 1.0
-        if count < 2 * self.count and 0 < (total := sizes.sum()) < np.inf:
-            shares = np.minimum(sizes * (count / total), 1)
-            chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0))
-            shares = shares[chosen]
-        weights = np.ones(len(chosen)) if self.weights is None else self.weights[chosen]
-        return chosen, (weights / shares / self.count).astype(self.dtype)
+        """With no curvature negative, and a column for each class."""
+        return self.design.data.gram_diagonal(lambda block: self.own[:, block.place]).T
 
     def matrix(self, entries: Array, count: float = np.inf) -> Array:
         """Its rows and columns for these entries of theta, from about `count` of the rows."""
-        (columns, classes), size = np.divmod(entries, self.classes), len(entries)
-        (chosen, weights), used = self.sample(count), np.unique(columns)
-        across, within = np.zeros((size, size)), np.zeros((size, len(used)))
-        columns = used.searchsorted(columns)
-        for part in slices(len(chosen), max(2**19 // max(size, self.design.data.size), 256)):
+        chosen, weights = sample(self.own.sum(axis=0), count)
+        weights = (weights if self.weights is None else weights * self.weights[chosen]) / self.count
+        (columns, classes), total = np.divmod(entries, self.classes), np.zeros((len(entries),) * 2)
+        used, columns = np.unique(columns, return_inverse=True)
+        for part in slices(
+            len(chosen), max(2**19 // max(len(entries), self.design.exact.size), 256)
+        ):
             rows, A = self.rows.take(chosen[part]), self.design.rows_at(chosen[part]).T[used]
-            spread = A[columns]
-            for factor, left, right in rows.products:
-                across += crossed(spread, classes, factor * weights[part], left, right)
-            within += (spread * (rows.own() * weights[part])[classes]) @ A.T
-        # Within a class the diagonal and the products nearly cancel, so they were added first.
-        return np.where(classes == classes[:, None], within[:, columns], across)
+            total += gram_of(A, rows, weights[part].astype(self.dtype), columns, classes)
+        return total
 
 
-def crossed(spread: Array, classes: Array, weights: Array, left: Array, right: Array) -> Array:
-    if left is right and weights.max() <= 0:  # BLAS halves the work of a matrix times itself
-        scaled = spread * (left * np.sqrt(-weights))[classes]
-        return -(scaled @ scaled.T)
-    return (spread * (left * weights)[classes]) @ (spread * right[classes]).T
+def sample(sizes: Array, count: float) -> tuple[Array, Array]:
+    """About so many rows, the larger the likelier, and weights that make up for the rest."""
+    if not (count < 2 * len(sizes) and 0 < (total := sizes.sum(dtype=float)) < np.inf):
+        return np.arange(len(sizes)), np.ones(len(sizes))
+    shares = np.minimum(sizes * np.float64(count / total), 1)
+    counted = np.floor(np.cumsum(shares) + 0.5)
+    chosen = np.flatnonzero(counted > np.append(0, counted[:-1]))
+    return chosen, 1 / shares[chosen]
+
+
+def gram_of(A: Array, rows: RowHessians, weights: Any, columns: Array, classes: Array) -> Array:
+    """The rows' sum of the Hessian. Entry j multiplies A[columns[j]] in the class classes[j]."""
+    spread, across = A[columns], 0.0
+    for factor, left, right in rows.products:
+        signed = factor * weights
+        if left is right and np.max(signed) <= 0:  # BLAS halves the work of a matrix times itself
+            scaled = (left * np.sqrt(-signed, dtype=A.dtype))[classes]
+            across -= np.multiply(scaled, spread, out=scaled) @ scaled.T
+        else:
+            across += (spread * (left * signed)[classes]) @ (spread * right[classes]).T
+    # Within a class the diagonal and the products nearly cancel, so they are added row by row.
+    within = np.multiply(spread, (rows.own() * weights)[classes], out=spread) @ A.T
+    return np.where(classes == classes[:, None], within[:, columns], across)

@@ -49,6 +49,7 @@ class ClassLoss(NamedTuple):
     names: Sequence[str] = ()  # of those
     is_shift_invariant: bool = False  # adding one number to a row's scores changes nothing
     is_likelihood: bool = False
+    has_kinks: bool = False  # or is not known to have none
     check_labels: Operator = class_numbers
     check_rows: None = None
 

@@ -12,8 +12,7 @@ from symreg.runtime.classes.design import Design
 from symreg.runtime.classes.fitting import ClassFit
 from symreg.runtime.classes.hessian import ClassHessian
 from symreg.runtime.classes.loss import ClassLoss, checked_matrix
-from symreg.runtime.classes.newton import ClassNewton
-from symreg.runtime.classes.objective import ClassObjective
+from symreg.runtime.classes.objective import ClassObjective, ClassSolver
 from symreg.runtime.descent import descend
 from symreg.runtime.labels import class_names
 from symreg.runtime.model import Given, checked_grid, checked_limits, names_of, read, rows_of
@@ -29,7 +28,7 @@ class ClassModel(NamedTuple):
     loss: ClassLoss
     penalty: Penalty
     is_convex: bool
-    solver: Callable[[ClassObjective], ClassNewton]
+    solver: Callable[[ClassObjective], ClassSolver]
 
     @np.errstate(all="ignore")
     def run(self, task: Task, given: Given, intercept: bool | None, classes: Any) -> Any:

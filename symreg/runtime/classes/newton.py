@@ -1,90 +1,184 @@
-"""Smooth objectives: Newton steps, each solved in part by conjugate gradients."""
+"""Newton's method with classes: what all its kinds share, and the kinds for smooth objectives."""
 
 from typing import Any
 
 import numpy as np
 
-from symreg.runtime.arrays import Array
+from symreg.runtime.arrays import Array, Operator
 from symreg.runtime.classes.design import Design
-from symreg.runtime.classes.hessian import ClassHessian
-from symreg.runtime.classes.objective import ClassObjective
-from symreg.runtime.classes.preconditioner import Preconditioner
+from symreg.runtime.classes.hessian import ClassHessian, gram_of
+from symreg.runtime.classes.objective import ClassObjective, ClassSolver
+from symreg.runtime.classes.preconditioner import Preconditioner, lifted
+from symreg.runtime.classes.row_space import RowSpace, is_worth_reducing
+from symreg.runtime.costs import DIRECT_CLASS_STEP, matrix_cost
 from symreg.runtime.linear_algebra import conjugate_gradients
-from symreg.runtime.newton import Newton
+from symreg.runtime.newton import Newton, line_search
 from symreg.runtime.objective import Point
+
+NEAR = 3e-3  # the optimality from which a rough step lands as near as float32 can tell
+FIRST = 1.5  # the most by which the first step changes a typical score
+ROUGH_SCORES = 10_000  # from which float32 repays an extra evaluation
 
 
 class ClassNewton(Newton):
-    condition = np.inf  # of the design's Gram matrix, if that is known
+    has_stepped = False
 
     def __init__(self, objective: ClassObjective) -> None:
         self.design, self.damping = Design(objective.data, objective.classes), 0.0
+        self.rate = 1.0  # by which the last step cut the violations
+        self.fading = 1 / objective.classes  # of the curvature, along a step of size 1
+        self.size, self.stretch = 0.0, 1.0  # of the last step
 
     def begin(self, objective: Any, point: Point, tol: float) -> None:
         self.objective: ClassObjective = objective
         self.tol = tol
+
+    def approach(self, objective: ClassObjective, theta: Array, tol: float, limit: int) -> Any:
+        """Take the first steps in float32. It gives a theta, and how many it took."""
+        if not self.design.is_rough or objective.data.count * objective.classes < ROUGH_SCORES:
+            return theta, 0
+        rough = objective.roughly_on(self.design.data)
+        self.begin(rough, point := rough.at(theta), tol)
+        for used in range(limit):
+            if not (point.is_finite and self.design.is_rough and point.optimality > max(tol, 1e-5)):
+                return point.theta, used
+            step = self.propose(point, point.optimality)
+            if point.optimality < NEAR and self.rate < 0.2:
+                return point.theta + step, used + 1
+            following, length = line_search(rough, point, step)
+            self.learn(point, following, length)
+            point = following
+        return point.theta, limit
+
+    def stretched(self, point: Point, step: Array) -> Array:
+        """Far from an optimum the curvature changes along a step, much as it did along the last."""
+        gain = max(-(point.gradient @ step), 0) / self.objective.classes
+        self.size = gain**0.5 / point.loss.slope or 1e-300
+        self.stretch = min(
+            1 + self.fading * self.size, 2, np.inf if self.has_stepped else FIRST / self.size
+        )
+        return step * self.stretch
 
     def hessian_at(self, point: Point) -> ClassHessian:
         rows = self.objective.row_hessians(point.theta, self.design.dtype)
         return ClassHessian(self.design, rows, self.objective.data.rows.weights)
 
     def learn(self, point: Point, following: Point, length: float) -> None:
-        has_stalled = 0.5 * point.optimality < following.optimality < 1e-4
-        if not length or has_stalled or following.loss.slope < 1e-4:
+        before, after = point.optimality, following.optimality
+        self.rate = after / (before or 1.0) if length > 0.9 else 1.0
+        if not length or 0.5 * before < after < 1e-4 or following.loss.slope < 1e-4:
             self.make_exact()
-        if length < 0.1:
-            self.damping = min(max(10 * self.damping, 1e-2 * min(point.optimality, 1)), 1e6)
+        move, self.has_stepped = following.theta - point.theta, True
+        if length and self.size > 0.01:
+            left = (following.gradient @ move) / (point.gradient @ move)
+            best = length * self.stretch / (1 - min(max(-0.5, 1.2 * left), 0.5))
+            self.fading = max(best - 1, 0) / self.size
+        if length < 0.3:
+            self.damping = min(max(5 * self.damping, 0.1 * min(before, 1)), 1e6)
         elif length > 0.9:
             self.damping = self.damping / 10 if self.damping > 1e-10 else 0.0
 
     def make_exact(self) -> None:
-        self.design.make_exact()
+        self.design.is_rough = False
 
     def damped(self, point: Point) -> Array:
         return self.damping * point.loss.slope * self.objective.layout.scale**2
 
 
-class SmoothClassNewton(ClassNewton):
+class SmoothNewton(ClassNewton):
+    inverse: Operator | None = None  # of J's Hessian, roughly
+
+    def ridge(self, point: Point) -> Array:
+        curvatures = np.fmin(point.penalty.curvatures, 1e30)
+        return curvatures + self.damped(point) if self.damping else curvatures
+
+    def is_settled(self, point: Point) -> bool:
+        """Small slopes can hide a long, flat valley, so the next step must gain little too."""
+        if self.inverse is None or not point.loss.slope:
+            return bool(point.optimality <= 0.01 * self.tol)
+        direction = self.objective.balanced(point.gradient / point.loss.slope)
+        gain = direction @ self.inverse(direction.astype(self.design.dtype)) * point.loss.slope
+        return bool(gain <= self.tol**2 * len(direction))
+
+
+class DirectNewton(SmoothNewton):
+    """For small problems, where the number of calls is what counts."""
+
+    columns: Array | None = None  # the design, transposed
+
+    def propose(self, point: Point, optimality: float) -> Array:
+        if self.inverse is None or self.rate * optimality > self.tol:
+            matrix = self._matrix(point)
+            self.inverse = lambda vector: np.linalg.solve(matrix, vector)
+        return self.stretched(point, self.objective.balanced(self.inverse(-point.gradient)))
+
+    def _matrix(self, point: Point) -> Array:
+        objective, design, size = self.objective, self.design, len(point.theta)
+        if self.columns is None or self.columns.dtype != design.dtype:
+            self.columns = np.ascontiguousarray(design.rows_at(slice(None)).T)
+            self.places = np.divmod(np.arange(size), objective.classes)
+            self.shifts = objective.shift_projector()
+        rows, weights = objective.row_hessians(point.theta, design.dtype), design.exact.rows.weights
+        weights = 1.0 if weights is None else weights.astype(design.dtype)
+        matrix = gram_of(self.columns, rows, weights, *self.places) / np.float64(design.exact.count)
+        if not objective.is_all_live:
+            matrix *= np.outer(objective.layout.live, objective.layout.live)
+        floor = point.loss.slope * objective.layout.scale**2
+        matrix += 1e-3 * floor * self.shifts
+        ridge = self.ridge(point) + 1e-12 * floor + 1e-300
+        if not (objective.is_convex and np.isfinite(matrix.sum())):
+            return lifted(matrix, ridge, design.dtype)[0]
+        matrix.flat[:: size + 1] += ridge + (1e-6 if design.is_rough else 1e-13) * matrix.diagonal()
+        return matrix
+
+
+class TruncatedNewton(SmoothNewton):
+    """Each step is solved in part, by conjugate gradients."""
+
     def __init__(self, objective: ClassObjective) -> None:
         super().__init__(objective)
         self.preconditioner = Preconditioner(self.design)
 
     def make_exact(self) -> None:
-        if self.design.blocks:
-            self.design.make_exact()
-            self.preconditioner.inverse = None
-
-    def is_settled(self, point: Point) -> bool:
-        """Small slopes can hide a long, flat valley, so the next step must gain little too."""
-        if (inverse := self.preconditioner.inverse) is None:
-            return not point.violations.any()
-        direction = self.objective.balanced(point.gradient / point.loss.slope)
-        gain = direction @ inverse.solve(direction.astype(self.design.dtype)) * point.loss.slope
-        return bool(gain <= 100 * self.tol**2 * len(direction))
+        if self.design.is_rough:
+            self.design.is_rough, self.preconditioner.solve = False, None
 
     def propose(self, point: Point, optimality: float) -> Array:
-        ridge = np.fmin(point.penalty.curvatures, 1e30) + (self.damping and self.damped(point))
-        target = self.objective.balanced(-point.gradient)
-        unit = np.abs(target / self.objective.layout.scale).max() or 1.0
-        gain = np.clip(max(optimality**0.5, 0.3 * self.tol / max(optimality, self.tol)), 1e-4, 0.2)
-        step = self._solve(point, ridge, target / unit, gain)
-        if self.design.blocks and not np.isfinite(step).all():
+        unit = optimality * point.loss.slope or 1.0  # which keeps vectors within float32's range
+        needed = 0.3 * self.tol / max(optimality, self.tol)
+        gain = min(max(optimality**0.5, needed, 1e-4), 0.3)
+        step = self._solve(point, unit, gain)
+        if self.design.is_rough and not np.isfinite(step.sum()):
             self.make_exact()
-            step = self._solve(point, ridge, target / unit, gain)
-        return self.objective.balanced(unit * step.astype(float))
+            step = self._solve(point, unit, gain)
+        return self.stretched(point, self.objective.balanced(step * np.float64(unit)))
 
-    def _solve(self, point: Point, ridge: Array, target: Array, gain: float) -> Array:
-        hessian, dtype = self.hessian_at(point), self.design.dtype
-        solve, ridge = self.preconditioner.for_step(hessian, np.abs(ridge)), ridge.astype(dtype)
+    def _solve(self, point: Point, unit: float, gain: float) -> Array:
+        hessian, balanced, ridge = (
+            self.hessian_at(point),
+            self.objective.balanced,
+            self.ridge(point),
+        )
+        self.inverse = inverse = self.preconditioner.for_step(hessian, np.abs(ridge))
+        ridge, target = ridge.astype(hessian.dtype), (point.gradient / -unit).astype(hessian.dtype)
 
         def multiply(vector: Array) -> Array:
             return hessian.times(vector) + ridge * vector
 
         def precondition(vector: Array) -> Array:
-            return self.objective.balanced(solve(self.objective.balanced(vector)))
+            return balanced(inverse(vector))
 
-        system = multiply, precondition, target.astype(dtype), gain, self.preconditioner.patience
-        step = conjugate_gradients(*system)[0]
+        target = balanced(target)
+        step, _ = conjugate_gradients(
+            multiply, precondition, target, gain, self.preconditioner.patience
+        )
         self.preconditioner.record(hessian.products)
-        self.condition = self.preconditioner.condition
-        return step if step.any() else precondition(target.astype(dtype))  # J curves down
+        return step if step.any() else precondition(target)  # J curves down
+
+
+def smooth_solver(objective: ClassObjective) -> ClassSolver:
+    if matrix_cost(objective.data.count, len(objective.layout.live)) < DIRECT_CLASS_STEP:
+        return DirectNewton(objective)
+    if is_worth_reducing(objective):
+        return RowSpace(objective, TruncatedNewton)
+    return TruncatedNewton(objective)

@@ -2,7 +2,7 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from symreg.runtime.arrays import EPSILON, Array, at_rows
 from symreg.runtime.classes.loss import ClassLoss, cached_rows
 from symreg.runtime.data import Block, Data, Rows
 from symreg.runtime.layout import Layout
-from symreg.runtime.objective import LossAt, Objective, Point
+from symreg.runtime.objective import LossAt, Objective, Point, Solver
 from symreg.runtime.penalty import Penalty
 
 
@@ -60,6 +60,7 @@ class ClassObjective(Objective):
     """`layout` has an entry for each of theta's; those of a class that is held are not live."""
 
     loss: Any
+    dtype: type = np.float64  # of the scores
 
     def __init__(
         self, data: Data, classes: int, loss: ClassLoss, penalty: Penalty, is_convex: bool
@@ -73,12 +74,17 @@ class ClassObjective(Objective):
     def at_strength(self, lam: Any) -> Self:
         other = copy(self)
         other.penalty = self.penalty.at(lam)
-        vars(other).pop("balanced_rows", None)
+        vars(other).pop("is_ridged", None)
         return other
 
-    def select(self, columns: Array) -> Self:
-        """The same objective on the intercepts and some of the columns."""
-        data = self.data.select(columns)
+    def roughly_on(self, data: Data) -> Self:
+        """On a float32 copy of the data."""
+        other = copy(self)
+        other.data, other.dtype = data, np.float32
+        return other
+
+    def with_data(self, data: Data) -> Self:
+        """The same objective on other columns."""
         other = type(self)(data, self.classes, self.loss, self.penalty, self.is_convex)
         other.hold(self.held)
         return other
@@ -86,17 +92,20 @@ class ClassObjective(Objective):
     def hold(self, classes: Array) -> None:
         self.stacked(self.layout.live)[classes] = False
         self.held, self.is_all_live = classes, self.layout.live.all()
+        self.units = self.layout.scale * self.layout.live / self.classes
         self.shares = ~classes / (~classes).sum()  # of each class in a mean over them
 
     @cached_property
+    def is_ridged(self) -> bool:
+        """Whether the penalty is a multiple of the sum of squares, if only by zero."""
+        places = np.array([1, -1, 1e-6, 1e6])
+        slopes = self.penalty.terms(np.append(np.zeros(self.classes), places)).slopes[-4:] / places
+        return bool(np.abs(slopes - slopes[0]).max() <= 1e-12 * slopes[0])
+
+    @property
     def balanced_rows(self) -> int:
         """So many of theta's rows, from the intercepts down, sum to zero at an optimum."""
-        if not self.loss.is_shift_invariant:
-            return 0
-        places = np.append(np.zeros(self.classes), [1, -1, 1e-6, 1e6])
-        slopes = (self.penalty.terms(places).slopes / np.where(places, places, 1))[self.classes :]
-        is_ridge = np.ptp(slopes) <= 1e-12 * abs(slopes[0])
-        return self.data.size if is_ridge else 1
+        return self.loss.is_shift_invariant * (self.data.size if self.is_ridged else 1)
 
     def balanced(self, vector: Array) -> Array:
         """The nearest vector in which those rows do, and only live entries are not zero."""
@@ -106,20 +115,29 @@ class ClassObjective(Objective):
         result = (matrix - means[:, None]).ravel()
         return result if self.is_all_live else result * self.layout.live
 
+    def shift_projector(self) -> Array:
+        """The matrix that gives what `balanced` takes away."""
+        columns, classes = np.divmod(np.arange(len(self.layout.live)), self.classes)
+        is_shifted = (columns < self.balanced_rows) & self.layout.live
+        return (columns == columns[:, None]) * is_shifted[:, None] * self.shares[classes]
+
     def stacked(self, theta: Array) -> Array:
         """A view, with one of the data's own thetas for each class."""
         return theta.reshape(-1, self.classes).T
 
     def scores(self, block: Block, theta: Array) -> Array:
-        z, offset = block.scores(self.stacked(theta)), block.rows.offset
+        z, offset = (
+            block.scores(self.stacked(theta.astype(self.dtype, copy=False))),
+            block.rows.offset,
+        )
         return z if offset is None else z + offset.T
 
     def terms_at(self, z: Array, rows: Rows) -> ClassTerms:
-        total, slopes, hessians = 0.0, np.empty(z.shape), []
+        total, slopes, hessians = 0.0, np.empty(z.shape, z.dtype), []
         for part in cached_rows(len(rows.y), self.classes):
             y, weights, *parameters = at_rows((rows.y, rows.weights, *rows.parameters), part)
             losses, slopes[:, part], *hessian = self.loss.terms(z[:, part], y, *parameters)
-            total += losses.sum() if weights is None else losses @ weights
+            total += np.add.reduce(losses if weights is None else losses * weights, dtype=float)
             hessians.append(RowHessians(*hessian))
         if rows.weights is not None:
             slopes *= rows.weights
@@ -137,17 +155,26 @@ class ClassObjective(Objective):
             return total, block.correlate(slopes), np.vdot(slopes, slopes)
 
         (total, gradient, squares), count = self.data.total(sums), self.data.count
-        gradient[self.held], slope = 0, (squares / count / self.classes) ** 0.5
-        return self.point(theta, LossAt(total / count, gradient.T.ravel() / count, slope, slope))
+        gradient = np.divide(gradient.T, count, dtype=float, order="C").ravel()
+        if not self.is_all_live:
+            gradient *= self.layout.live
+        slope = np.float64(squares / count / self.classes) ** 0.5
+        return self.point(theta, LossAt(total / count, gradient, slope, slope))
 
     def row_hessians(self, theta: Array, dtype: type) -> RowHessians:
         """Of all the rows, without their weights."""
         blocks = self.data.each(lambda block: self.terms(block, theta).hessians)
         first, *others = (each for hessians in blocks for each in hessians)
+        if not others:
+            return first.map(lambda values: values.astype(dtype, copy=False))
         return first.map(lambda *parts: np.concatenate(parts, -1, dtype=dtype), *others)
 
     def score_size(self, theta: Array) -> Any:
-        return self.data.layout.size_of(self.stacked(theta))[~self.held].max() + self.least_score
+        return np.abs(theta) @ self.units + self.least_score
+
+    def value_rounding(self, point: Point) -> float:
+        """The rounding of float32 scores largely averages out."""
+        return super().value_rounding(point) * (1 if self.dtype is np.float64 else 1e6)
 
     def _row_sizes(self, block: Block, theta: Array) -> Array:
         """The most that the terms of any of a row's scores add up to."""
@@ -172,3 +199,10 @@ class ClassObjective(Objective):
         of_penalty = np.where(point.theta != 0, np.abs(point.penalty.slopes), 0)
         sums = self.data.total(bound).T.ravel() / self.data.count + of_penalty
         return 2 * EPSILON * sums / self.layout.scale
+
+
+class ClassSolver(Solver, Protocol):
+    def approach(
+        self, objective: ClassObjective, theta: Array, tol: float, limit: int
+    ) -> tuple[Array, int]:
+        """A theta nearer to the optimum, by cheap steps; and their number."""

@@ -1,4 +1,4 @@
-"""Approximate inverses of J's Hessian, each bought once the steps have cost as much as it will."""
+"""Approximate inverses of J's Hessian. A better one is bought once the steps show a need for it."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,110 +7,141 @@ import numpy as np
 
 from symreg.runtime.arrays import Array, Operator
 from symreg.runtime.classes.design import Design
-from symreg.runtime.classes.hessian import ClassHessian
-from symreg.runtime.costs import MOST_FACTORED, MOST_JOINT, MULTIPLY, factor_cost, product_cost
+from symreg.runtime.classes.hessian import ClassHessian, sample
+from symreg.runtime.costs import MOST_FACTORED, MOST_JOINT, matrix_cost, product_cost
 from symreg.runtime.linear_algebra import factorize
 
-GRAM_ROWS, MATRIX_ROWS = 40, 12  # that are sampled for each column of the matrix
+GRAM_ROWS, BLOCK_ROWS, MATRIX_ROWS = 30, 12, 12  # that are sampled for each column of the matrix
+MOST_IN_BLOCKS = 2**24  # entries
 
 
-class Inverse(NamedTuple):
-    solve: Operator
-    condition: float = np.inf  # of the design's Gram matrix, if that was factored
-
-
-def lifted_factor(matrix: Array, ridge: Array, dtype: Any) -> tuple[Array, float]:
-    """Of the inverse, with the diagonal raised until rounding and negative curvature are gone."""
+def lifted(matrix: Array, ridge: Any, dtype: Any) -> tuple[Array, Array]:
+    """With its diagonal raised until it is positive definite; and F, with FᵀF its inverse."""
+    matrix = np.where(np.isfinite(matrix), matrix, 0).astype(float, copy=False)
     lift, diagonal = 1e-6 if dtype == np.float32 else 1e-13, np.abs(matrix.diagonal())
-    np.fill_diagonal(matrix := np.nan_to_num(matrix, posinf=0, neginf=0), diagonal)
-    while not (found := factorize(matrix, ridge + lift * diagonal))[1] < np.inf and lift < 1e6:
+    while True:
+        np.fill_diagonal(matrix, (1 + lift) * diagonal + ridge)
+        factor, condition = factorize(matrix)
+        if condition < np.inf or lift > 1e6:
+            return matrix, factor.astype(dtype)
         lift = max(30 * lift, 1e-7)
-    return found[0].astype(dtype), found[1]
 
 
-def class_factor(hessian: ClassHessian, chosen: Array, weights: Array, floor: float) -> Array:
-    """The inverse of the rows' mean Hessian, in units of a typical class's curvature."""
-    rows = hessian.rows.take(chosen)
-    mean = np.zeros((hessian.classes,) * 2)
-    for factor, left, right in rows.products:
-        mean += (left * (factor * weights)) @ right.T
-    np.fill_diagonal(mean, own := np.abs(rows.own()) @ weights)
-    mean = mean / (own.mean() or 1) + 1 / len(mean)  # adding one number to all scores may be free
-    values, vectors = np.linalg.eigh(np.nan_to_num(mean + mean.T, posinf=0, neginf=0) / 2)
-    return (vectors * ((1 + floor) / (np.abs(values) + floor)) @ vectors.T).astype(hessian.dtype)
+class Centres:
+    """Each class's mean row, weighted by its curvature. About it, the intercept stands apart."""
+
+    def __init__(self, hessian: ClassHessian) -> None:
+        data = hessian.design.data
+        self.curvatures = hessian.own.mean(axis=1)
+        self.curvatures += 1e-9 * self.curvatures.max() + 1e-30
+        means = data.correlate(hessian.own).T / (self.curvatures * hessian.count)
+        self.means = np.ascontiguousarray(means * data.layout.has_intercept)
+        self.means[0] = 0
+
+    def around(self, solve: Operator) -> Operator:
+        def centred(vector: Array) -> Array:
+            matrix = vector.reshape(self.means.shape)
+            result = solve(matrix - self.means * matrix[0])
+            result[0] -= np.einsum("jk,jk->k", self.means, result)
+            return result.ravel()
+
+        return centred
 
 
-def diagonal_inverse(hessian: ClassHessian, ridge: Array) -> Inverse:
-    diagonal, squares = hessian.diagonal(), hessian.design.data.layout.scale**2
-    floor = 1e-6 * hessian.own.mean() * squares.repeat(hessian.classes)
-    inverse = (1 / (diagonal + floor + ridge)).astype(hessian.dtype)
-    return Inverse(lambda vector: inverse * vector)
+def diagonal_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
+    centres, diagonal = Centres(hessian), hessian.diagonal()
+    diagonal = np.maximum(diagonal - centres.means**2 * centres.curvatures, 0.01 * diagonal)
+    floor = 1e-6 * np.outer(hessian.design.exact.layout.scale**2, centres.curvatures)
+    inverse = (1 / (diagonal + floor + ridge)).astype(hessian.dtype, order="C")
+    return centres.around(lambda matrix: inverse * matrix)
 
 
-def kronecker_inverse(hessian: ClassHessian, ridge: Array) -> Inverse:
-    """As if the rows' Hessians differed only in size: one factor for columns, one for classes."""
-    data, classes = hessian.design.data, hessian.classes
-    chosen, weights = hessian.sample(GRAM_ROWS * max(data.size, classes // 2))
-    sizes = np.abs(hessian.rows.take(chosen).own()).mean(axis=0) * weights
-    A = hessian.design.rows_at(chosen) * np.sqrt(sizes)[:, None]
-    gram, ridge = (A.T @ A).astype(float), ridge.reshape(-1, classes).mean(axis=1)
-    squares = sizes.sum() * data.layout.scale**2
-    missed = np.maximum(0.1 * squares - gram.diagonal(), 0)  # the sample may miss a rare column
-    factor, condition = lifted_factor(gram, ridge + missed, hessian.dtype)
-    across = class_factor(hessian, chosen, weights, min(np.median(ridge / squares), 1e3) + 1e-4)
-    return Inverse(
-        lambda vector: (factor.T @ (factor @ vector.reshape(-1, classes)) @ across).ravel(),
-        np.inf if missed[data.layout.live].any() else condition,
-    )
+def weighted_gram(design: Design, curvatures: Array, count: int) -> Array:
+    chosen, weights = sample(curvatures, count)
+    A = design.rows_at(chosen)
+    A *= np.sqrt(curvatures[chosen] * weights / len(curvatures), dtype=A.dtype)[:, None]
+    return (A.T @ A).astype(float)
 
 
-def matrix_inverse(hessian: ClassHessian, ridge: Array) -> Inverse:
-    size, classes = len(ridge), hessian.classes
-    matrix = hessian.matrix(np.arange(size), MATRIX_ROWS * size)
-    own = np.abs(matrix.diagonal()).reshape(-1, classes).mean(axis=1)
-    matrix += np.kron(np.diag(own), np.full((classes, classes), 1e-3 / classes))
-    floor = 1e-9 * hessian.own.mean() * hessian.design.data.layout.scale.repeat(classes) ** 2
-    factor, _ = lifted_factor(matrix, ridge + floor, hessian.dtype)
-    return Inverse(lambda vector: (factor @ vector) @ factor)
+def shared_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
+    """As if every class had the same Gram matrix about its centre, but for a factor."""
+    centres, layout = Centres(hessian), hessian.design.exact.layout
+    sizes, ridge, mean = hessian.own.mean(axis=0), ridge.mean(axis=1), centres.curvatures.mean()
+    gram = weighted_gram(hessian.design, sizes, GRAM_ROWS * len(ridge))
+    if layout.has_intercept:  # a sample has a centre of its own
+        gram -= np.outer(gram[0], gram[0] / (gram[0, 0] or 1))
+    missed = np.maximum(0.1 * mean * layout.scale**2 - gram.diagonal(), 0)  # as a rare column is
+    missed[0] = mean
+    factor = lifted(gram, ridge + missed, hessian.dtype)[1]
+    floor = np.sort(ridge / layout.scale**2)[len(ridge) // 2]
+    shares = ((mean + floor) / (centres.curvatures + floor)).astype(hessian.dtype)
+
+    def solve(matrix: Array) -> Array:
+        result = factor.T @ (factor @ matrix) * shares
+        result[0] = matrix[0] / centres.curvatures
+        return result
+
+    return centres.around(solve)
 
 
-class Level(NamedTuple):
-    build: Callable[[ClassHessian, Array], Inverse]
+def block_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
+    """Each class's own part of the Hessian."""
+    design, (size, classes) = hessian.design, ridge.shape
+    factors, squares = np.empty((classes, size, size), hessian.dtype), design.exact.layout.scale**2
+    floors = 1e-3 * hessian.diagonal() + 1e-9 * hessian.own.mean() * squares[:, None]
+    for k, curvatures in enumerate(hessian.own):
+        gram = weighted_gram(design, curvatures, BLOCK_ROWS * size)
+        missed = np.maximum(300 * floors[:, k] - gram.diagonal(), 0)
+        factors[k] = lifted(gram, ridge[:, k] + missed, hessian.dtype)[1]
+    return lambda v: np.vecmat(np.matvec(factors, v.reshape(size, -1).T), factors).T.ravel()
+
+
+def matrix_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
+    matrix = hessian.matrix(np.arange(ridge.size), MATRIX_ROWS * ridge.size)
+    own = np.abs(matrix.diagonal()).reshape(ridge.shape).min(axis=1)
+    matrix += np.kron(np.diag(own), np.full((hessian.classes,) * 2, 1e-3))  # a shift may be free
+    floor = 1e-9 * hessian.own.mean() * hessian.design.exact.layout.scale[:, None] ** 2
+    factor = lifted(matrix, (ridge + floor).ravel(), hessian.dtype)[1]
+    return lambda vector: (factor @ vector) @ factor
+
+
+class Choice(NamedTuple):
+    build: Callable[[ClassHessian, Array], Operator]
     cost: float  # in products with the Hessian
 
 
-def levels_for(design: Design) -> list[Level]:
-    data, classes = design.data, design.classes
-    product = product_cost(data.costs, data.count, data.size, classes)
+def choices_for(design: Design) -> list[Choice]:
+    data, classes = design.exact, design.classes
+    product, size = product_cost(data.costs, data.count, data.size, classes), data.size
 
     def cost(size: int, rows: int) -> float:
-        forming = min(data.count, rows * size) * size * (MULTIPLY / 2 * size + 2)
-        return 3 + (forming + factor_cost(size)) / product
+        return matrix_cost(min(data.count, rows * size), size) / product
 
-    levels = [Level(diagonal_inverse, 2.0)]
-    if data.size <= MOST_FACTORED:
-        gram = Level(kronecker_inverse, cost(data.size, GRAM_ROWS))
-        levels = [gram] if gram.cost < 15 else [*levels, gram]
-    if (size := data.size * classes) <= MOST_JOINT:
-        levels.append(Level(matrix_inverse, cost(size, MATRIX_ROWS)))
-    return levels
+    choices = [Choice(diagonal_inverse, 3.0)]
+    if size <= MOST_FACTORED:
+        shared = Choice(shared_inverse, 2 + cost(size, GRAM_ROWS))
+        choices = [shared] if shared.cost < 15 and not design.is_sparse else [*choices, shared]
+    if classes * size**2 <= MOST_IN_BLOCKS:
+        choices.append(Choice(block_inverse, 3 + classes * cost(size, BLOCK_ROWS)))
+    if classes * size <= MOST_JOINT:
+        choices.append(Choice(matrix_inverse, 3 + cost(classes * size, MATRIX_ROWS)))
+    return choices
 
 
 class Preconditioner:
     def __init__(self, design: Design) -> None:
-        self.levels = levels_for(design)
-        self.inverse: Inverse | None = None
+        self.choices = choices_for(design)
+        self.solve: Operator | None = None
         self.spent = 0  # products since it was built
         self.latest = 0  # in the last step
-        self.condition = np.inf
 
     def for_step(self, hessian: ClassHessian, ridge: Array) -> Operator:
-        if self.levels[1:] and 3 * self.latest > self.levels[1].cost + 12:
-            self.levels, self.inverse = self.levels[1:], None
-        if self.inverse is None or self.spent > self.levels[0].cost:
-            self.inverse, self.spent = self.levels[0].build(hessian, ridge), 0
-            self.condition = min(self.condition, self.inverse.condition)
-        return self.inverse.solve
+        if self.choices[1:] and 2 * self.latest > self.choices[1].cost + 8:
+            self.choices, self.solve = self.choices[1:], None
+        if self.solve is None or self.spent + 1 >= self.choices[0].cost:
+            self.solve = self.choices[0].build(hessian, ridge.reshape(-1, hessian.classes))
+            self.spent = 0
+        return self.solve
 
     def record(self, products: int) -> None:
         self.spent, self.latest = self.spent + products, products
@@ -118,4 +149,4 @@ class Preconditioner:
     @property
     def patience(self) -> int:
         """The most products that one step should take."""
-        return int(self.levels[1].cost) + 20 if self.levels[1:] else 300
+        return min(int(self.choices[1].cost) + 20, 1_000) if self.choices[1:] else 1_000

@@ -9,15 +9,14 @@ from symreg.runtime.classes.design import Design
 from symreg.runtime.classes.hessian import ClassHessian
 from symreg.runtime.classes.newton import ClassNewton
 from symreg.runtime.classes.objective import ClassObjective
-from symreg.runtime.costs import MULTIPLY, factor_cost, product_cost
+from symreg.runtime.classes.preconditioner import lifted
+from symreg.runtime.costs import USUAL_PRODUCTS, factor_cost, matrix_cost, product_cost
 from symreg.runtime.layout import Layout
-from symreg.runtime.linear_algebra import factorize
 from symreg.runtime.objective import Point
 from symreg.runtime.subproblem import GivenSubproblem
 
 MOST_ENTRIES = 2_000  # of a model that is a matrix
 MODEL_ROWS = 60  # that are sampled for each of those
-USUAL_PRODUCTS = 60  # that a step takes without a matrix
 
 
 class Entries(NamedTuple):
@@ -31,7 +30,6 @@ class ProximalClassNewton(ClassNewton):
     def __init__(self, objective: ClassObjective) -> None:
         super().__init__(objective)
         self.entries, self.matrix = np.zeros(0, int), np.zeros((0, 0))
-        self.rate = 1.0  # by which the last step cut the violations
         self.is_hard = False
 
     def begin(self, objective: Any, point: Point, tol: float) -> None:
@@ -56,7 +54,6 @@ class ProximalClassNewton(ClassNewton):
 
     def learn(self, point: Point, following: Point, length: float) -> None:
         super().learn(point, following, length)
-        self.rate = following.optimality / (point.optimality or 1.0) if length > 0.9 else 1.0
         self.must_step = False
         change = following.loss.gradient - point.loss.gradient
         self.model.learn((following.theta - point.theta)[self.entries], change[self.entries])
@@ -81,19 +78,19 @@ class ProximalClassNewton(ClassNewton):
         layout = objective.layout.select(entries)
         floor = 1e-9 * hessian.own.mean() * layout.scale**2 + 1e-300
         ridge = floor + self.damped(point)[entries]
-        forming = min(data.count, MODEL_ROWS * size) * size * (MULTIPLY / 2 * size + 2)
+        forming = matrix_cost(min(data.count, MODEL_ROWS * size), size)
         product = product_cost(data.costs, data.count, data.size, classes)
         is_cheap = forming + 3 * factor_cost(size) < USUAL_PRODUCTS * product or self.is_hard
         if size <= MOST_ENTRIES and is_cheap:
             matrix = hessian.matrix(entries, MODEL_ROWS * size) * np.outer(layout.live, layout.live)
             if objective.loss.is_shift_invariant:
                 matrix[:classes, :classes] += matrix.diagonal()[:classes].mean() * objective.shares
-            self.matrix = matrix = made_convex(matrix, ridge, hessian.dtype)
+            self.matrix = matrix = lifted(matrix, ridge, hessian.dtype)[0]
             return GivenSubproblem(Entries(size, layout), matrix, matrix.diagonal(), matrix.dot)
         self.matrix, used = np.zeros((0, 0)), np.unique(entries // classes)
         design, places = self.design, entries
         if len(used) < 0.7 * data.size:
-            design = Design(data.select(used), classes, is_exact=not design.blocks)
+            design = Design(self.design.exact.select(used), classes, is_exact=not design.is_rough)
             places = used.searchsorted(entries // classes) * classes + entries % classes
         part = ClassHessian(design, hessian.rows, data.rows.weights)
 
@@ -103,14 +100,5 @@ class ProximalClassNewton(ClassNewton):
             return part.times(whole)[places] * (unit * layout.live) + ridge * vector
 
         return GivenSubproblem(
-            Entries(size, layout), None, part.diagonal()[places] + ridge, multiply
+            Entries(size, layout), None, part.diagonal().ravel()[places] + ridge, multiply
         )
-
-
-def made_convex(matrix: Array, ridge: Array, dtype: Any) -> Array:
-    """With the diagonal raised until rounding and negative curvature are gone."""
-    lift, diagonal = 1e-6 if dtype == np.float32 else 1e-13, np.abs(matrix.diagonal())
-    np.fill_diagonal(matrix := np.nan_to_num(matrix, posinf=0, neginf=0), diagonal)
-    while not factorize(matrix, ridge + lift * diagonal)[1] < np.inf and lift < 1e6:
-        lift = max(30 * lift, 1e-7)
-    return matrix + np.diag(ridge + lift * diagonal)

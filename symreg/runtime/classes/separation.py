@@ -5,42 +5,73 @@ from typing import Any
 
 import numpy as np
 
-from symreg.runtime.arrays import Array
+from symreg.runtime.arrays import Array, slices
 from symreg.runtime.classes.design import Design
 from symreg.runtime.classes.hessian import ClassHessian
 from symreg.runtime.classes.objective import ClassObjective, RowHessians
 from symreg.runtime.classes.preconditioner import Preconditioner
+from symreg.runtime.costs import MOST_JOINT
 from symreg.runtime.data import Block
 from symreg.runtime.labels import describe_classes
-from symreg.runtime.linear_algebra import conjugate_gradients
+from symreg.runtime.linear_algebra import conjugate_gradients, factorize
 from symreg.runtime.objective import Point
 
-FAR, STILL = 1e9, 1e-7  # changes in a score, in units of a typical row's
+FAR_CHANGE, NO_CHANGE = 1e9, 1e-7  # changes in a score, in units of a typical row's
 
 
-def diagnose(objective: ClassObjective, point: Point, move: Array, names: Sequence[Any]) -> str:
+def free_entries(objective: ClassObjective, point: Point) -> Array:
+    """Those that no penalty holds: by its slope, its curvature or a kink."""
+    (low, high), (_, slopes, curvatures) = objective.penalty.stretch(point.theta), point.penalty
+    is_flat = np.abs(slopes) <= 1e-9 * objective.layout.scale
+    return objective.layout.live & (low < high) & is_flat & ~(curvatures > 0)
+
+
+def hold_on(objective: ClassObjective, point: Point) -> float:
+    """If some rows show that J rises in every direction, the condition of their Gram matrix.
+
+    Along a direction in which J falls for ever, no row's slope opposes another's. So the gradient
+    cannot be small beside what the rows that slope in every class would give alone.
+    """
+    data, is_free = objective.data, free_entries(objective, point)
+    columns = np.flatnonzero(objective.stacked(is_free).any(axis=0))
+    if len(columns) > min(data.count, MOST_JOINT):
+        return np.inf
+    least = np.abs(objective.row_terms(point.theta, "slopes")[~objective.held]).min(axis=0)
+    design = Design(data, objective.classes, is_exact=True)
+    gradient = objective.stacked(point.gradient * is_free)[:, columns].T * data.count
+    gram, order = np.zeros((len(columns),) * 2), np.argsort(-least)
+    for part in slices(
+        min(data.count, 100 * len(columns)), max(2**19 // data.size, 4 * len(columns))
+    ):
+        rows = np.sort(order[part])
+        A = design.rows_at(rows)[:, columns] * least[rows, None]
+        factor, condition = factorize(gram := gram + A.T @ A)
+        if condition < 1e11 and np.linalg.norm(factor @ gradient) < 0.5 and gram.diagonal().all():
+            return condition
+    return 0.0 if not len(columns) else np.inf
+
+
+def why_no_class_optimum(
+    objective: ClassObjective, point: Point, move: Array, names: Sequence[Any]
+) -> str:
     """Why there is no optimum, if theta or the latest move shows it."""
     ways = [objective.balanced(point.theta), move]
     for way in ways:
-        if reason := examine(objective, point, way, names):
+        if reason := examine_way(objective, point, way, names):
             return reason
     if point.optimality > 1e-6:
         return ""
-    faded = (part for share in (1e-4, 1e-8) for part in faded_parts(objective, point, ways, share))
-    return next(filter(None, (examine(objective, point, way, names) for way in faded)), "")
+    faded = (part for share in (1e-4, 1e-8) for part in faded_ways(objective, point, ways, share))
+    return next(filter(None, (examine_way(objective, point, way, names) for way in faded)), "")
 
 
-def faded_parts(
-    objective: ClassObjective, point: Point, ways: Any, share: float
-) -> Iterator[Array]:
+def faded_ways(objective: ClassObjective, point: Point, ways: Any, share: float) -> Iterator[Array]:
     """Each direction, less its part that moves any score which still slopes or curves."""
     data, layout, weights = objective.data, objective.layout, objective.data.rows.weights
     sizes = np.abs(objective.row_terms(point.theta, "slopes")) / (1 if weights is None else weights)
     sizes += np.abs(objective.row_hessians(point.theta, np.float64).own())
     is_felt = sizes > share * sizes.mean()
-    # A penalty holds each coefficient at which it still slopes, or has a kink.
-    low, high = objective.penalty.stretch(point.theta)
-    is_free = layout.live & (low < high) & (abs(point.penalty.slopes) <= 1e-9 * layout.scale)
+    is_free = free_entries(objective, point)
     if is_felt[~objective.held].all() or not is_free.any():
         return
     felt, design = is_felt.astype(float), Design(data, objective.classes, is_exact=True)
@@ -62,13 +93,13 @@ def faded_parts(
             yield way
 
 
-def examine(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
+def examine_way(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
     """Say why there is no optimum, if J is no higher infinitely far along this direction."""
     size = objective.data.layout.size_of(objective.stacked(way)).max()
     if not 0 < size < np.inf:
         return ""
-    way = np.where(np.abs(way) * objective.layout.scale > STILL * size, way / size, 0)
-    lengths = FAR * objective.score_size(point.theta) * np.array([1, 1e-3])
+    way = np.where(np.abs(way) * objective.layout.scale > NO_CHANGE * size, way / size, 0)
+    lengths = FAR_CHANGE * objective.score_size(point.theta) * np.array([1, 1e-3])
 
     def total(length: float) -> float:
         def loss(block: Block) -> Any:
@@ -84,7 +115,9 @@ def examine(objective: ClassObjective, point: Point, way: Array, names: Sequence
         return "There is no optimum: the objective is unbounded below."
     # If J is rising out there, it was only higher still at the start.
     return (
-        describe(objective, point, way, names) if far <= nearer + 1e-9 * (1 + abs(nearer)) else ""
+        describe_way(objective, point, way, names)
+        if far <= nearer + 1e-9 * (1 + abs(nearer))
+        else ""
     )
 
 
@@ -94,16 +127,16 @@ def changes(objective: ClassObjective, block: Block, way: Array) -> Array:
     if objective.loss.is_shift_invariant:
         change -= change[~objective.held].max(axis=0)
         change[objective.held] = 0
-    return np.where(np.abs(change) > 10 * STILL, change, 0)
+    return np.where(np.abs(change) > 10 * NO_CHANGE, change, 0)
 
 
-def describe(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
+def describe_way(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
     classes = objective.classes
 
     def counts(block: Block) -> tuple[Array, Any]:
         """For each two classes, the rows of the first whose score for the second falls behind."""
         change, y = changes(objective, block, way), block.rows.y
-        is_behind = change < change[y, np.arange(len(y))] - 10 * STILL
+        is_behind = change < change[y, np.arange(len(y))] - 10 * NO_CHANGE
         behind = np.array([np.bincount(y, each, classes) for each in is_behind]).T
         # A loss that turns flat reaches its lowest value. Any other still slopes a long way out.
         far = objective.terms_at(100 * change / (np.abs(change).max(axis=0) + 1e-300), block.rows)
@@ -125,7 +158,7 @@ def describe(objective: ClassObjective, point: Point, way: Array, names: Sequenc
     is_used = np.ptp(objective.stacked(way)[is_present], axis=0) if objective.balanced_rows else 0
     is_used = is_used if objective.balanced_rows else objective.stacked(way).any(axis=0)
     if not (
-        columns := objective.data.layout.describe(is_used * objective.data.layout.scale > STILL)
+        columns := objective.data.layout.describe(is_used * objective.data.layout.scale > NO_CHANGE)
     ):
         return f"{verdict}: J keeps falling as the intercepts grow without bound."
     growth = f"J keeps falling as coefficients grow without bound, in {columns}"

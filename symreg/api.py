@@ -3,18 +3,18 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from symreg import loading
-from symreg.errors import one_of
+from symreg.errors import InputError, one_of
 from symreg.loading import AccuracyWarning
 from symreg.model.choices import FORMATS, TARGETS
 from symreg.model.spec import Spec, resolve
 
 if TYPE_CHECKING:
-    from symreg.calculus.calculus import Calculus
+    from symreg.published import Results
     from symreg.steps.document import Document, Step
 
 __all__ = ["AccuracyWarning", "Derivation", "Verdict", "derive", "generate", "solver"]
@@ -77,11 +77,13 @@ class Verdict:
 class Derivation:
     """A model's verified steps. It typesets itself in a notebook, and prints as text.
 
-    Its expressions use SymPy's own functions, and real symbols named as in formulas.
+    Its expressions use SymPy's own functions, and real symbols named as in formulas. With classes,
+    z and y are real `IndexedBase`s, and each `Sum` runs from 0 to K - 1. The hypothesis and the
+    gradient are then entry j, and the Hessian entry (j, k), for integer symbols j, k and K.
     """
 
     spec: Spec
-    _calculus: Calculus
+    _calculus: Any
     _document: Document
 
     @property
@@ -89,56 +91,54 @@ class Derivation:
         """Each has a `title`, and a `status` of definition, proved, checked or unknown."""
         return self._document.steps
 
+    @cached_property
+    def _results(self) -> Results:
+        from symreg.published import results_of
+
+        return results_of(self._calculus)
+
     @property
     def hypothesis(self) -> Any:
         """h, in z."""
-        return self._standard(self._calculus.model.hypothesis)
+        return self._results.hypothesis
 
     @property
     def loss(self) -> Any:
-        """One row's loss, in z and y."""
-        return self._standard(self._calculus.model.row_loss)
+        """One row's loss, in z and y; for ordered classes, in z and cuts `lower` and `upper`."""
+        return self._results.loss
 
     @property
     def gradient(self) -> Any:
         """Its derivative in z."""
-        return self._standard(self._calculus.row.gradient)
+        return self._results.slopes["z"]
 
     @property
     def hessian(self) -> Any:
         """Its second derivative in z."""
-        return self._standard(self._calculus.row.hessian)
+        return self._results.curvatures["z", "z"]
 
     @property
     def scores(self) -> dict[str, Any]:
         """z, and under each estimated or varied parameter's name its score, such as log(sigma)."""
-        model = self._calculus.model
-        others = {link.parameter.name: link.inverse for link in model.links}
-        return {name: self._standard(v) for name, v in {"z": model.symbols.z, **others}.items()}
+        return dict(self._results.scores)
 
     @property
     def slopes(self) -> dict[str, Any]:
         """The loss's derivative in each of the `scores`, under the same name."""
-        return dict(zip(self.scores, map(self._standard, self._calculus.joint.slopes), strict=True))
+        return dict(self._results.slopes)
 
     @property
     def curvatures(self) -> dict[tuple[str, str], Any]:
         """Its second derivative in each pair of the `scores`, in either order."""
-        names, found = list(self.scores), {}
-        for (j, k), value in self._calculus.joint.curvatures.items():
-            found[names[j], names[k]] = found[names[k], names[j]] = self._standard(value)
-        return found
+        return dict(self._results.curvatures)
 
     @property
     def penalty(self) -> Any:
         """One coefficient's penalty, in theta, lam and m; None if there is none."""
-        penalty = self._calculus.model.penalty
-        return None if penalty is None else self._standard(penalty)
-
-    def _standard(self, expression: Any) -> Any:
         from symreg.model.trees import standard
 
-        return standard(self._calculus.row.scope.written_out(expression))
+        penalty = self._calculus.model.penalty
+        return None if penalty is None else standard(penalty)
 
     def check_gradient(self, formula: str, wrt: str = "z") -> Verdict:
         """Judge a slope worked out by hand: in z, in a parameter, or in a score like "log(k)"."""
@@ -166,10 +166,17 @@ class Derivation:
 
 
 def verdict_on(spec: Spec, formula: str, order: int, wrt: str) -> Verdict:
-    from symreg.check.verdict import check
+    from symreg.check import verdict
+    from symreg.check.classes import verdict as over_classes
     from symreg.pipeline import exposition_of
     from symreg.render.text import TEXT
 
+    if spec.labels == "ordered":
+        raise InputError(
+            "a derivative cannot be checked with ordered classes, whose loss depends on the cuts "
+            "as well as on z. Compare yours with the derivation."
+        )
+    check: Any = over_classes.check if spec.labels == "classes" else verdict.check
     found = check(exposition_of(spec), formula, order, wrt)
     return Verdict(found.right, str(found.status), "\n  ".join(map(TEXT.words, found.lines)))
 

@@ -15,6 +15,7 @@ STAGES += [
     "portable",
     "loading",
     "pages",
+    "published",
     "api",
     "decision",
     "named",

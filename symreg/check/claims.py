@@ -32,7 +32,7 @@ from symreg.steps.notation import Notation, lowered
 from symreg.steps.parameter_steps import short_curvatures
 
 
-class _RowSum(sp.Function):
+class RowSum(sp.Function):
     is_real = True
 
 
@@ -126,10 +126,10 @@ def readings(calculus: Calculus, n: Notation, text: str, order: int, wrt: str) -
     formula = to_formula(_in_one_block(last, stated, n), names, [*fn.FUNCTION_NAMES, *calls], role)
     _refuse_other_coefficients(formula, names, stated, n)
     parsed = parse(formula, names, role, calls)
-    is_summed = parsed.value.has(_RowSum)
-    value = _for_one_row(parsed.value, calculus, role)
+    is_summed = parsed.value.has(RowSum)
+    value = for_one_row(parsed.value, _row_symbols(calculus), role)
     refuse_if_large(calculus.row.scope.written_out(value), role)
-    restrictions = tuple(r.map(_without_sums) for r in parsed.restrictions)
+    restrictions = tuple(r.map(without_row_sums) for r in parsed.restrictions)
     subject = stated if earlier else implied(stated.axes, value, is_summed, n)
     remark = "; of the chain, only the last side" * (len(earlier) > 1)
     claim = Claim(calculus, value, restrictions, subject, remark)
@@ -137,9 +137,7 @@ def readings(calculus: Calculus, n: Notation, text: str, order: int, wrt: str) -
         return [claim]
     claims = [replace(claim, remark=f", with the mean over the rows implied{remark}")]
     if value.has(m):
-        by_row = _row_symbols(calculus)
-        terms = sp.Add.make_args(attempt(lambda: algebra.collected(value, by_row), value))
-        summed = sp.Add(*(term * m if term.has(*by_row) else term for term in terms))
+        summed = summed_over_rows(value, _row_symbols(calculus))
         claims.append(
             replace(claim, value=summed, remark=f", with the sum over the rows implied{remark}")
         )
@@ -178,7 +176,7 @@ def _vocabulary(
     names |= symbols_of(model.spec)
 
     def total(term: Expr) -> Expr:
-        return _RowSum(term) if symbols_in(term) else m * term
+        return RowSum(term) if symbols_in(term) else m * term
 
     calls = {"sum": total, "mean": lambda term: total(term) / m}
     calls |= {"trigamma": fn.Trigamma, "tetragamma": fn.polygamma(2), "Gamma": fn.Gamma}
@@ -192,19 +190,25 @@ def _row_symbols(calculus: Calculus) -> tuple[Expr, ...]:
     return *calculus.model.symbols.all, feature, other_feature
 
 
-def _without_sums(value: Expr) -> Expr:
-    return rewrite(value, lambda node: m * node.args[0] if isinstance(node, _RowSum) else node)
+def without_row_sums(value: Expr) -> Expr:
+    return rewrite(value, lambda node: m * node.args[0] if isinstance(node, RowSum) else node)
 
 
-def _for_one_row(value: Expr, calculus: Calculus, role: str) -> Expr:
+def for_one_row(value: Expr, by_row: Collection[Expr], role: str) -> Expr:
     """A formula that is linear in its sums is right for all data if it is for m equal rows."""
-    sums = {node: sp.Dummy() for node in nodes(value) if isinstance(node, _RowSum)}
+    sums = {node: sp.Dummy() for node in nodes(value) if isinstance(node, RowSum)}
     outside = value.xreplace(sums)
-    if sums and outside.has(*_row_symbols(calculus)):
+    if sums and outside.has(*by_row):
         raise InputError(f"in the {role}, all that varies by row must stand inside the sum.")
-    is_nested = any(node.args[0].has(_RowSum) for node in sums)
+    is_nested = any(node.args[0].has(RowSum) for node in sums)
     totals = list(sums.values())
     is_linear = all(outside.is_polynomial(t) and not outside.diff(t).has(*totals) for t in totals)
     if is_nested or not is_linear:
         raise InputError(f"in the {role}, a sum over rows can only be scaled, and added to.")
-    return _without_sums(value)
+    return without_row_sums(value)
+
+
+def summed_over_rows(value: Expr, by_row: Collection[Expr]) -> Expr:
+    """As if each term that varies by row stood in a sum."""
+    terms = sp.Add.make_args(attempt(lambda: algebra.collected(value, by_row), value))
+    return sp.Add(*(term * m if term.has(*by_row) else term for term in terms))

@@ -15,7 +15,7 @@ from symreg.model.letters import GREEK, SUPERSCRIPTS
 _LOWERED = {raised: plain for plain, raised in SUPERSCRIPTS.items()}
 _RAISED = f"[{''.join(_LOWERED)}]+"
 _TOKEN = re.compile(
-    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*[₁-₉]?|[α-ω][₁-₉]|{_RAISED}|\*\*|[<>=!]=|\S)"
+    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*[₁-₉]?|[α-ω][₁-₉]|Σ_[a-z]|{_RAISED}|\*\*|[<>=!]=|\S)"
 )
 _CLEANING = (
     (r"\s\((j ≥ 1|away from kinks)[^()]*\)\s*$", ""),  # the remark after a printed line
@@ -149,7 +149,7 @@ class _Reader:
                 is_in_doubt = pending == "/" or (
                     pending in ("^", "**") and not space and text[-1] != ")"
                 )
-                if is_in_doubt and word not in ("Σ", "∑", "sum"):
+                if is_in_doubt and word[0] not in "Σ∑" and word != "sum":
                     self.refuse("this product can be read in two ways; add brackets or a *")
                 text, space, pending = text + "*", "", "*"
             text, after_operand = text + space + self.operand(closer, depth + 1), True
@@ -161,8 +161,8 @@ class _Reader:
         word = self.tokens.pop().text
         if word in _CLOSERS:
             return self.factorial(self.group(word, depth)) + self.exponent(depth)
-        if word in ("Σ", "∑"):
-            return f"sum({self.sequence(closer, depth, one_term=True).strip()})"
+        if word[0] in "Σ∑":  # it may name its index, as Σ_k does
+            return f"sum{word[1:]}({self.sequence(closer, depth, one_term=True).strip()})"
         if word not in self.calls or word in self.names:
             return self.factorial(word) + self.exponent(depth)
         exponent = self.exponent(depth)  # as in cosh²(r), or cosh^2(r)

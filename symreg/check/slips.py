@@ -23,6 +23,8 @@ from symreg.steps.expansion import feature
 from symreg.steps.notation import Notation
 from symreg.steps.terms import Partial, Prose, prose
 
+Repairs = Iterator[tuple[Expr, Prose]]  # each with the slip that it undoes
+
 MAX_JUDGED = 3  # repairs that pass the quick test
 
 
@@ -71,20 +73,16 @@ def _link_slips(asked: tuple[Axis, ...], found: tuple[Axis, ...], n: Notation) -
     return ()
 
 
-def _repairs(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
+def _repairs(claim: Claim, n: Notation) -> Repairs:
     """The claim with each common slip undone, the most likely first."""
     row, claimed, z = claim.calculus.row, claim.value, claim.calculus.row.symbols.z
     in_z, h, axis = row.scope.written_out, row.symbols.h, claim.subject.axes[-1]
     yield -claimed, prose("the sign is flipped.")
     if claim.has_penalty:
-        yield from _repairs_of_the_penalty(claim, n)
+        yield from repairs_of_the_penalty(claimed, claim.penalty_share, n)
     if not claim.subject.is_row:
-        yield claimed / m, prose("the factor $1/m$ is missing.")
-        own = sum(t for t in sp.Add.make_args(claimed) if not t.has(*row.symbols.all))
-        yield (claimed - own) / m + own, prose("the sum over rows lacks its factor $1/m$.")
         inner = Partial(axis.name, n.plain(theta), feature)
-        missing = prose("the factor {} $=$ {} is missing.", n.plain(feature), inner)
-        yield (claimed - own) * feature + own, missing
+        yield from repairs_of_the_mean(claimed, inner, n)
     if axis.link:
         yield from _repairs_of_the_link(claim, axis, n)
     if axis.symbol == z and row.link_slope != 1:
@@ -101,14 +99,7 @@ def _repairs(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
             claimed / ratio,
             prose("a constant factor: yours is {} times the right one.", n.plain(ratio)),
         )
-    tests = nodes(*(node.as_branch().args[0] for node in nodes(claimed) if is_branch(node)))
-    sums = [
-        node for node in nodes(claimed) if node.is_Add and node not in tests and -node not in tests
-    ]
-    for total in reversed(sums[-12:]):
-        for term in total.args:
-            flipped = claimed.xreplace({total: total - 2 * term})
-            yield flipped, prose("the sign of the term {} is flipped.", n.plain(term))
+    yield from sign_flips(claimed, n)
     moving = (node for node in nodes(row.model.row_loss) if node.has(axis.symbol))
     for part in sorted(moving, key=size)[1:12]:
         slope = row.tidy(derivative(part, axis.symbol))
@@ -121,7 +112,7 @@ def _repairs(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
         yield claimed + gap, prose("a term is missing: add {}.", n.plain(gap))
 
 
-def _repairs_of_the_link(claim: Claim, axis: Axis, n: Notation) -> Iterator[tuple[Expr, Prose]]:
+def _repairs_of_the_link(claim: Claim, axis: Axis, n: Notation) -> Repairs:
     joint, subject = claim.calculus.joint, claim.subject
     if subject.axes == (axis, axis):
         bend = axis.pace * derivative(axis.pace, axis.symbol)
@@ -135,13 +126,32 @@ def _repairs_of_the_link(claim: Claim, axis: Axis, n: Notation) -> Iterator[tupl
     yield -claim.value * axis.pace, missing + prose(" The sign is flipped too.")
 
 
-def _repairs_of_the_penalty(claim: Claim, n: Notation) -> Iterator[tuple[Expr, Prose]]:
-    right = claim.penalty_share
-    yield claim.value + right, prose("the penalty's share, {}, is missing.", n.plain(right))
-    own = sp.Add(*(term for term in sp.Add.make_args(claim.value) if term.has(theta)))
+def sign_flips(claimed: Expr, n: Notation) -> Repairs:
+    tests = nodes(*(node.as_branch().args[0] for node in nodes(claimed) if is_branch(node)))
+    sums = [
+        node for node in nodes(claimed) if node.is_Add and node not in tests and -node not in tests
+    ]
+    for total in reversed(sums[-12:]):
+        for term in total.args:
+            flipped = claimed.xreplace({total: total - 2 * term})
+            yield flipped, prose("the sign of the term {} is flipped.", n.plain(term))
+
+
+def repairs_of_the_mean(claimed: Expr, inner: Partial, n: Notation) -> Repairs:
+    """`inner` is the score's slope in the coefficient."""
+    yield claimed / m, prose("the factor $1/m$ is missing.")
+    own = sum(t for t in sp.Add.make_args(claimed) if not t.has(*n.row_symbols))
+    yield (claimed - own) / m + own, prose("the sum over rows lacks its factor $1/m$.")
+    missing = prose("the factor {} $=$ {} is missing.", n.plain(feature), inner)
+    yield (claimed - own) * feature + own, missing
+
+
+def repairs_of_the_penalty(claimed: Expr, right: Expr, n: Notation) -> Repairs:
+    yield claimed + right, prose("the penalty's share, {}, is missing.", n.plain(right))
+    own = sp.Add(*(term for term in sp.Add.make_args(claimed) if term.has(theta)))
     if own != 0:
         slip = "the penalty's share is {}, and not {}."
-        yield claim.value - own + right, prose(slip, n.plain(right), n.plain(own))
+        yield claimed - own + right, prose(slip, n.plain(right), n.plain(own))
 
 
 def _constant_ratios(claim: Claim) -> Iterator[Expr]:

@@ -39,6 +39,16 @@ class Verdict:
         return self.status in RIGHT
 
 
+def headline(role: str, status: Status, tested_at: str = "") -> Prose:
+    said = {
+        Status.PROVED: "is right: proved symbolically",
+        Status.CHECKED: f"is right: checked to 60 digits{tested_at}, though not proved",
+        Status.UNKNOWN: "could be neither confirmed nor refuted",
+        Status.REFUTED: "is wrong",
+    }
+    return prose(f"The {role} {said[status]}.")
+
+
 def check(exposition: Exposition, text: str, order: int, wrt: str = "z") -> Verdict:
     """Check a first or second derivative: of one row's loss, or of J in a coefficient."""
     role, n = "gradient" if order == 1 else "Hessian", exposition.notation
@@ -48,14 +58,8 @@ def check(exposition: Exposition, text: str, order: int, wrt: str = "z") -> Verd
     names = {feature: own, other_feature: "xₖ", theta: n.vector_name(subject.block) + "ⱼ"}
     n = replace(n, more_names=names)
     status = finding.outcome.status
-    headline = {
-        Status.PROVED: f"The {role} is right: proved symbolically.",
-        Status.CHECKED: f"The {role} is right: checked to 60 digits, though not proved.",
-        Status.UNKNOWN: f"The {role} could be neither confirmed nor refuted.",
-        Status.REFUTED: f"The {role} is wrong.",
-    }[status]
     included = prose(" for $j ≥ 1$, the penalty included" * claim.has_penalty + f"{claim.remark}.")
-    lines = [prose(headline), ("Checked as ", *subject.description(n), *included)]
+    lines = [headline(role, status), ("Checked as ", *subject.description(n), *included)]
     if claim.calculus.penalty and subject.is_row and all(a.name == "z" for a in subject.axes):
         lines.append(
             prose("The penalty is no part of that. To include it, write $∂J/∂θⱼ$ with x and theta.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import sympy as sp
 from sympy import Expr
@@ -10,18 +10,21 @@ from sympy import Expr
 from symreg.model import functions as fn
 from symreg.model.classes import K
 from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, POSITIVE, Condition, Restriction
+from symreg.model.enclosures import Real
 from symreg.model.indexed import DIGITS, TRUE, Holder, free_indices, outer_totals, with_vector
 from symreg.model.ranges import Range
-from symreg.model.symbols import constant
+from symreg.model.symbols import constant, symbols_in
 from symreg.model.trees import is_undefined, nodes
 from symreg.prover import proof
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
+from symreg.prover.intervals import Enclosure, number_at
 from symreg.prover.normal_form import vanishes
 from symreg.prover.proof import PROVED, UNKNOWN, Outcome, Status, weakest
 from symreg.prover.scope import Scope
 from symreg.prover.signs import Facts
 from symreg.prover.sums import Naming, SumForm, for_count, namings
+from symreg.prover.witnesses import Witness
 
 COUNTS = (3, 2, 5)  # the numbers of classes at which a claim is tested
 
@@ -44,12 +47,8 @@ class ClassProver:
         """As `proof.equal`, whichever classes the indices are. `given` is about parameters."""
         if self.proves_equal(left, right, given):
             return PROVED
-        # A formula in K may be right at just the counts that are tested.
-        may_be_lucky = (left - right).has(K) and not outer_totals(self.written_out(left - right))
         found = self._tested(lambda a, b, scope: proof.equal(a, b, scope, given), left, right)
-        if found.status in proof.RIGHT:
-            return UNKNOWN if may_be_lucky else Outcome(Status.CHECKED)
-        return found
+        return _at_best_checked(found, left - right)
 
     def proves_equal(self, left: Expr, right: Expr, given: Clause = ()) -> bool:
         return _is_zero(self, left - right, given)
@@ -61,16 +60,31 @@ class ClassProver:
             lambda value, scope: proof.true(Condition(value, claim.signs), scope, given),
             claim.value,
         )
-        return found if found.status is Status.REFUTED else UNKNOWN
+        return _at_best_checked(found, claim.value)
+
+    def completed(self, point: Witness, *values: Expr) -> Witness:
+        """A witness, with a value for all that these need, though it made no difference."""
+        point = {class_of(index): sp.S.One for index in free_indices(sp.Tuple(*values))} | point
+        names = frozenset().union(*(symbols_in(self._at(value, point)) for value in values))
+        return next(self.scope.exact_points(names)) | point
+
+    def _at(self, value: Expr, point: Witness) -> Expr:
+        naming = {index: str(point.get(class_of(index), 1)) for index in free_indices(value)}
+        return for_count(self.written_out(value), naming, int(point[K]))
+
+    def number_at(self, value: Expr, point: Witness) -> Real | None:
+        return number_at(self._at(value, point), self.completed(point, value))
 
     def proves(self, claim: Condition, given: Clause = ()) -> bool:
         if self._by_terms(claim, given):
             return True
         # Multiplying out would hide the squares.
         parts = claim.value.args if claim.value.is_Add or claim.value.is_Mul else ()
-        if claim.signs == NONNEGATIVE and any(p.is_Pow and p.exp == 2 for p in nodes(*parts)):
-            if all(self.proves(Condition(part, NONNEGATIVE), given) for part in parts):
-                return True
+        has_squares = claim.signs == NONNEGATIVE and any(
+            p.is_Pow and p.exp == 2 for p in nodes(*parts)
+        )
+        if has_squares and all(self.proves(Condition(part, NONNEGATIVE), given) for part in parts):
+            return True
         return self._by_classes(claim, given)
 
     def range_of(self, value: Expr, given: Clause = ()) -> Range:
@@ -138,6 +152,13 @@ class ClassProver:
         return weakest(outcomes())
 
 
+def _at_best_checked(found: Outcome, value: Expr) -> Outcome:
+    """A formula in K may be right at just the counts that were tested."""
+    if found.status not in proof.RIGHT:
+        return found
+    return UNKNOWN if value.has(K) else Outcome(Status.CHECKED)
+
+
 _HALF_LINES = (
     (POSITIVE, Range(0)),
     (NONNEGATIVE, Range(0, includes_low=True)),
@@ -148,18 +169,29 @@ _HALF_LINES = (
 @lru_cache(maxsize=2_000)
 def _is_zero(prover: ClassProver, difference: Expr, given: Clause) -> bool:
     """First for any h at all, which is quicker, and then with h written out."""
+    scope, written = prover.scope, prover.written_out(difference)
 
-    def holds(value: Expr, naming: Naming, is_last: bool) -> bool:
-        form = SumForm(prover.scope, naming, apart=False)
+    def cancels(value: Expr, naming: Naming) -> bool:
+        form = SumForm(scope, naming, apart=False)
         if is_undefined(rest := form.of(value)):
             return False
-        has_cases = bool(given) or rest.has(fn.Branch, fn.Branching, *prover.scope.binary)
         if vanishes(rest, Facts(form.scope, {})):
             return True
-        return is_last and has_cases and bool(proof.equal(rest, sp.S.Zero, form.scope, given))
+        has_cases = given or rest.has(fn.Branch, fn.Branching, *scope.binary)
+        return value is written and bool(
+            has_cases and proof.equal(rest, sp.S.Zero, form.scope, given)
+        )
 
-    forms = list(dict.fromkeys((difference, prover.written_out(difference))))
+    def is_plainly_false(naming: Naming) -> bool:
+        value = for_count(written, naming, max(3, len(naming)))
+        signs = Enclosure.at(next(scope.points(symbols_in(value)))).signs(value)
+        return not given and len(signs) == 1 and 0 not in signs
+
+    def holds(naming: Naming) -> bool:
+        if difference != written and attempt(partial(cancels, difference, naming), False):
+            return True
+        return not is_plainly_false(naming) and attempt(partial(cancels, written, naming), False)
+
     return difference == 0 or all(
-        any(attempt(lambda: holds(form, naming, form is forms[-1]), False) for form in forms)  # noqa: B023
-        for naming in namings(free_indices(difference))
+        map(holds, namings(free_indices(difference) | free_indices(written)))
     )

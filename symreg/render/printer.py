@@ -40,7 +40,6 @@ from symreg.steps.terms import (
     Times,
     Transposed,
     conjunction,
-    inline,
 )
 
 
@@ -277,8 +276,9 @@ class Printer(ABC):
             text = self.term(Sum(Formula(value.term, style), CLASSES, value.index)).text
             return Piece(text, Binding.OPERATOR, self.brackets(text, "()"))
         if _is_indicator(Formula(value, style)):
-            (test,) = conditions.written((Condition.of_branch(*value.args[:2]),), style)
-            return Piece("1" + self.brackets(self.words(inline(test)), "[]"))
+            test = self.expression(value.args[0], style).text
+            test += self.notation(" ≥ 0" if value.args[1] else " > 0")
+            return Piece("1" + self.brackets(test, "[]"))
         if isinstance(value, fn.Branch):
             return self.term(_as_cases(Formula(value, style)))
         if isinstance(value, sp.exp):

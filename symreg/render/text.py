@@ -11,7 +11,7 @@ from symreg.steps.document import Document, Table
 from symreg.steps.terms import Cases, Equation, Prose
 
 WIDTH = 100
-_UNBROKEN = re.compile(r"\([^()]{1,16}\)|\blog (?=\S{1,2}\b)|\blog (?=Γ)")
+_UNBROKEN = re.compile(r"\([^()]{1,16}\)|\blog (?=\S{1,2}\b)|\blog (?=Γ)|\bk = [jt]\b")
 _BREAK = re.compile(r"(?<!log) |(?<=\))\(|(?<=/)\(")
 _DEPTHS = {"(": 1, "[": 1, ")": -1, "]": -1}
 _BOLD, _DIM = "1", "2"

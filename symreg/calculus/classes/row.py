@@ -15,6 +15,7 @@ from symreg.model.classes import K
 from symreg.model.conditions import POSITIVE, Condition
 from symreg.model.indexed import (
     BOUND,
+    DIGITS,
     INDICES,
     TRUE,
     Holder,
@@ -26,6 +27,7 @@ from symreg.model.indexed import (
     indices_of,
     map_totals,
     moved,
+    outer_totals,
     relabeled,
     total,
     with_vector,
@@ -40,7 +42,7 @@ from symreg.prover.fuel import attempt
 from symreg.prover.proof import Outcome
 from symreg.prover.region import is_branch
 from symreg.prover.roots import roots
-from symreg.prover.scope import Scope
+from symreg.prover.scope import SCORES, Scope
 
 FAVOUR = 8  # by so much a formula in h may be longer than one in z
 
@@ -51,9 +53,15 @@ def class_prover(model: Model) -> ClassProver:
     """With the range that the hypothesis gives to each entry of h, and no domain yet."""
     base = scope_of(replace(model, hypothesis=model.symbols.z))
     deltas = {delta(*pair) for pair in combinations(f"j{TRUE}{BOUND}", 2)}
+    scores = {entry("z", digit): SCORES[k:] + SCORES[:k] for k, digit in enumerate(DIGITS)}
     scope = replace(
         base.given({K: Range(2, includes_low=True), **dict.fromkeys(deltas, UNIT)}),
-        samples={**base.samples, K: (3.0, 2.0, 10.0), **dict.fromkeys(deltas, (1.0, 0.0))},
+        samples={
+            **base.samples,
+            **scores,
+            K: (3.0, 2.0, 10.0),
+            **dict.fromkeys(deltas, (1.0, 0.0)),
+        },
         definitions={},
         binary=base.binary | deltas,
     )
@@ -156,7 +164,18 @@ class ClassRow:
             n for n in nodes(held) if is_branch(n) and not isinstance(n, fn.Magnitude | fn.Sign)
         )
         held = held.xreplace({node: holder.name(holder.released(node)) for node in cases})
-        return with_indicators(holder.released(rewrite(tidy(held, self.scope), _delta_first)))
+        return with_indicators(holder.released(rewrite(tidy(held, self.scope), self._as_typed)))
+
+    def _as_typed(self, node: Expr) -> Expr:
+        """A rule for `rewrite`: a bracket reads δ - h, or the way round that the loss has it."""
+        for factor in (f for f in node.args if f.is_Add) if node.is_Mul else ():
+            if -delta_jk in factor.args or -factor in self._brackets - {factor}:
+                return sp.Mul(-1, *(-each if each == factor else each for each in node.args))
+        return node
+
+    @cached_property
+    def _brackets(self) -> set[Expr]:
+        return {node for node in nodes(self.loss) if node.is_Add and not free_indices(node)}
 
     def _shortest(self, *forms: Expr) -> Expr:
         tidied = list(map(self.tidy, forms))
@@ -181,6 +200,11 @@ class ClassRow:
                 return candidate
         return None
 
+    @cached_property
+    def slope_in_h(self) -> Expr:
+        """∂ℓ/∂hₖ."""
+        return relabeled(self.tidy(self.worked_out(partial(self.loss, "h", "k"))), "jk")
+
     def gradient_of(self, loss: Expr) -> Expr:
         raw = self.slope(loss, "j")
         if self.jacobian.has(z_j) and self.has_h:  # then h may be of no help
@@ -191,11 +215,15 @@ class ClassRow:
         # Where yⱼ is 1, j is the true class.
         gain = self.tidy(own - moved(other, {"j": TRUE}))
         by_label = (1 - y_j) * self.tidy(other) + y_j * self.tidy(own)
-        if any(1 - y_j in sp.Mul.make_args(term) for term in sp.Add.make_args(raw)):
-            return by_label
+        if (
+            any(1 - entry("y", s.index) in s.term.args for s in outer_totals(own))
+            and not self.has_h
+        ):
+            return by_label  # a margin loss treats the true class apart
         forms = [self._shortest(raw, other + y_j * gain), self.tidy(other) + y_j * gain, by_label]
         if raw.is_polynomial(h_j, y_j) and symbols_in(raw) >= {K}:
-            forms.append(attempt(lambda: algebra.collected(raw, [h_j, y_j]), raw))
+            grouped = attempt(lambda: algebra.collected(raw, [h_j, y_j]), raw)
+            forms.append(rewrite(grouped, self._as_typed))
         return min(forms, key=length)
 
     def hessian_of(self, gradient: Expr) -> Expr:
@@ -234,11 +262,3 @@ def diagonal_and_cross(matrix: Expr) -> tuple[Expr, Expr]:
     """The entry (j, k) as δⱼₖ times the first, which is in j alone, plus the second."""
     cross = substitute(matrix, {delta_jk: 0})
     return moved(matrix, {"k": "j"}) - moved(cross, {"k": "j"}), cross
-
-
-def _delta_first(node: Expr) -> Expr:
-    """A rule for `rewrite`: -h(h - δ) becomes h(δ - h)."""
-    for factor in node.args if node.is_Mul else ():
-        if factor.is_Add and -delta_jk in factor.args:
-            return sp.Mul(-1, *(-each if each == factor else each for each in node.args))
-    return node

@@ -9,7 +9,7 @@ from symreg.calculus.classes.calculus import ClassCalculus
 from symreg.calculus.classes.parts import Parts
 from symreg.calculus.classes.row import h_j, y_j
 from symreg.calculus.shape import Shape
-from symreg.model.indexed import free_indices
+from symreg.model.indexed import entry, free_indices, total
 from symreg.model.symbols import symbols_in, varies
 from symreg.prover.proof import Status
 from symreg.steps import facts
@@ -41,7 +41,9 @@ def _probabilities(calculus: ClassCalculus, n: ClassNotation) -> Prose:
         return prose("yes: $h$ is positive, and adds up to $1$")
     if calculus.row.sums_to_one:
         return prose("$h$ adds up to $1$, but is not proved to be positive")
-    return prose("$h$ is not proved to add up to $1$")
+    whole = calculus.row.prover.equal(total(entry("h", "k"), "k"), sp.S.One)
+    is_refuted = whole.status is Status.REFUTED
+    return prose("no: $h$ does not add up to $1$") if is_refuted else (NOT_KNOWN,)
 
 
 def _released(parts: Parts, said: Prose) -> Prose:

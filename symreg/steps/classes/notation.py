@@ -1,5 +1,6 @@
 """The notation for classes, and what its terms stand for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +11,14 @@ from sympy import Expr
 from symreg.calculus.classes.calculus import shift
 from symreg.calculus.classes.indices import partial
 from symreg.calculus.classes.row import delta_jk
+from symreg.model.classes import K
 from symreg.model.conditions import Condition
-from symreg.model.indexed import BOUND, TRUE, entry, indices_of, moved, relabeled, total
+from symreg.model.indexed import BOUND, INDICES, TRUE, entry, indices_of, moved, relabeled, total
 from symreg.model.symbols import theta
 from symreg.prover.cases import Clause
-from symreg.prover.classes import ClassProver
+from symreg.prover.classes import ClassProver, class_of
 from symreg.prover.proof import Outcome
+from symreg.prover.witnesses import Witness
 from symreg.steps.document import Step
 from symreg.steps.meaning import Frame, Indices
 from symreg.steps.notation import Notation
@@ -31,6 +34,7 @@ from symreg.steps.terms import (
     Sum,
     Term,
     Transposed,
+    prose,
 )
 
 ENTRIES = tuple(entry(v, index) for v in "zhy" for index in f"j{TRUE}{BOUND}" if v + index != "yt")
@@ -106,6 +110,20 @@ class ClassNotation(CoefficientNotation):
         capitals = {entry(vector, "j"): vector.upper() for vector in "zhy"} | {theta: "Θ"}
         style = replace(self.style, names={**self.names, **capitals}) if over else self.style
         return Formula(sp.S(value), style, over)
+
+    def point(self, point: Mapping[Expr, Expr]) -> tuple[Equation, ...]:
+        """The scores come first."""
+        scores = {name: value for name, value in point.items() if name.name[0] == "z"}
+        others = {name: value for name, value in point.items() if name not in scores}
+        return super().point(scores) + super().point(others)
+
+    def witness(self, point: Witness) -> Prose:
+        """With its number of classes, and the class that each index stands for."""
+        indices = {index: point[class_of(index)] for index in INDICES if class_of(index) in point}
+        numbers = {k: v for k, v in point.items() if k != K and k not in map(class_of, indices)}
+        said = [f"$K = {point[K]}$", *(f"${i} = {k}$" for i, k in indices.items() if i != TRUE)]
+        said += [f"true class ${indices[TRUE]}$"] if TRUE in indices else []
+        return *prose(", ".join(said) + ", " * bool(numbers)), *self.at(numbers)
 
     def define(self, title: str, reason: Prose, *equations: Equation) -> Step:
         return Step(title, reason, equations, self.frame, restates=True)

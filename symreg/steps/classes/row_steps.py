@@ -8,7 +8,7 @@ from sympy import Expr
 from symreg.calculus.classes.convexity import rank_one
 from symreg.calculus.classes.indices import collapsed, partial, with_indicators
 from symreg.calculus.classes.row import ClassRow, diagonal_and_cross, h_j, y_j, z_j
-from symreg.model.indexed import TRUE, entry, free_indices, outer_totals, relabeled, total
+from symreg.model.indexed import TRUE, entry, free_indices, outer_totals, total
 from symreg.model.trees import size
 from symreg.steps.classes.notation import ClassNotation, over_classes
 from symreg.steps.document import Step
@@ -102,14 +102,13 @@ def slope_steps(row: ClassRow, n: ClassNotation) -> Iterator[Step]:
             "Slope of the loss", prose(reason), *lines, equation(slope, n.plain(row.gradient))
         )
         return
-    in_h = partial(row.loss, "h", "k")
-    shown = relabeled(row.tidy(row.worked_out(in_h)), "jk")
+    in_h = Partial("ℓ", "hₖ", partial(row.loss, "h", "k"))
     yield n.claim(
         "Slope in the prediction",
         prose("Differentiate in $hₖ$, with the other predictions and the label held fixed."),
-        equation(Partial("ℓ", "hₖ", in_h), n.plain(shown)),
+        equation(in_h, n.plain(row.slope_in_h)),
     )
-    yield _chain_step(row, n, slope, Partial("ℓ", "hₖ", in_h), shown)
+    yield _chain_step(row, n, slope, in_h)
 
 
 def _slope_of_sum(row: ClassRow, each: Expr, n: ClassNotation) -> Equation:
@@ -134,7 +133,8 @@ def _jacobian_step(row: ClassRow, n: ClassNotation) -> Step:
     )
 
 
-def _chain_step(row: ClassRow, n: ClassNotation, slope: Partial, name: Partial, in_h: Expr) -> Step:
+def _chain_step(row: ClassRow, n: ClassNotation, slope: Partial, name: Partial) -> Step:
+    in_h = row.slope_in_h
     direct = row.tidy(row.worked_out(partial(row.loss, "z", "j")))
     factors = [(name, _jacobian(row))]
     factors += [(n.plain(in_h), n.plain(row.jacobian))] * (not is_long(in_h * row.jacobian, 45))

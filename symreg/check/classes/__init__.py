@@ -1,0 +1,1 @@
+"""Checks a derivative of a loss over classes."""

@@ -1,45 +1,51 @@
-"""Class kernels: a short one for everyday rows and, where that measures badly, complete ones."""
+"""Class kernels: stable code for a loss over classes, with its measured errors."""
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
-import numpy as np
 import sympy as sp
-from sympy import Expr
 
-from symreg.calculus.scopes import scope_of
-from symreg.model import functions as fn
-from symreg.model.classes import ClassSum
 from symreg.model.model import Model
-from symreg.numerics.classes import operations as op
-from symreg.numerics.classes.programs import Mending, Programs, prediction
-from symreg.numerics.classes.rare import TailoredView, TiedView, TopView
-from symreg.numerics.classes.reference import ClassReference
-from symreg.numerics.classes.scalars import Scalars
-from symreg.numerics.classes.shares import Derivatives, log_share
-from symreg.numerics.classes.views import TrueView, View, field
+from symreg.numerics.classes.programs import prediction
+from symreg.numerics.classes.search import Search
 from symreg.numerics.kernels import NAMES, Accuracy
-from symreg.numerics.primitives import AllOf, AnyOf, Holds
 from symreg.numerics.program import Program
-from symreg.numerics.reference import Array
-from symreg.numerics.stabilize import badness
-
-_TINY, _SMALL = sp.Rational(1, 10**30), sp.Rational(1, 100)
-_ROWS = {
-    "right": "For rows whose true class dominates. The rest is shared out among the others, as w.",
-    "wrong": "For rows that a wrong class leads. The rest is shared out among the others, as w.",
-    "tied": "For rows that tie near 0. Each exponential is a whole number and a small part.",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class ClassKernels:
-    terms: Program  # the losses, the slopes, and the curvature's diagonal and products
-    hessian: Program
-    hypothesis: Program
-    log_hypothesis: Program
-    accuracy: tuple[Accuracy, ...]
+    """Each takes z as K x m, and y as the number of each row's class."""
+
+    _search: Search
+
+    @cached_property
+    def terms(self) -> Program:
+        """The losses, the slopes, and the curvature as a diagonal and some products."""
+        return self._search.everyday.solver_terms(self._search.mendings("terms"))
+
+    @cached_property
+    def hessian(self) -> Program:
+        return self.program("hessian")
+
+    def program(self, name: str) -> Program:
+        """The loss, the gradient or the Hessian, alone."""
+        return self._search.everyday.kernel(name, self._search.mendings(name))
+
+    @cached_property
+    def hypothesis(self) -> Program:
+        search = self._search
+        return prediction(search.model.hypothesis, search.scalars, search.letter)
+
+    @cached_property
+    def log_hypothesis(self) -> Program:
+        search = self._search
+        return prediction(sp.log(search.model.hypothesis), search.scalars, search.letter)
+
+    @cached_property
+    def accuracy(self) -> tuple[Accuracy, ...]:
+        search = self._search
+        errors = search.errors(self.terms, "terms") | search.errors(self.hessian, "hessian")
+        return tuple(Accuracy.of(name, errors[name], search.reference.points) for name in NAMES)
 
     @property
     def complaints(self) -> list[str]:
@@ -47,105 +53,4 @@ class ClassKernels:
 
 
 def class_kernels(model: Model) -> ClassKernels:
-    search = _Search(model)
-    terms = search.everyday.solver_terms(search.mendings("terms"))
-    hessian = search.everyday.hessian(search.mendings("hessian"))
-    errors = search.errors(terms, "terms") | search.errors(hessian, "hessian")
-    accuracy = tuple(Accuracy.of(name, errors[name], search.reference.points) for name in NAMES)
-    h = model.hypothesis
-    predictions = (prediction(f, search.scalars, search.letter) for f in (h, sp.log(h)))
-    return ClassKernels(terms, hessian, *predictions, accuracy)
-
-
-class _Search:
-    """Finds the rows that the everyday kernel does not serve."""
-
-    def __init__(self, model: Model) -> None:
-        self.derived = Derivatives.of(model.row_loss, scope_of(model))
-        self.reference, self.scalars = ClassReference(model), Scalars(model)
-        self.names = [p.name for p in model.loss_parameters]
-        shares = self.derived.shares
-        self.letter = "h" if shares.written(model.hypothesis) == sp.exp(log_share) else "p"
-        view = TrueView(shares, self.scalars, self.letter)
-        self.is_shift_invariant = view.at(ClassSum(self.derived.slope)) == 0
-        self.everyday = self._programs(view)
-
-    def _programs(self, view: View) -> Programs:
-        return Programs(self.derived, view, self.names, self.is_shift_invariant)
-
-    def _callable(self, code: Program) -> Callable[..., Any]:
-        return lambda *given: code.run(dict(zip(["z", "y", *self.names], given, strict=True)))
-
-    def errors(self, code: Program, kind: str) -> dict[str, Array]:
-        kernel = self._callable(code)
-        if kind == "hessian":
-            return {kind: self.reference.errors(kind, kernel)}
-        return {
-            name: self.reference.errors(name, lambda *given, i=i: kernel(*given)[i])
-            for i, name in enumerate(NAMES[:2])
-        }
-
-    def _worst(self, programs: Programs, kind: str) -> tuple[Program, Array]:
-        code = programs.terms() if kind == "terms" else programs.hessian()
-        return code, np.max(list(self.errors(code, kind).values()), axis=0)
-
-    def mendings(self, kind: str) -> list[Mending]:
-        """For each kind of rare row, the narrowest test that leaves as few errors as any."""
-        if self.derived.shares.exponent is None:
-            return []
-        _, errors = self._worst(self.everyday, kind)
-        if kind == "terms":
-            errors[self._loses_curvature()] = np.inf
-        found = []
-        for regime, tests in self._tests().items():
-            marks = [self._marks(test) for test in tests]
-            if not any(badness(errors[marks[-1]])[: 3 - (regime == "tied")]):
-                continue
-            code, complete = self._complete(regime, kind, marks[0] | marks[1])
-            options = [errors, *(np.where(mark, complete, errors) for mark in marks)]
-            if best := min(range(len(options)), key=lambda i: badness(options[i])):
-                found.append(Mending(f"_{kind}_if_{regime}", tests[best - 1], _ROWS[regime], code))
-                errors = options[best]
-        return found
-
-    def _complete(self, regime: str, kind: str, far: Any) -> tuple[Program, Array]:
-        given = self.derived.shares, self.scalars
-        if regime == "tied":
-            return self._worst(self._programs(TiedView(*given)), kind)
-        found = self._worst(self._programs(TopView(*given, regime == "right")), kind)
-        if (errors := np.where(far, found[1], 0)).max() <= 1:
-            return found
-        view = TailoredView(*given, regime == "right", self.reference.points[np.argmax(errors)])
-        other = self._worst(self._programs(view), kind)
-        return min(found, other, key=lambda each: badness(each[1][far]))
-
-    def _tests(self) -> Mapping[str, Sequence[Expr]]:
-        """For each kind of rare row, from the narrowest to the widest."""
-        view = self.everyday.view
-        (own, others), every = view.pairs[0], next(iter(view.sums))
-
-        def below(value: Expr, limit: Expr, inclusive: int = 0) -> Expr:
-            return Holds(limit - value, inclusive, 1)
-
-        is_behind, is_lost = below(own, sp.S.Half, 1), below(own, _TINY)
-        is_dominated = AllOf(is_behind, Holds(op.Largest(every) - (1 - _SMALL), 0, 1))
-        is_shared = Holds(field("log_excess") - sp.S.Half, 0, 1)
-        peak = fn.Magnitude(field("peak"))
-        return {
-            "right": [below(others, limit) for limit in (_TINY, _SMALL, sp.S.Half)],
-            "wrong": [is_lost, AnyOf(is_lost, is_dominated), is_behind],
-            "tied": [AllOf(below(peak, limit), is_shared) for limit in (_SMALL, 10 * _SMALL)],
-        }
-
-    def _marks(self, test: Expr) -> Any:
-        return self.reference.run(self._callable(self.everyday.values({"test": test}))) > 0
-
-    def _loses_curvature(self) -> Any:
-        kernel = self._callable(self.everyday.solver_terms())
-
-        def total(*given: Any) -> Any:
-            _, _, diagonal, products = kernel(*given)
-            with np.errstate(all="ignore"):
-                return (diagonal + sum(sum(product) for product in products)).sum(axis=0)
-
-        return ~np.isfinite(self.reference.run(total)) & self.reference.has_loss
+    return ClassKernels(Search(model))

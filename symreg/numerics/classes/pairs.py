@@ -17,7 +17,7 @@ from sympy import Expr
 from symreg.model import functions as fn
 from symreg.model.classes import K
 from symreg.model.symbols import symbols_in
-from symreg.model.trees import is_polynomial_step, rebuild
+from symreg.model.trees import is_polynomial_step, rebuild, size
 from symreg.numerics.gammas import Opaque
 from symreg.numerics.primitives import Part, log1p
 from symreg.prover import algebra
@@ -32,6 +32,8 @@ class ShareAlgebra:
     pairs: Sequence[Pair]
     logs: dict[Expr, Expr]  # of every share, and of every q
     constants: frozenset[Expr]  # the parameters
+    is_careful: bool  # it may spend a second logarithm
+    joins: bool  # it puts each sum over one denominator, and not only if that is shorter
 
     def tidy(self, expression: Expr) -> Expr:
         done: dict[Expr, Expr] = {}
@@ -44,7 +46,7 @@ class ShareAlgebra:
 
         def whole(node: Expr) -> Expr:
             ready = inside(node)
-            return attempt(partial(self._over_one_denominator, ready), ready)
+            return attempt(partial(self._shortest, ready), ready)
 
         return whole(expression)
 
@@ -93,12 +95,16 @@ class ShareAlgebra:
             return sp.Add(*(power * self.logs[base] for base, power in shares), sp.log(rest))
         # Where value - 1 is a multiple of a share, it is small whenever that share is.
         is_small = any(f.as_base_exp()[0] in self.logs for f in sp.Mul.make_args(less_one))
-        return log1p(less_one) if is_small else sp.log(value)
+        if is_small or not self.is_careful:
+            return log1p(less_one) if is_small else sp.log(value)
+        return fn.Branch(value - sp.S.Half, 0, log1p(less_one), sp.log(value))
 
-    def _over_one_denominator(self, expression: Expr) -> Expr:
+    def _shortest(self, expression: Expr) -> Expr:
         if not self._has_shares(expression):
             return expression
-        return algebra.map_sums(self._collected, algebra.combine(expression))
+        apart = algebra.map_sums(self._collected, expression)
+        joined = attempt(lambda: algebra.map_sums(self._collected, algebra.combine(apart)), apart)
+        return joined if self.joins else min(apart, joined, key=size)
 
     def _collected(self, expression: Expr) -> Expr:
         """A sum with one term for each product of its other parts."""
@@ -108,7 +114,10 @@ class ShareAlgebra:
         for monomial, scale in algebra.polynomial(expression).items():
             other = algebra.times(*map(self._other_part, monomial))
             groups[other].append(join(scale, algebra.times(monomial, algebra.inverse(other))))
-        terms = (self._balanced(sp.Add(*some)) * join(1, key) for key, some in groups.items())
+        terms = (
+            self._bernstein(sp.Add(*some), self.pairs) * join(1, key)
+            for key, some in groups.items()
+        )
         return with_lowest_powers_out(sp.Add(*terms))
 
     def _other_part(self, factor: tuple[algebra.Atom, Fraction]) -> Monomial:
@@ -119,19 +128,28 @@ class ShareAlgebra:
         is_constant = self._is_constant(base) and self._is_constant(unit)
         return frozenset() if is_constant else frozenset({((base, unit), power)})
 
-    def _balanced(self, polynomial: Expr) -> Expr:
+    def _bernstein(self, polynomial: Expr, pairs: Sequence[Pair]) -> Expr:
         def reduced(total: Expr) -> Expr:
-            return algebra.factored(total.xreplace({q: 1 - p for p, q in self.pairs}))
+            return algebra.factored(total.xreplace({q: 1 - p for p, q in pairs}))
 
         product = algebra.map_sums(reduced, algebra.combine(polynomial))
-        return algebra.map_sums(self._homogeneous, product)
+        return algebra.map_sums(partial(self._homogeneous, pairs=pairs), product)
 
-    def _homogeneous(self, total: Expr) -> Expr:
-        for p, q in (pair for pair in self.pairs if total.has(pair[0])):
-            terms = [(term, sp.degree(term, p)) for term in algebra.expanded(total).args]
-            degree = max(own for _, own in terms)
-            total = sp.Add(*(term * (p + q) ** (degree - own) for term, own in terms))
-        return algebra.collected(total, [share for pair in self.pairs for share in pair])
+    def _homogeneous(self, total: Expr, pairs: Sequence[Pair]) -> Expr:
+        """In the first pair, with each coefficient in the other pairs at its own least degree."""
+        if not pairs:
+            return total
+        (p, q), *others = pairs
+        terms = [(term, sp.degree(term, p)) for term in sp.Add.make_args(algebra.expanded(total))]
+        degree = max(own for _, own in terms)
+        total = algebra.expanded(sp.Add(*(term * (p + q) ** (degree - own) for term, own in terms)))
+        groups = sp.sift(sp.Add.make_args(total), lambda term: sp.degree(term, p))
+        powers = {p**i * q ** (degree - i): sp.Add(*some) for i, some in groups.items()}
+        if not degree and not any(total.has(pair[0]) for pair in others):
+            return total
+        return sp.Add(
+            *(power * self._bernstein(part / power, others) for power, part in powers.items())
+        )
 
 
 def with_lowest_powers_out(total: Expr) -> Expr:
@@ -140,7 +158,8 @@ def with_lowest_powers_out(total: Expr) -> Expr:
         return total
     terms = [algebra.split(term) for term in total.args]
     tables = [dict(monomial) for _, monomial in terms]
-    shared = [atom for atom in tables[0] if all(atom in table for table in tables)]
-    lowest = algebra.times((atom, min(table[atom] for table in tables)) for atom in shared)
+    shared = {atom for table in tables for atom in table if atom[0].is_Symbol}
+    shared |= {atom for atom, _ in frozenset.intersection(*(monomial for _, monomial in terms))}
+    lowest = algebra.times((a, min(table.get(a, Fraction()) for table in tables)) for a in shared)
     rest = (join(scale, algebra.times(m, algebra.inverse(lowest))) for scale, m in terms)
     return join(1, lowest) * sp.Add(*rest)

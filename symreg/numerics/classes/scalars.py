@@ -1,6 +1,5 @@
 """Parts of a class kernel that are functions of one number. The scalar stabilizer rewrites them."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
@@ -12,10 +11,10 @@ from symreg.model import functions as fn
 from symreg.model.classes import K
 from symreg.model.model import Model
 from symreg.model.symbols import symbol_of, symbols_in
-from symreg.model.trees import nodes, rebuild
+from symreg.model.trees import nodes, rebuild, rewrite
 from symreg.numerics.classes.shares import z
 from symreg.numerics.gammas import Opaque
-from symreg.numerics.primitives import Part
+from symreg.numerics.primitives import Part, Tail
 from symreg.numerics.probes import probes_for
 from symreg.numerics.reference import Reference
 from symreg.numerics.stabilize import Stabilizer
@@ -38,38 +37,40 @@ class Scalars:
 
     def stabilized(self, node: Expr) -> Expr:
         """Each largest such part, as `Stable`."""
-        if (argument := self._argument(node)) is not None:
-            return self._stable(node, argument) if _is_curved(node) else node
-        if not node.args or isinstance(node, Opaque | Part):
-            return node
+        if (argument := self._argument(node)) is not None and _needs_care(node, argument):
+            return self._stable(node, argument)
         if not (node.is_Add or node.is_Mul):
-            return rebuild(node, tuple(map(self.stabilized, node.args)))
-        groups: dict[Expr | None, list[Expr]] = defaultdict(list)
-        for part in node.args:
-            groups[self._argument(part)].append(part)
-        parts = [*groups.pop(None, ()), *(node.func(*some) for some in groups.values())]
-        return node.func(*map(self.stabilized, parts))
+            is_final = not node.args or isinstance(node, Stable)
+            return node if is_final else rebuild(node, tuple(map(self.stabilized, node.args)))
+        groups = sp.sift(node.args, self._argument)
+        parts = list(map(self.stabilized, groups.pop(None, ())))
+        for argument, some in groups.items():
+            whole = node.func(*some)
+            is_curved = _needs_care(whole, argument)
+            parts += [self._stable(whole, argument)] if is_curved else map(self.stabilized, some)
+        return node.func(*parts)
 
     def _argument(self, node: Expr) -> Expr | None:
-        """The one score, or difference of scores, through which it varies."""
+        """The one symbol, or difference of scores, through which it varies."""
         varying = symbols_in(node) - self.parameters
-        if K in varying or any(isinstance(part, Opaque | Part) for part in nodes(node)):
+        if K in varying or not varying or any(isinstance(n, Opaque) for n in nodes(node)):
             return None
         if len(varying) == 1:
-            return next(filter(_is_score, varying), None)
+            return next(iter(varying))
         for part in (n for n in nodes(node) if n.is_Add and n.is_polynomial()):
             argument = -part if part.could_extract_minus_sign() else part
             rest = symbols_in(node.xreplace({argument: sp.pi, -argument: -sp.pi}))
-            if varying and rest <= self.parameters and all(map(_is_score, varying)):
+            if rest <= self.parameters and all(map(_is_score, varying)):
                 return argument
         return None
 
     def _stable(self, node: Expr, argument: Expr) -> Expr:
-        function = node.xreplace({argument: z, -argument: -z})
+        function = _without_parts(node.xreplace({argument: z, -argument: -z}))
+        scale, function = function.as_coeff_Mul()
         if function not in self.forms:
             self.forms[function] = self._search(function)
         own = argument if argument.is_Symbol else Part(argument)
-        return Stable(self.forms[function].xreplace({z: own}))
+        return scale * Stable(self.forms[function].xreplace({z: own}))
 
     def _search(self, function: Expr) -> Expr:
         spec = replace(self.model.spec, labels="real")
@@ -80,11 +81,20 @@ class Scalars:
         return form.xreplace({name: Part(value) for name, (_, value) in stabilizer.derived.items()})
 
 
+def _without_parts(expression: Expr) -> Expr:
+    return rewrite(expression, lambda n: n.definition() if isinstance(n, Part | Tail) else n)
+
+
 def _is_score(name: Expr) -> bool:
-    return bool(name == z or name.name.startswith("_z_"))
+    return bool(name == z or name.name.startswith("_z_") or name.name == "_log_total")
 
 
-def _is_curved(node: Expr) -> bool:
-    """Whether floats may fail it: polynomials and their pieces are accurate as they stand."""
-    calls = (n for n in nodes(node) if n.is_Function or (n.is_Pow and not n.exp.is_Integer))
-    return any(not isinstance(call, fn.Branch | fn.Branching) for call in calls)
+def _needs_care(node: Expr, argument: Expr) -> bool:
+    """Polynomials and their pieces do not, and nor do the logs and powers of a share."""
+    calls = [n for n in nodes(node) if n.is_Function or (n.is_Pow and not n.exp.is_Integer)]
+    calls = [call for call in calls if not isinstance(call, fn.Branch | fn.Branching | Part)]
+    if any(map(_is_score, symbols_in(argument))):
+        return bool(calls)
+    return bool(argument.is_positive) and any(
+        not isinstance(c, sp.log | Tail | sp.Pow) for c in calls
+    )

@@ -63,7 +63,7 @@ class Shares:
     def written(self, formula: Expr) -> Expr:
         if self.exponent is None:
             return _plain(formula)
-        form = rewrite(_plain(formula), lambda node: _rule(self._in_shares(node)))
+        form = rewrite(formula, lambda node: _rule(self._in_shares(node)))
         return self._without_total(form).xreplace({_log_total: self.log_total})
 
     def _in_shares(self, node: Expr) -> Expr:
@@ -124,6 +124,13 @@ class Derivatives:
         second = shares.differential.jacobian(slope)
         pairs = tuple(tuple(rewrite(v, _known_sum) for v in pair) for pair in second.products)
         return cls(shares, loss, slope, Jacobian(rewrite(second.diagonal, _known_sum), pairs))
+
+    @property
+    def is_in_shares_alone(self) -> bool:
+        """The loss sees only shares, and a shift of all the scores leaves those alone."""
+        if (exponent := self.shares.exponent) is None or self.loss.has(z):
+            return False
+        return not partial_derivative(exponent, z).has(z, y) and not exponent.has(ClassSum)
 
 
 def _plain(formula: Expr) -> Expr:

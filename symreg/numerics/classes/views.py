@@ -48,6 +48,7 @@ class Class:
 class View:
     """This one singles out no class, so it suits only a formula without y."""
 
+    is_careful = joins = False  # see ShareAlgebra
     may_balance = True  # a Hessian's diagonal may be found from its other entries
 
     def __init__(self, shares: Shares, scalars: Scalars) -> None:
@@ -109,13 +110,15 @@ class View:
 
     @cached_property
     def algebra(self) -> ShareAlgebra:
-        return ShareAlgebra(self.pairs, self.logs, self.scalars.parameters)
+        return ShareAlgebra(
+            self.pairs, self.logs, self.scalars.parameters, self.is_careful, self.joins
+        )
 
     def at(self, expression: Expr, where: Class | None = None) -> Expr:
         """Its entry at one class, or its value if it is one number a row."""
         sums = {each: self._sum(each) for each in outer_sums(expression)}
         value = with_entries(expression, sums | (where.entries if where else {}))
-        return self.algebra.tidy(self.scalars.stabilized(value))
+        return self.algebra.tidy(value)
 
     def _sum(self, total: Expr) -> Expr:
         if total == self.shares.log_total:
@@ -145,7 +148,8 @@ class View:
 
     def code(self, value: Expr) -> Expr:
         """Ready to print."""
-        form = with_plain_logs(rewrite(self.arranged(value), self._printable))
+        form = rewrite(self.scalars.stabilized(self.arranged(value)), algebra.merge_powers)
+        form = with_plain_logs(rewrite(form, self._printable))
         return rewrite(form, self._kept_whole)
 
     def arranged(self, value: Expr) -> Expr:

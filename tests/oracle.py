@@ -61,13 +61,13 @@ FUNCTIONS = {
 
 
 @cache
-def _compiled(formula):
+def compiled(formula):
     exact = re.sub(r"(?<![\w.])(\d+\.?\d*)", r"mpf('\1')", formula.replace("^", "**"))
     return compile(exact, "<formula>", "eval")
 
 
 def evaluate(formula, **values):
-    return eval(_compiled(formula), FUNCTIONS | {name: mp.mpf(v) for name, v in values.items()})
+    return eval(compiled(formula), FUNCTIONS | {name: mp.mpf(v) for name, v in values.items()})
 
 
 def row_loss(spec, point):

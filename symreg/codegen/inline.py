@@ -6,7 +6,7 @@ runtime's own files are the ones to read.
 
 import ast
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -53,6 +53,9 @@ def standalone(source: str) -> str:
     aliases = {each.alias for each in everything}  # such a name is the module's own
     offered = [each for name in places for each in _module(name).definitions]
     kept = _reachable([each for each in offered if each.names.isdisjoint(aliases)], uses)
+    spelled = Counter(name for each in offered if each in kept for name in each.names)
+    if twice := [name for name, count in spelled.items() if count > 1]:
+        raise NameError(f"two of the runtime's modules define {twice[0]}")
     everything += [each for name in places for each in _module(name).imports]
     for statement in reversed(imports):
         sections = (_section(name, kept) for name in places if places[name] is statement)

@@ -5,11 +5,11 @@ from typing import Any
 
 import jinja2
 
-from symreg.codegen import boosting, classes, layout, ordered, solver, textbook
+from symreg.codegen import boosting, classes, layout, ordered, solver
 from symreg.codegen.context import ScalarWriter
 from symreg.codegen.inline import standalone
-from symreg.codegen.parameters import wrong_values
-from symreg.errors import InputError
+from symreg.codegen.parameters import label_checks
+from symreg.codegen.textbook import ScalarTextbook
 from symreg.steps.classes.derivation import ClassExposition
 from symreg.steps.derivation import Exposition
 from symreg.steps.ordered.derivation import OrderedExposition
@@ -38,24 +38,20 @@ def environment() -> jinja2.Environment:
 def module_source(
     exposition: Exposition | ClassExposition | OrderedExposition, kernels: Any, target: str
 ) -> str:
-    if isinstance(exposition, ClassExposition):
-        if target != "numpy":
-            raise InputError(
-                f"the {target} target takes one score a row, and this model has one for each "
-                "class. Use the numpy target."
-            )
-        context = classes.context(exposition, kernels)
-        return standalone(environment().get_template("numpy.py.jinja").render(context))
+    template = "numpy.py.jinja"
     if isinstance(exposition, OrderedExposition):
         context = ordered.context(exposition, kernels, target)
-        return standalone(environment().get_template("numpy.py.jinja").render(context))
-    writer, labels = ScalarWriter(exposition.calculus, kernels), exposition.calculus.model.labels
-    checks = {"wrong": wrong_values(labels), "wanted": labels.wanted}
-    if target == "textbook":
-        return textbook.source(environment(), exposition, writer, checks)
-    if target == "numpy":
-        template, context = "numpy.py.jinja", solver.context(exposition, writer)
+    elif isinstance(exposition, ClassExposition):
+        if target == "textbook":
+            return classes.ClassTextbook(exposition, kernels).source(environment())
+        context = classes.context(exposition, kernels, target)
+    elif target == "textbook":
+        return ScalarTextbook(exposition, kernels).source(environment())
     else:
-        template, context = "boosting.py.jinja", boosting.context(exposition, writer, target)
-    filled = environment().get_template(template)
-    return standalone(filled.render(context, labels=checks, helpers=writer.helpers))
+        writer = ScalarWriter(exposition.calculus, kernels)
+        if target == "numpy":
+            context = solver.context(exposition, writer)
+        else:
+            template, context = "boosting.py.jinja", boosting.context(exposition, writer, target)
+        context |= {"labels": label_checks(writer.model.labels), "helpers": writer.helpers}
+    return standalone(environment().get_template(template).render(context))

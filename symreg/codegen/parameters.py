@@ -85,6 +85,10 @@ def wrong_values(domain: Labels, excluded: Sequence[float] = ()) -> str:
     return " | ".join(f"({test})" for test in code) if len(code) > 1 else "".join(code)
 
 
+def label_checks(labels: Labels) -> dict[str, str]:
+    return {"wrong": wrong_values(labels), "wanted": labels.wanted}
+
+
 def refuse_modes(model: Model, modes: Sequence[str], target: str) -> None:
     for p in (p for p in model.loss_parameters if p.mode in modes):
         kind = "varies with features" if p.mode == "vary" else "is a column"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,8 @@ from symreg.calculus.penalty import PenaltyCalculus, step, target
 from symreg.codegen import docstrings, hygiene, layout
 from symreg.codegen.context import (
     Function,
-    ScalarWriter,
     Statements,
+    Writer,
     penalty_terms,
 )
 from symreg.codegen.docstrings import docstring, formula_lines
@@ -23,6 +24,7 @@ from symreg.codegen.inline import PACKAGE, standalone
 from symreg.codegen.parameters import (
     holes,
     keyword,
+    label_checks,
     names_in_descent,
     optional_keyword,
     refuse_modes,
@@ -34,48 +36,48 @@ from symreg.model import functions as fn
 from symreg.model.parameter import Parameter
 from symreg.model.symbols import lam, theta
 from symreg.numerics import program
-from symreg.numerics.kernels import NAMES
+from symreg.numerics.kernels import NAMES, Kernels
 from symreg.steps.derivation import Exposition
-from symreg.steps.expansion import PENALTY
 from symreg.steps.notation import Notation
 from symreg.steps.proximal_steps import proximal_steps
-from symreg.steps.terms import Name, equation
+from symreg.steps.terms import Equation, Name, equation
 
 
-def source(
-    environment: jinja2.Environment,
-    exposition: Exposition,
-    writer: ScalarWriter,
-    labels: dict[str, str],
-) -> str:
-    refuse_modes(writer.model, ["vary"], "textbook")
-    context = _Textbook(exposition, writer).context()
-    text = environment.get_template("textbook.py.jinja").render(
-        **context, labels=labels, helpers=writer.helpers, needs_scipy=writer.needs_scipy
-    )
-    text = hygiene.resolved(text)
-    return standalone(text) if PACKAGE in text else text
+class Textbook(ABC):
+    """What does not depend on the kind of labels."""
 
-
-class _Textbook:
-    def __init__(self, exposition: Exposition, writer: ScalarWriter) -> None:
+    def __init__(self, exposition: Any, writer: Writer) -> None:
+        refuse_modes(writer.model, ["vary"], "textbook")
         self.exposition, self.writer = exposition, writer
-        self.model, self.row, self.penalty = (
-            writer.model,
-            writer.calculus.row,
-            writer.calculus.penalty,
-        )
+        self.model, self.penalty = writer.model, exposition.calculus.penalty
         self.parameters = self.model.parameters
         self.names = [p.name for p in self.parameters]
 
-    def context(self) -> dict[str, Any]:
-        model, kernels, penalty = self.model, self.writer.kernels, self.penalty
+    @abstractmethod
+    def loss_context(self) -> dict[str, Any]:
+        """The header, the hypothesis, the kernels and the labels."""
+
+    @abstractmethod
+    def equations(self) -> dict[str, Sequence[Equation]]:
+        """For `predict`, `objective`, `gradient` and `hessian`."""
+
+    def source(self, environment: jinja2.Environment) -> str:
+        context = self.loss_context() | self._context()
+        text = environment.get_template("textbook.py.jinja").render(
+            context, helpers=self.writer.helpers, needs_scipy=self.writer.needs_scipy
+        )
+        text = hygiene.resolved(text)
+        return standalone(text) if PACKAGE in text else text
+
+    def _context(self) -> dict[str, Any]:
+        model, penalty = self.model, self.penalty
         has_kinks = bool(penalty and holding_kinks(penalty.shape))
+        start = "From θ = 0, update every θⱼ at once. The result's history holds J after each step."
+        rule = update_rule(self.exposition.lifted.update_equations, penalty if has_kinks else None)
+        formulas = {k: docstring(formula_lines(*lines)) for k, lines in self.equations().items()}
         return {
-            "header": textbook_header(self.exposition, kernels),
-            "formulas": self._formulas(has_kinks),
-            "hypothesis": self._body(self._program("h", kernels.hypothesis, self.row.symbols.z)),
-            "kernels": list(map(self._kernel, NAMES)),
+            "has_classes": model.labels.has_classes,
+            "formulas": formulas | {"descent": docstring([start], rule)},
             "terms": self._penalty_terms(penalty, has_kinks) if penalty else None,
             "has_kinks": has_kinks,
             "penalty": self.writer.penalty(penalty) if penalty and has_kinks else None,
@@ -107,33 +109,6 @@ class _Textbook:
             "for_loss": _arguments(self.model.loss_parameters, spelled)["passed"],
             "for_prox": _arguments(self.model.penalty_parameters, spelled)["checked"],
         }
-
-    def _formulas(self, has_kinks: bool) -> dict[str, str]:
-        lifted, n = self.exposition.lifted, self.exposition.notation
-        named = [
-            [lifted.penalty_line(order)] if lifted.of_penalty(order) in PENALTY else []
-            for order in (0, 1)
-        ]
-        hypothesis = equation(Name("h"), n.plain(self.model.hypothesis))
-        objective = lifted.matrix_objective_step().equations[-1]
-        gradient = lifted.matrix_gradient_step().equations[-1]
-        start = "From θ = 0, update every θⱼ at once. The result's history holds J after each step."
-        return {
-            "predict": docstring(formula_lines(hypothesis)),
-            "objective": docstring(formula_lines(objective, *named[0])),
-            "gradient": docstring(formula_lines(gradient, *named[1])),
-            "hessian": docstring(formula_lines(*lifted.hessian_step().equations)),
-            "descent": docstring(
-                [start], update_rule(lifted.update_equations, self.penalty if has_kinks else None)
-            ),
-        }
-
-    def _kernel(self, name: str) -> Function:
-        row, kernels = self.row, self.writer.kernels
-        summary = docstring(
-            docstrings.kernel_formula(row, name) + docstrings.kernel_reason(row, kernels, name)
-        )
-        return Function(f"row_{name}", summary, "Array", self._body(kernels.program(name)))
 
     def _penalty_terms(self, penalty: PenaltyCalculus, has_kinks: bool) -> dict[str, Statements]:
         # Unless it is lam times something finite, the formula may not vanish with lam.
@@ -182,6 +157,37 @@ class _Textbook:
             "test": wrong and f"~({wrong})" if parameter.is_by_row else " and ".join(tests),
             "wanted": wanted(parameter, excluded),
         }
+
+
+class ScalarTextbook(Textbook):
+    def __init__(self, exposition: Exposition, kernels: Kernels) -> None:
+        super().__init__(exposition, Writer(exposition.calculus.model))
+        self.row, self.kernels = exposition.calculus.row, kernels
+
+    def loss_context(self) -> dict[str, Any]:
+        hypothesis = self._program("h", self.kernels.hypothesis, self.row.symbols.z)
+        return {
+            "header": textbook_header(self.exposition, self.kernels),
+            "hypothesis": self._body(hypothesis),
+            "kernels": list(map(self._kernel, NAMES)),
+            "labels": label_checks(self.model.labels),
+        }
+
+    def equations(self) -> dict[str, Sequence[Equation]]:
+        lifted, n = self.exposition.lifted, self.exposition.notation
+        return {
+            "predict": [equation(Name("h"), n.plain(self.model.hypothesis))],
+            "objective": [lifted.matrix_objective_step().equations[-1], *lifted.named_penalty(0)],
+            "gradient": [lifted.matrix_gradient_step().equations[-1], *lifted.named_penalty(1)],
+            "hessian": lifted.hessian_step().equations,
+        }
+
+    def _kernel(self, name: str) -> Function:
+        row, kernels = self.row, self.kernels
+        summary = docstring(
+            docstrings.kernel_formula(row, name) + docstrings.kernel_reason(row, kernels, name)
+        )
+        return Function(f"row_{name}", summary, "Array", self._body(kernels.program(name)))
 
 
 def _prox_formula(penalty: PenaltyCalculus) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import sympy as sp
 
+from symreg.model import functions as fn
 from symreg.model.model import Model
 from symreg.numerics.classes.programs import prediction
 from symreg.numerics.classes.search import Search
@@ -40,6 +41,12 @@ class ClassKernels:
     def log_hypothesis(self) -> Program:
         search = self._search
         return prediction(sp.log(search.model.hypothesis), search.scalars, search.letter)
+
+    @property
+    def is_branched(self) -> bool:
+        """|h - y| is not, since a share is known to lie between 0 and 1."""
+        loss = self._search.everyday.view.at(self._search.derived.loss)
+        return bool(loss.has(fn.Branch, fn.Branching))
 
     @cached_property
     def accuracy(self) -> tuple[Accuracy, ...]:

@@ -18,7 +18,7 @@ Count = _operation("Count", "{}.shape[0]", "K")
 Places = _operation("Places", "_places({})", "places")  # of one class a row, in the flat array
 Pick = _operation("Pick", "{}.take({})", "{0}_{1}")
 Set = _operation("Set", "_set({}, {}, {})", "{0}", True)
-Spread = _operation("Spread", "np.full({1}.shape, {0}, np.float64)", "{0}", True)
+Spread = _operation("Spread", "np.full_like({1}, {0})", "{0}", True)
 Total = _operation("Total", "{}.sum(axis=0)", "sum_{0}")
 Largest = _operation("Largest", "{}.max(axis=0)", "largest_{0}")
 Leader = _operation("Leader", "{}.argmax(axis=0)", "leader")

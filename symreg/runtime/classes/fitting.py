@@ -18,7 +18,8 @@ from symreg.runtime.path import lams_from
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning, Result
 
-ABSENT = -750.0  # the intercept of a class with no rows: its exponential is 0 in float64
+# The intercept of a class with no rows: in a result, whatever X is; and during a fit.
+ABSENT, HELD = -1e30, -1e6
 STINT = 12  # steps, before the first look for a reason to give up
 FADED_OPTIMALITY = 1e-9  # the optimality by which a direction that has no optimum shows itself
 
@@ -51,10 +52,10 @@ class ClassFit:
         """Whether each row's loss is the lower, the lower the scores of the empty classes are."""
         rows, is_empty = self.objective.data.rows, self.shares == 0
         some: Rows = rows.take(np.unique(rows.y, return_index=True)[1])
-        for score in (ABSENT, -30, -10, -3):
+        for score in (ABSENT, HELD, -30, -10, -3):
             z = np.where(is_empty, score, 0.0)[:, None] + np.zeros(len(some.y))
             slopes = self.objective.terms_at(z, some).slopes[is_empty]
-            if not (slopes >= 0).all() or (score == ABSENT and slopes.max() > 1e-30):
+            if not (slopes >= 0).all() or (score <= HELD and slopes.max() > 1e-30):
                 return False
         return True
 
@@ -67,7 +68,7 @@ class ClassFit:
         elif objective.loss.is_shift_invariant:
             stack[:, 0] = self.intercepts
         theta = objective.balanced(stack.T.ravel())
-        theta[: objective.classes][objective.held] = ABSENT
+        theta[: objective.classes][objective.held] = HELD
         return theta
 
     def finite_point(self, theta: Array) -> Point:
@@ -141,6 +142,7 @@ class ClassFit:
         if objective.loss.is_shift_invariant:
             stack[~objective.held, 0] -= stack[:, 0] @ objective.shares
         if objective.held.any():
+            stack[objective.held] = ABSENT * data.layout.constant(1)
             empty = describe_classes(self.names, objective.held)
             notices.append(f"No row has {empty}, so the fit rules that out and fits the others.")
         if message := " ".join(filter(None, notices)):

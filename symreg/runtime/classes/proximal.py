@@ -84,7 +84,8 @@ class ProximalClassNewton(ClassNewton):
         if size <= MOST_ENTRIES and is_cheap:
             matrix = hessian.matrix(entries, MODEL_ROWS * size) * np.outer(layout.live, layout.live)
             if objective.loss.is_shift_invariant:
-                matrix[:classes, :classes] += matrix.diagonal()[:classes].mean() * objective.shares
+                shift = np.outer(objective.shares, objective.shares * layout.live[0])
+                matrix[:classes, :classes] += matrix.diagonal()[:classes].sum() * shift
             self.matrix = matrix = lifted(matrix, ridge, hessian.dtype)[0]
             return GivenSubproblem(Entries(size, layout), matrix, matrix.diagonal(), matrix.dot)
         self.matrix, used = np.zeros((0, 0)), np.unique(entries // classes)

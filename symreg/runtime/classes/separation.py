@@ -1,11 +1,12 @@
 """Finds a direction along which J falls for ever, and says which classes it separates."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from symreg.runtime.arrays import Array, slices
+from symreg.runtime.arrays import Array, Operator, slices
 from symreg.runtime.classes.design import Design
 from symreg.runtime.classes.hessian import ClassHessian
 from symreg.runtime.classes.objective import ClassObjective, RowHessians
@@ -16,6 +17,7 @@ from symreg.runtime.labels import describe_classes
 from symreg.runtime.linear_algebra import conjugate_gradients, factorize
 from symreg.runtime.objective import Point
 
+ROUNDS = 8  # in which a direction is narrowed
 FAR_CHANGE, NO_CHANGE = 1e9, 1e-7  # changes in a score, in units of a typical row's
 
 
@@ -54,43 +56,61 @@ def hold_on(objective: ClassObjective, point: Point) -> float:
 def why_no_class_optimum(
     objective: ClassObjective, point: Point, move: Array, names: Sequence[Any]
 ) -> str:
-    """Why there is no optimum, if theta or the latest move shows it."""
+    """A reason, if theta or the latest move shows one."""
     ways = [objective.balanced(point.theta), move]
-    for way in ways:
-        if reason := examine_way(objective, point, way, names):
-            return reason
-    if point.optimality > 1e-6:
-        return ""
-    faded = (part for share in (1e-4, 1e-8) for part in faded_ways(objective, point, ways, share))
-    return next(filter(None, (examine_way(objective, point, way, names) for way in faded)), "")
+    faded = faded_ways(objective, point, ways) if point.optimality < 1e-6 else ()
+    reasons = (examine_way(objective, point, way, names) for way in chain(ways, faded))
+    return next(filter(None, reasons), "")
 
 
-def faded_ways(objective: ClassObjective, point: Point, ways: Any, share: float) -> Iterator[Array]:
+def faded_ways(objective: ClassObjective, point: Point, ways: list[Array]) -> Iterator[Array]:
     """Each direction, less its part that moves any score which still slopes or curves."""
-    data, layout, weights = objective.data, objective.layout, objective.data.rows.weights
+    data, weights = objective.data, objective.data.rows.weights
     sizes = np.abs(objective.row_terms(point.theta, "slopes")) / (1 if weights is None else weights)
     sizes += np.abs(objective.row_hessians(point.theta, np.float64).own())
-    is_felt = sizes > share * sizes.mean()
-    is_free = free_entries(objective, point)
-    if is_felt[~objective.held].all() or not is_free.any():
-        return
-    felt, design = is_felt.astype(float), Design(data, objective.classes, is_exact=True)
+    is_free, is_true = free_entries(objective, point), np.arange(len(sizes))[:, None] == data.rows.y
+    for way in (each * is_free for each in ways):
+        is_felt = sizes > 1e-4 * sizes.mean()
+        for _ in range(ROUNDS):
+            if (part := unfelt_part(objective, is_felt, is_free, way)) is None:
+                break
+            change = data.scores(objective.stacked(part / np.abs(part * objective.units).sum()))
+            if objective.loss.is_shift_invariant:
+                change -= change[data.rows.y, np.arange(data.count)]
+            # A score that has faded only so far, and that this would bring back, must stay too.
+            is_wrong = np.where(is_true, -change, change) > NO_CHANGE
+            if not (is_wrong := is_wrong & ~is_felt & ~objective.held[:, None]).any():
+                yield part
+                break
+            is_felt |= is_wrong | (is_true & is_wrong.any(axis=0))
+
+
+def unfelt_part(objective: ClassObjective, is_felt: Array, is_free: Array, way: Array) -> Any:
+    """The part of a direction that leaves the marked scores as they are; None if it has none."""
+    layout, felt = objective.layout, is_felt.astype(float)
+    if is_felt[~objective.held].all() or not way.any():
+        return None
+    design = Design(objective.data, objective.classes, is_exact=True)
     mean = (-1 / np.maximum(felt.sum(axis=0), 1), felt, felt)
     hessian = ClassHessian(design, RowHessians(felt, (mean,) * objective.loss.is_shift_invariant))
-    solve = Preconditioner(design).for_step(hessian, 1e-3 * felt.mean() * layout.scale**2)
+    preconditioner, least = Preconditioner(design), 1e-3 * layout.size_of(way)
+    first = np.abs(hessian.times(way) * is_free / layout.scale).max()
+    for _ in range(12):
+        target = hessian.times(way) * is_free
+        if np.abs(target / layout.scale).max() <= 1e-12 * max(first, felt.mean() * least):
+            break
+        solve = preconditioner.for_step(hessian, 1e-6 * felt.mean() * layout.scale**2)
+        system = masked(hessian.times, is_free), masked(solve, is_free), target, 1e-5
+        hessian.products = 0
+        way = objective.balanced(way - conjugate_gradients(*system, preconditioner.patience)[0])
+        preconditioner.record(hessian.products)
+        if not layout.size_of(way) > least:
+            return None
+    return way
 
-    def multiply(vector: Array) -> Array:
-        return hessian.times(vector) * is_free
 
-    for way in (each * is_free for each in ways):
-        least = 1e-3 * layout.size_of(way)
-        for gain in (1e-5, 1e-7):  # a rough solve shows that most directions have no such part
-            system = multiply, lambda vector: solve(vector) * is_free, multiply(way), gain, 500
-            way = objective.balanced(way - conjugate_gradients(*system)[0])
-            if not layout.size_of(way) > least:
-                break
-        else:
-            yield way
+def masked(operator: Operator, mask: Array) -> Operator:
+    return lambda vector: operator(vector) * mask
 
 
 def examine_way(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:

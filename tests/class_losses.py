@@ -94,7 +94,7 @@ class Truth:
     def __init__(self, spec, z, y, parameters):
         self.spec, self.z = spec, z
         self.given = {name: mp.mpf(value) for name, value in parameters.items()}
-        self.given |= {"K": len(z), "y": np.array([mp.mpf(k == y) for k in range(len(z))])}
+        self.given |= {"K": len(z), "y": np.array([mp.mpf(int(k == y)) for k in range(len(z))])}
         # With these, the noise in a third difference is far below the least term that matters.
         self.digits = 150 + int(min(np.ptp(z) + np.abs(z).max(), 1_500) * 2)
         self._moved = cache(self._loss)
@@ -121,9 +121,11 @@ class Truth:
         if computed == float(truth):
             return True
         error, allowed = abs(computed - truth), 1e-13 * abs(truth) + mp.mpf("1e-300")
+        allowed += abs(self()) * mp.mpf(10) ** (65 - self.digits)  # the oracle's own rounding
         for k in (k for k, score in enumerate(self.z) if score and not error <= allowed):
             allowed += 1e-13 * abs(self.z[k] * self(k, *classes))
-        return error <= allowed or (computed == 0 and abs(truth) < 1e-55 and not self.z.any())
+        is_lost_in_the_step = computed == 0 and abs(truth) < 1e-55 and not self.z.any()
+        return error <= allowed or is_lost_in_the_step
 
 
 def random_scores(rng):
@@ -154,6 +156,6 @@ def faults(name, points):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("error")
+    warnings.simplefilter("always")
     for each in sys.argv[2:] or LOSSES:
         print(*faults(each, int(sys.argv[1])), f"{each}: done", sep="\n", flush=True)

@@ -27,6 +27,7 @@ _LAYOUT = [
 _TERMS = [
     "The losses, the slopes and the curvature, with the classes first and the rows last.",
 ]
+_CAREFUL = "With every digit of a slope that vanishes where scores tie at 0. No fit needs those."
 _CURVATURE = [
     "∂²ℓ/∂zⱼ∂zₖ = δⱼₖ diagonalⱼ + Σ factor leftⱼ rightₖ, over the products (factor, left, right)"
 ]
@@ -72,6 +73,7 @@ def context(exposition: ClassExposition, kernels: ClassKernels, target: str) -> 
         "kernels": _functions(exposition, kernels, writer),
         "helpers": writer.helpers,
         "loss": loss,
+        "row_loss": "_careful_loss" if kernels.careful_terms else "_loss",
         "loss_facts": interface.settings(loss_facts),
         "solver": "ProximalClassNewton" if has_kinks else "smooth_solver",
     }
@@ -90,6 +92,7 @@ def _functions(
     labelled, scores = ("z: Array", "y: Any"), ("z: Array",)
     parts = [
         ("_row_terms", terms, kernels.terms, labelled),
+        ("_careful_terms", _CAREFUL, kernels.careful_terms, labelled),
         ("_row_hessian", "∂²ℓ/∂zⱼ∂zₖ, as K x K x m.", kernels.hessian, labelled),
         ("_hypothesis", docstring(hypothesis), kernels.hypothesis, scores),
         ("_log_hypothesis", "log h, even where h underflows.", kernels.log_hypothesis, scores),
@@ -97,6 +100,7 @@ def _functions(
     return [
         Function(name, summary, "Any", writer.keep(code), arrays)
         for name, summary, code, arrays in parts
+        if code
     ]
 
 

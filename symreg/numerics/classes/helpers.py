@@ -9,7 +9,8 @@ def _places(classes: Any) -> Any:
 
 
 def _set(entries: Any, places: Any, values: Any) -> Any:
-    entries.put(places, values)
+    entries = np.ascontiguousarray(entries)
+    entries.ravel()[places] = values
     return entries
 
 
@@ -25,17 +26,21 @@ class _Shares(NamedTuple):
 
 
 def _shares(a: Array, places: Any) -> _Shares:
-    """With the peak taken out no term overflows, and log1p keeps the digits of the small ones."""
+    """With the peak taken out, no term overflows."""
     peak = a.max(axis=0)
-    terms = a - peak
-    gap = terms.take(places)
-    own = np.exp(terms, out=terms).take(places)
-    others = _set(terms, places, 0.0).sum(axis=0)
-    scale = 1 / (own + others)
-    log_excess = np.log1p(own - 1 + others)
+    terms = np.subtract(a, peak, order="C")
+    flat = terms.ravel()
+    gap = flat[places]
+    own = np.exp(flat, out=flat)[places]
+    flat[places] = 0.0
+    others = terms.sum(axis=0)
+    total = own + others
+    scale = 1 / total
+    # What the total lost to rounding is added back: that is log1p, at half its cost.
+    log_excess = np.log(total) + (own - total + others) * scale
     terms *= scale
     own *= scale
-    terms.put(places, own)
+    flat[places] = own
     return _Shares(terms, own, others * scale, gap - log_excess, peak, log_excess)
 
 

@@ -7,6 +7,7 @@ import sympy as sp
 
 from symreg.model import functions as fn
 from symreg.model.model import Model
+from symreg.numerics.classes.printing import Mending, mended
 from symreg.numerics.classes.programs import prediction
 from symreg.numerics.classes.search import Search
 from symreg.numerics.kernels import NAMES, Accuracy
@@ -22,7 +23,17 @@ class ClassKernels:
     @cached_property
     def terms(self) -> Program:
         """The losses, the slopes, and the curvature as a diagonal and some products."""
-        return self._search.everyday.solver_terms(self._search.mendings("terms"))
+        return self._search.everyday.solver_terms([m for m in self._mendings if m.regime != "tied"])
+
+    @cached_property
+    def careful_terms(self) -> Program | None:
+        """`_row_terms`, with more digits in a slope that vanishes at a tie. No fit needs them."""
+        ties = [each for each in self._mendings if each.regime == "tied"]
+        return mended("_row_terms", self._search.everyday.view, ties) if ties else None
+
+    @cached_property
+    def _mendings(self) -> list[Mending]:
+        return self._search.mendings("terms")
 
     @cached_property
     def hessian(self) -> Program:
@@ -51,7 +62,8 @@ class ClassKernels:
     @cached_property
     def accuracy(self) -> tuple[Accuracy, ...]:
         search = self._search
-        errors = search.errors(self.terms, "terms") | search.errors(self.hessian, "hessian")
+        terms = search.everyday.solver_terms(self._mendings)
+        errors = search.errors(terms, "terms") | search.errors(self.hessian, "hessian")
         return tuple(Accuracy.of(name, errors[name], search.reference.points) for name in NAMES)
 
     @property

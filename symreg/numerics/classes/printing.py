@@ -31,21 +31,40 @@ class Mending:
 
 def printed(outputs: Mapping[str, Expr], view: View, mendings: Sequence[Mending] = ()) -> Program:
     """It returns the outputs. Any after the third are the solver's products, in threes."""
-    parameters = [p.name for p in view.scalars.model.loss_parameters]
+    printer = _printer(outputs, view, mendings)
+    result = _returned([printer.results[name] for name in outputs], printer.lines)
+    if mendings and len(outputs) > 1:
+        printer.lines.append(f"_terms = {result}")
+        result = "_terms"
+    return _program(printer, result, _arguments(view), mendings)
+
+
+def mended(kernel: str, view: View, mendings: Sequence[Mending]) -> Program:
+    """It returns the terms that another kernel gives, with more of their rows mended."""
+    printer = _printer({}, view, mendings)
+    printer.lines.append(fitted(f"_terms = {kernel}", _arguments(view)))
+    return _program(printer, "_terms", _arguments(view), mendings)
+
+
+def _arguments(view: View) -> list[str]:
+    return ["z", "y", *(p.name for p in view.scalars.model.loss_parameters)]
+
+
+def _printer(outputs: Mapping[str, Expr], view: View, mendings: Sequence[Mending]) -> _Printer:
     forms = {**outputs, **{f"is_{each.regime}": each.test for each in mendings}}
     graph = ClassGraph({z: "z"}, view.named)
-    printer = _Printer(graph, graph.roots(forms), parameters)
-    names = printer.names_of_roots()
-    lines, helpers, arguments = printer.lines, dict(graph.helpers), ["z", "y", *parameters]
-    result = _returned([names[name] for name in outputs], lines)
-    if mendings and len(outputs) > 1:
-        lines.append(f"_terms = {result}")
-        result = "_terms"
+    return _Printer(graph, graph.roots(forms), _arguments(view))
+
+
+def _program(
+    printer: _Printer, result: str, arguments: list[str], mendings: Sequence[Mending]
+) -> Program:
+    lines, helpers = printer.lines, dict(printer.graph.helpers)
     for each in mendings:
         source = each.kernel.function(each.name, (f"{a}: Any" for a in arguments), each.summary)
         helpers |= {**each.kernel.helpers, each.name: source}
-        mend = "_mend_terms" if len(outputs) > 1 else "_mend"
-        lines.append(fitted(mend, [result, names[f"is_{each.regime}"], each.name, *arguments]))
+        mend, test = "_mend_terms" if result == "_terms" else "_mend", f"is_{each.regime}"
+        lines.append(fitted(mend, [result, printer.results[test], each.name, *arguments]))
     if lines and lines[-1].startswith(f"{result} = "):
         result = lines.pop().partition(" = ")[2]
     lines.append(f"return {result}")
@@ -117,12 +136,14 @@ class ClassGraph(Graph):
 
 
 class _Printer(WidePrinter):
-    def names_of_roots(self) -> dict[str, str]:
-        names = {}
-        for name, root in self.roots.items():
+    """It lays out the `lines` at once, and `results` has what each output is then called."""
+
+    def __init__(self, graph: Graph, roots: Mapping[str, int], taken: Collection[str]) -> None:
+        super().__init__(graph, roots, taken)
+        self.results: dict[str, str] = {}
+        for name, root in roots.items():
             self.output = name
-            names[name] = self.print(root, name)[0]
-        return names
+            self.results[name] = self.print(root, name)[0]
 
     def _stems(self, index: int) -> Iterator[str]:
         template = self.graph.operations[index].template

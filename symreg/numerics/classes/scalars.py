@@ -10,7 +10,7 @@ from symreg.calculus.scopes import scope_of
 from symreg.model import functions as fn
 from symreg.model.classes import K
 from symreg.model.model import Model
-from symreg.model.symbols import symbol_of, symbols_in
+from symreg.model.symbols import Variable, symbol_of, symbols_in
 from symreg.model.trees import nodes, rebuild, rewrite
 from symreg.numerics.classes.shares import z
 from symreg.numerics.gammas import Opaque
@@ -20,6 +20,7 @@ from symreg.numerics.reference import Reference
 from symreg.numerics.stabilize import Stabilizer
 
 PROBES = 240
+_ARGUMENT = Variable("_argument")
 
 
 class Stable(Opaque):
@@ -57,16 +58,15 @@ class Scalars:
             return None
         if len(varying) == 1:
             return next(iter(varying))
-        for part in (n for n in nodes(node) if n.is_Add and n.is_polynomial()):
-            argument = -part if part.could_extract_minus_sign() else part
-            rest = symbols_in(node.xreplace({argument: sp.pi, -argument: -sp.pi}))
-            if rest <= self.parameters and all(map(_is_score, varying)):
-                return argument
-        return None
+        if len(varying) > 2 or not all(map(_is_score, varying)):
+            return None
+        first, second = sorted(varying, key=str, reverse=True)
+        is_difference = second not in symbols_in(_in_terms_of(node, first - second))
+        return first - second if is_difference else None
 
     def _stable(self, node: Expr, argument: Expr) -> Expr:
-        function = _without_parts(node.xreplace({argument: z, -argument: -z}))
-        scale, function = function.as_coeff_Mul()
+        function = _in_terms_of(node, argument)
+        scale, function = function.xreplace({_ARGUMENT: z}).as_coeff_Mul()
         if function not in self.forms:
             self.forms[function] = self._search(function)
         own = argument if argument.is_Symbol else Part(argument)
@@ -81,8 +81,14 @@ class Scalars:
         return form.xreplace({name: Part(value) for name, (_, value) in stabilizer.derived.items()})
 
 
-def _without_parts(expression: Expr) -> Expr:
-    return rewrite(expression, lambda n: n.definition() if isinstance(n, Part | Tail) else n)
+def _in_terms_of(expression: Expr, argument: Expr) -> Expr:
+    """The argument is a symbol, or one symbol less another."""
+
+    def plain(node: Expr) -> Expr:
+        return node.definition() if isinstance(node, Part | Tail) else node
+
+    first = next(term for term in sp.Add.make_args(argument) if term.is_Symbol)
+    return rewrite(expression.xreplace({first: _ARGUMENT + first - argument}), plain)
 
 
 def _is_score(name: Expr) -> bool:

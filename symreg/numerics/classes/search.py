@@ -11,7 +11,6 @@ from symreg.calculus.scopes import scope_of
 from symreg.model import functions as fn
 from symreg.model.classes import ClassSum
 from symreg.model.model import Model
-from symreg.numerics.classes import operations as op
 from symreg.numerics.classes.printing import Mending, printed
 from symreg.numerics.classes.programs import Programs
 from symreg.numerics.classes.rare import TailoredView, TiedView, TopView
@@ -100,14 +99,13 @@ class Search:
 
     def _tests(self) -> Mapping[str, Sequence[Expr]]:
         """For each kind of rare row, from the narrowest to the widest."""
-        view = self.everyday.view
-        (own, others), every = view.pairs[0], next(iter(view.sums))
+        own, others = self.everyday.view.pairs[0]
 
         def below(value: Expr, limit: Expr, inclusive: int = 0) -> Expr:
             return Holds(limit - value, inclusive, 1)
 
         is_behind, is_lost = below(own, sp.S.Half, 1), below(own, _TINY)
-        is_dominated = AllOf(is_behind, Holds(op.Largest(every) - (1 - _SMALL), 0, 1))
+        is_dominated = AllOf(is_behind, below(field("log_excess"), _SMALL))
         is_shared = Holds(field("log_excess") - sp.S.Half, 0, 1)
         peak = fn.Magnitude(field("peak"))
         return {

@@ -12,6 +12,7 @@ from symreg.codegen import interface, layout
 from symreg.codegen.context import Function, Writer
 from symreg.codegen.header import Header, fact_lines, header_of, measured
 from symreg.codegen.parameters import Signature
+from symreg.codegen.plan import is_coercive
 from symreg.errors import InputError
 from symreg.model import functions as fn
 from symreg.numerics import program
@@ -44,6 +45,9 @@ def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dic
         facts,
         ["OrderedDescentResult", "OrderedResult", "row_derivatives"],
     )
+    # No loss of a class is negative, so such a penalty holds the coefficients beside any.
+    if calculus.penalty and not convexity.always and is_coercive(calculus.penalty):
+        shared["penalty_facts"].append("is_coercive=True")
     has_kinks = shared["penalty"] and shared["penalty"].kinks
     model_facts = {"has_convex_loss": convexity.always, "kinked": has_kinks and "WorkingSet"}
     return shared | {

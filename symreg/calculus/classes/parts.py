@@ -52,7 +52,9 @@ class Parts:
         parts = [n for n in nodes(*self.formulas.values()) if singular_base(n) or is_branch(n)]
         domain = [restriction.map(self.holder.held) for restriction in row.prover.domain]
         wanted = symbols_in(sp.Tuple(*parts))
-        ranges = {k: row.anywhere.range_of(v, self.given) for k, v in meanings.items() if k in wanted}
+        ranges = {
+            k: row.anywhere.range_of(v, self.given) for k, v in meanings.items() if k in wanted
+        }
         scope = row.scope.given(ranges)
         return replace(scope, domain=domain_of(domain, scope))
 

@@ -25,10 +25,10 @@ class OrderedData:
         self._ends: dict[Rows, tuple[Array, Absent]] = {}
 
     def select(self, entries: Array) -> OrderedData:
-        return OrderedData(self.table.select(entries[self.cuts - 1 :] - self.cuts + 1), self.cuts)
-
-    def sample(self, count: int) -> OrderedData:
-        return OrderedData(self.table.sample(count), self.cuts)
+        table = self.table.select(columns := entries[self.cuts - 1 :] - self.cuts + 1)
+        names = [self.table.layout.names[column - 1] for column in columns[1:].tolist()]
+        table.layout = table.layout._replace(names=names)
+        return OrderedData(table, self.cuts)
 
     def ends(self, rows: Rows) -> tuple[Array, Absent]:
         if rows not in self._ends:

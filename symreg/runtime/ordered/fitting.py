@@ -13,6 +13,7 @@ from symreg.runtime.objective import Outcome, Point, Solver
 from symreg.runtime.ordered.newton import OrderedNewton
 from symreg.runtime.ordered.objective import OrderedObjective
 from symreg.runtime.ordered.result import OrderedResult
+from symreg.runtime.ordered.separation import faded_ways, why_separated
 from symreg.runtime.path import lams_from
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning
@@ -63,16 +64,26 @@ class Fitter:
             raise FloatingPointError("J is not finite where the fit begins; pass a `start`")
         return point
 
-    def solver(self, objective: OrderedObjective, fits: int) -> Solver:
-        if self.kinked and objective.penalty.kinks:
-            return self.kinked(fits, OrderedNewton)
-        return OrderedNewton(objective)
+    def minimize(
+        self, objective: OrderedObjective, point: Point, tol: float, limit: int
+    ) -> Outcome:
+        if not (self.working_set and objective.penalty.kinks):
+            return self.newton.minimize(objective, point, tol, limit)
+        # A working set takes small slopes for an optimum, but the last fit may have run away.
+        if trouble := why_separated(objective, point, faded_ways(objective, point, point.theta)):
+            return Outcome(point, 0, point.optimality, False, escape=trouble)
+        return self.working_set.minimize(objective, point, tol, limit)
 
     def fit(self, start: Array | None, tol: float, limit: int) -> OrderedResult:
+        self._choose_solvers(1)
         point = self.first_point(self.constant() if start is None else start)
-        solver = self.solver(self.objective, 1)
-        outcome = solver.minimize(self.objective, point, tol, limit)
-        return self.report(self.objective, solver, outcome, tol, limit)
+        return self.report(
+            self.objective, self.minimize(self.objective, point, tol, limit), tol, limit
+        )
+
+    def _choose_solvers(self, fits: int) -> None:
+        self.newton = OrderedNewton(self.objective)
+        self.working_set = self.kinked and self.kinked(fits, OrderedNewton)
 
     def path(self, lams: Array | None, count: int, tol: float, limit: int) -> list[OrderedResult]:
         point, results = self.first_point(self.constant()), []
@@ -81,15 +92,14 @@ class Fitter:
             penalty = self.objective.penalty.for_rows(data.rows.m)
             gradient, curvature = data.in_table(point.loss.gradient), abs(point.loss.curvature)
             lams = lams_from(data.table, penalty, gradient, curvature or point.loss.slope**2, count)
-        solver = self.solver(self.objective, len(lams))
+        self._choose_solvers(len(lams))
         for lam in lams:
             objective = self.objective.at_strength(lam)
-            solver = solver if lam else self.solver(objective, 1)
-            outcome = solver.minimize(
-                objective, objective.point(point.theta, point.loss), tol, limit
-            )
-            results.append(self.report(objective, solver, outcome, tol, limit))
-            point = outcome.point if outcome.optimality < np.inf and not outcome.escape else point
+            self.newton = self.newton if lam else OrderedNewton(objective)
+            outcome = self.minimize(objective, objective.point(point.theta, point.loss), tol, limit)
+            results.append(self.report(objective, outcome, tol, limit))
+            if outcome.optimality < np.inf and (objective.penalty.kinks or not outcome.escape):
+                point = outcome.point
         return results
 
     def _best_constant(self, point: Point) -> Point:
@@ -99,13 +109,13 @@ class Fitter:
         return self.objective.at(np.append(outcome.point.theta, point.theta[cuts:]))
 
     def report(
-        self, objective: OrderedObjective, solver: Any, outcome: Outcome, tol: float, limit: int
+        self, objective: OrderedObjective, outcome: Outcome, tol: float, limit: int
     ) -> OrderedResult:
         point, table, complaint = outcome.point, self.data.table, outcome.escape or ""
         converged, theta = bool(outcome.converged), self.data.in_table(point.theta)
         if not converged and not complaint:
             complaint = why_unconverged(outcome, tol, limit)
-        elif converged and not objective.penalty.is_active and not solver.has_full_rank:
+        elif converged and not objective.penalty.is_active and not self.newton.has_full_rank:
             theta, complaint = smallest_solution(table, theta)
         theta = table.layout.centred(theta, -1)
         cuts, theta[0] = self.classes.all_cuts(point.theta[: self.data.cuts] - theta[0]), 0

@@ -23,9 +23,9 @@ class OrderedNewton(Newton):
     def __init__(self, objective: Any, tol: float = 0, fits: int = 1) -> None:
         data, penalty, self.damping, self.rate = objective.data, objective.penalty, 0.0, 1.0
         step = data.costs.step + JOINT_CALLS + JOINT_PER_ROW * data.count
-        matrix = data.costs.gram + factor_cost(data.size) * (not penalty.kinks)
+        matrix = data.costs.gram + factor_cost(data.size)
         self.price = matrix / step + 1  # of a new Hessian, in steps
-        is_wanted = self.price < 100 or (not penalty.is_active and data.size <= data.count)
+        is_wanted = self.price < 20 or (not penalty.is_active and data.size <= data.count)
         self.dtype: type | None = np.float32 if self.price > 2 else np.float64
         self.dtype = self.dtype if is_wanted and data.size <= MOST_JOINT else None
 

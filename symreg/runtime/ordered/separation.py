@@ -6,8 +6,8 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.costs import MOST_JOINT
-from symreg.runtime.data import Block
 from symreg.runtime.objective import Point
+from symreg.runtime.ordered.design import OrderedData
 from symreg.runtime.ordered.objective import OrderedObjective
 
 STILL = 1e-8  # a change in a score, in units of a typical row's
@@ -56,21 +56,28 @@ def _margins(objective: OrderedObjective, way: Array) -> Array | None:
 def faded_ways(objective: OrderedObjective, point: Point, step: Array) -> Iterator[Array]:
     """The step; then it and theta, less their parts that move any end which still has a slope."""
 
-    def held(block: Block) -> Array:
-        slopes, weights = objective.terms(block, point.theta).slopes, block.rows.weights
-        is_held = np.abs(slopes) > share * point.loss.slope * (1 if weights is None else weights)
-        return is_held[[0, 0, 1]] * np.array([[1.0], [0], [1]])
-
     yield step
-    data = objective.data
+    data, y = objective.data, objective.data.rows.y
     # A penalty holds a coefficient that is at zero, so that one must not move.
     is_free = data.layout.live & ((point.theta != 0) | (not objective.penalty.is_active))
-    scale = data.layout.scale[is_free]
-    for share in (1e-4, 1e-7) if data.size <= MOST_JOINT else ():  # noqa: B007 (`held` reads it)
-        gram = data.gram(held)[np.ix_(is_free, is_free)] / scale / scale[:, None]
-        values, vectors = np.linalg.eigh(gram)
-        null = vectors[:, values < 1e-13 * max(values[-1], 1)]
+    entries = np.union1d(np.arange(data.cuts), np.flatnonzero(is_free))
+    for share in (1e-4, 1e-7) if len(entries) <= MOST_JOINT else ():
+        sizes = np.abs(objective.row_terms(point.theta, "slopes"))
+        weights = 1 if data.rows.weights is None else data.rows.weights
+        is_held = sizes > share * point.loss.slope * weights
+        if is_held.sum() == np.count_nonzero(y) + np.count_nonzero(y < data.cuts):
+            return
+        null = _null_space(data if len(entries) == data.size else data.select(entries), is_held)
+        scale = data.layout.scale[entries]
         for way in (step, point.theta):
             part = np.zeros(data.size)
-            part[is_free] = null @ (way[is_free] * scale @ null) / scale
+            part[entries] = null @ (way[entries] * scale @ null) / scale
             yield part
+
+
+def _null_space(data: OrderedData, is_held: Array) -> Array:
+    """The directions that move none of these ends, with each column in its own unit."""
+    curvatures, scale = is_held[[0, 0, 1]] * np.array([[1.0], [0], [1]]), data.layout.scale
+    gram = data.gram(lambda block: curvatures[:, block.place]) / scale / scale[:, None]
+    values, vectors = np.linalg.eigh(gram)
+    return vectors[:, values < 1e-13 * max(values[-1], 1)]

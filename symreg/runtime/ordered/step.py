@@ -20,7 +20,7 @@ from symreg.runtime.subproblem import GivenSubproblem
 
 
 class OrderedQuadratic:
-    """The loss's Hessian at a point. Where that curves down, the squared slopes stand in for it."""
+    """The loss's Hessian at a point. Where that curves down, each row's share is made convex."""
 
     matrix: Array | None = None
     solve: Operator | None = None  # with the matrix, the penalty's curvatures and the damping
@@ -36,13 +36,8 @@ class OrderedQuadratic:
             self.matrix = self.data.gram(self.weigh, dtype)
 
     def weigh(self, block: Block) -> Array:
-        if self.is_exact:
-            return self.objective.terms(block, self.point.theta).curvatures
-        return self._squared_slopes(block)
-
-    def _squared_slopes(self, block: Block) -> Array:
-        slopes, weights = self.objective.terms(block, self.point.theta).slopes, block.rows.weights
-        return slopes[[0, 0, 1]] * slopes[[0, 1, 1]] / (1 if weights is None else weights)
+        curvatures = self.objective.terms(block, self.point.theta).curvatures
+        return curvatures if self.is_exact else without_negatives(curvatures)
 
     def step(self, objective: OrderedObjective, point: Point, damping: float, goal: float) -> Array:
         """`goal` is the optimality that it should reach, if the model is true."""
@@ -81,7 +76,8 @@ class OrderedQuadratic:
         """The Gram matrix has lost its digits, so take a basis in which it is the identity."""
 
         def weights(block: Block) -> Array:  # a row with a slope and no curvature still counts
-            return curvature_in_z(self.weigh(block) + 1e-6 * self._squared_slopes(block))
+            slopes = self.objective.terms(block, self.point.theta).slopes.sum(axis=0)
+            return curvature_in_z(self.weigh(block)) + 1e-6 * self.point.loss.slope * abs(slopes)
 
         data, cuts = self.data, self.data.cuts
         ridges = [np.diag(data.in_table(ridge) ** 0.5)] if ridge.any() else []
@@ -124,24 +120,38 @@ class OrderedQuadratic:
         self, objective: OrderedObjective, point: Point, ridge: Array, goal: float
     ) -> Array:
         theta, matrix = point.theta, self.matrix
-        if self.is_exact and not self._suits_proximal_step(objective, theta):
-            self.is_exact = False
-            self.matrix = matrix = None if matrix is None else self.data.gram(self.weigh)
         if matrix is None:
+            self.is_exact = objective.has_convex_loss
             block, rest = self.data.gram_blocks(self.weigh)
             diagonal = np.append(block.diagonal(), rest) + ridge
             product = partial(self.data.gram_times, self.weigh)
             model = GivenSubproblem(self.data, None, diagonal, lambda v: product(v) + ridge * v)
         else:
+            if self.is_exact and not objective.has_convex_loss:
+                matrix = self._made_convex(matrix, np.equal(*objective.penalty.stretch(theta)))
             matrix = matrix + np.diag(ridge)
             model = GivenSubproblem(self.data, matrix, diagonal := matrix.diagonal(), matrix.dot)
         allowed = goal * point.loss.slope * objective.layout.scale
         allowed += 4 * EPSILON * diagonal * np.abs(theta)
         return model.minimize(objective.penalty, (theta, point.loss.gradient), allowed) - theta
 
-    def _suits_proximal_step(self, objective: OrderedObjective, theta: Array) -> bool:
-        """Whether the loss's Hessian has no negative eigenvalue."""
-        if objective.has_convex_loss or self.matrix is None:
-            return objective.has_convex_loss
-        diagonal = self.matrix.diagonal()
-        return diagonal.min() >= 0 and factorize(self.matrix, 1e-6 * diagonal)[1] < np.inf
+    def _made_convex(self, matrix: Array, is_held: Array) -> Array:
+        """Near an optimum the loss need be convex only in the entries that no kink holds."""
+        sizes = np.abs(matrix.diagonal())
+        for share in (0.1, 3, 100):
+            lift = sizes * (share * is_held + 1e-6 * (self.dtype is np.float32) + 1e-12)
+            if (matrix.diagonal() + lift).min() >= 0 and factorize(matrix, lift)[1] < np.inf:
+                return matrix + np.diag(lift)
+        self.is_exact = False
+        self.matrix = self.data.gram(self.weigh)
+        return self.matrix
+
+
+def without_negatives(curvatures: Array) -> Array:
+    """Each row's two by two matrix, with any negative eigenvalue raised to zero."""
+    lower, both, upper = curvatures
+    mean, half = (lower + upper) / 2, (lower - upper) / 2
+    radius = np.hypot(half, both)
+    share = np.maximum(mean + radius, 0) / (2 * radius + 1e-300)
+    clipped = share * np.array([radius + half, both, radius - half])
+    return np.where(mean >= radius, curvatures, clipped)

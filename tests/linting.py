@@ -1,7 +1,7 @@
 """Runs ruff and mypy on generated modules.
 
 NumPy's overloads make mypy slow, and modules repeat most of each other's functions. So mypy reads
-every module whole without NumPy's types, and each distinct function once with them.
+every module whole without NumPy's types, and with them each function that does something new.
 """
 
 import ast
@@ -23,7 +23,8 @@ def assert_clean(sources, folder):
     whole, distinct = folder / "whole", folder / "distinct"
     paths = (path for pattern in CHECKED_ALREADY for path in ROOT.glob(pattern))
     trees = (ast.parse(path.read_text("utf-8")) for path in paths)
-    seen = {_code(function) for tree in trees for function in _functions(tree)}
+    functions = [function for tree in trees for function in _functions(tree)]
+    seen = {*map(_code, functions), *(use for each in functions for use in _uses(each))}
     _write(whole, sources)
     _write(distinct, [_without_repeats(source, seen) for source in sources])
     _run(whole, "ruff", "check", "--config", ROOT / "pyproject.toml")
@@ -49,16 +50,36 @@ def _code(function):
     return function.name, *map(ast.dump, parts)
 
 
+def _kind(node):
+    """Its operator or its function, or the type of its constant, but not a variable's name."""
+    match node:
+        case ast.Call(func=function):
+            return ast.unparse(function)
+        case ast.Constant(value=value):
+            return type(value)
+    return type(getattr(node, "op", node))
+
+
+def _uses(function):
+    """Each operation, with the kinds of its operands: kernels differ mostly in their order."""
+    return {
+        (_kind(n), *map(_kind, ast.iter_child_nodes(n)))
+        for n in ast.walk(function)
+        if n is not function
+    }
+
+
 def _without_repeats(source, seen):
-    """A function that was seen keeps only its signature, and the names of what it sets on self."""
+    """A function with nothing new keeps only its signature, and what it sets on self."""
     tree = ast.parse(source)
     for function in _functions(tree):
-        if (code := _code(function)) in seen:
+        code, uses = _code(function), _uses(function)
+        if code in seen or uses <= seen:
             stored = (n for n in ast.walk(function) if isinstance(n, ast.Attribute))
             names = (ast.unparse(n) for n in stored if isinstance(n.ctx, ast.Store))
             lines = [f"{name} = anything" for name in names if re.fullmatch(r"self\.\w+", name)]
             function.body = ast.parse("\n".join([*lines, "raise anything"])).body
-        seen.add(code)
+        seen |= {code, *uses}
     return f"{ast.unparse(tree)}\nimport typing\nanything: typing.Any"
 
 

@@ -119,6 +119,7 @@ def test_cross_validation_survives_a_class_of_one_row(fit, tmp_path):
     options = "--cv", 2, "--standardize", "--plot", tmp_path / "path.svg", "--format", "json"
     report = fit("softmax --penalty l2", "mode", *options, frame=frame)
     assert report["baseline"] is None and max(report["validation"]["losses"]) < 1.2
+    assert "only one row: tram" in fit("softmax --penalty l2 --lam 1", "mode", frame=frame)
     X = np.column_stack([frame.km, frame.weather == "rain"])
     peer = LogisticRegression(alpha=report["lam"], solver="newton-cholesky", tol=1e-12)
     peer.fit(X / X.std(axis=0), frame["mode"])

@@ -22,6 +22,8 @@ def fit_command(options: Namespace) -> int:
     if (options.lam is not None or options.cv is not None) != (spec.penalty is not None):
         needed = "a penalized model needs --lam X or --cv K."
         raise InputError(needed if spec.penalty else "--lam and --cv need a penalty (--penalty).")
+    if options.no_intercept and spec.labels == "ordered":
+        raise InputError("--no-intercept is not for ordered classes: the cuts take its place.")
     if options.plot and options.cv is None:
         raise InputError("--plot draws what --cv finds; give --cv K too.")
     if options.plot:

@@ -23,7 +23,7 @@ def estimate_lines(
     first = 0 if has_intercept and not schema.cut_names else 1  # cuts take an intercept's place
     tables = [[header, *rows[first:]] for header, *rows in _theta_tables(schema, fitted)]
     tables += [*_cut_tables(schema, fitted), *_parameter_tables(spec, schema, fitted)]
-    return _aligned(tables)
+    return _aligned([table for table in tables if len(table) > 1] or tables)
 
 
 def _theta_tables(schema: Schema, fitted: Fitted) -> Iterator[list[Row]]:

@@ -1,6 +1,8 @@
 """What `symreg fit` prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from symreg.loading import load
 from symreg.model.spec import Spec
@@ -63,11 +65,14 @@ def _coding(column: Column) -> str:
 def _class_lines(data: Dataset, baseline: int | None) -> Iterator[str]:
     schema = data.schema
     name, classes = schema.response.name, schema.classes
-    shown = classes if len(classes) <= 20 else (*classes[:10], "…", classes[-1])
     between = " < " if schema.cut_names else ", "
-    yield f"{name} has {len(classes):,} classes: {between.join(shown)}."
+    yield f"{name} has {len(classes):,} classes: {_names(classes, between)}."
     if data.left_out:
-        yield f"Left out, since their rows have no weight: {', '.join(data.left_out)}."
+        yield f"Left out, since their rows have no weight: {_names(data.left_out)}."
+    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    rows, totals = (np.bincount(data.y, each) for each in (weights > 0, weights))
+    if lone := [classes[k] for k in np.flatnonzero((rows == 1) & (totals <= 1))]:  # often a typo
+        yield f"Seen in only one row: {_names(lone)}."
     if baseline is not None:
         yield (
             f"The baseline class is {classes[baseline]}: its coefficients are 0, and the others' "
@@ -75,3 +80,8 @@ def _class_lines(data: Dataset, baseline: int | None) -> Iterator[str]:
         )
     elif schema.scored_classes:
         yield "No class is a baseline: each has coefficients of its own."
+
+
+def _names(classes: Sequence[str], between: str = ", ") -> str:
+    shown = classes if len(classes) <= 20 else (*classes[:10], "…", classes[-1])
+    return between.join(f'"{name}"' if between in name else name for name in shown)

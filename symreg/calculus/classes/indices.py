@@ -21,7 +21,7 @@ from symreg.model.indexed import (
     total,
 )
 from symreg.model.symbols import Variable, by_role
-from symreg.model.trees import is_undefined, rewrite, substitute
+from symreg.model.trees import rewrite, substitute
 from symreg.prover.fuel import Fuel, attempt
 
 MAX_TERMS = 200  # into which one sum is split

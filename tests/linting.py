@@ -50,23 +50,18 @@ def _code(function):
     return function.name, *map(ast.dump, parts)
 
 
-def _kind(node):
-    """Its operator or its function, or the type of its constant, but not a variable's name."""
-    match node:
-        case ast.Call(func=function):
-            return ast.unparse(function)
-        case ast.Constant(value=value):
-            return type(value)
-    return type(getattr(node, "op", node))
+def _use(node):
+    """What it calls or does, and the types of the constants that it takes."""
+    action = (
+        ast.unparse(node.func) if isinstance(node, ast.Call) else type(getattr(node, "op", node))
+    )
+    constants = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.Constant))
+    return action, frozenset(type(each.value) for each in constants)
 
 
 def _uses(function):
-    """Each operation, with the kinds of its operands: kernels differ mostly in their order."""
-    return {
-        (_kind(n), *map(_kind, ast.iter_child_nodes(n)))
-        for n in ast.walk(function)
-        if n is not function
-    }
+    """Kernels differ mostly in the order of the same operations."""
+    return {(ast.dump(function.returns or ast.Pass()), _use(node)) for node in ast.walk(function)}
 
 
 def _without_repeats(source, seen):

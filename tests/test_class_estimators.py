@@ -14,8 +14,6 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess3
 import symreg
 from symreg.sklearn import Classifier, Regressor
 
-pytestmark = pytest.mark.xdist_group("catalog")  # one process derives it all, and only once
-
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(150, 2))
 Y = (X @ [[1, 0, -1], [0, 1, 0]] + RNG.gumbel(size=(150, 3))).argmax(axis=1)

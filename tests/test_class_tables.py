@@ -12,8 +12,6 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from test_saved_fits import places
 
-pytestmark = pytest.mark.xdist_group("catalog")  # one process derives it all, and only once
-
 TRIPS = pd.read_csv(Path(__file__).parents[1] / "examples" / "commutes.csv")
 TRIPS["n"] = np.random.default_rng(0).integers(4, size=len(TRIPS))
 REPEATED = TRIPS.loc[TRIPS.index.repeat(TRIPS.n)]

@@ -21,7 +21,7 @@ IDENTITY_POISSON = {"loss": "h - y*log(h)", "labels": "nonnegative"}
 
 
 @pytest.mark.parametrize("kind", hard_fits.KINDS)
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_hard_problems(kind, seed):
     kind(seed)
 

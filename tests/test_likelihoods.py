@@ -12,8 +12,6 @@ from statsmodels.othermod.betareg import BetaModel
 
 import symreg
 
-pytestmark = pytest.mark.xdist_group("catalog")  # one process derives it all, and only once
-
 X = np.random.default_rng(0).normal(size=(400, 3))
 A, Z = sm.add_constant(X), X @ [0.5, 0.1, -0.3]
 ONES, SCALE = np.ones(400), {"s": "(0, inf)"}

@@ -17,7 +17,6 @@ from symreg import catalog, pipeline
 from symreg.pages import typeset
 
 ROOT = Path(__file__).parents[1]
-pytestmark = pytest.mark.xdist_group("catalog")  # one process derives it all, and only once
 
 # The formulas that stick out of the window, or that had to shrink too far to be read.
 BADLY_FITTED = """() => [...document.querySelectorAll('.maths svg')].filter(svg => {

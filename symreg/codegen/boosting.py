@@ -46,6 +46,7 @@ def context(exposition: Exposition, writer: ScalarWriter, target: str) -> dict[s
             exposition, writer.kernels, f"{LIBRARIES[target]} objective", _NOTES[hessian], *held
         ),
         "target": target,
+        "aids": [],
         "loss": writer.loss(separately=("loss", "gradient")),
         "hessian": hessian,
         "names": {p.name: p.default for p in calculus.model.loss_parameters},

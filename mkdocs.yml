@@ -43,6 +43,7 @@ nav:
       - guides/own-loss.md
       - guides/likelihoods.md
       - guides/classes.md
+      - guides/ordered.md
       - guides/check.md
       - guides/textbook.md
       - guides/python.md

@@ -14,8 +14,8 @@ from symreg.model.conditions import NONNEGATIVE, Condition
 from symreg.model.enclosures import Undefined
 from symreg.model.model import Model
 from symreg.model.symbols import symbol_of
-from symreg.model.trees import substitute
-from symreg.prover import proof
+from symreg.model.trees import elementary, substitute
+from symreg.prover import algebra, proof
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import decimal, value_at
 from symreg.prover.limits import Approach
@@ -25,7 +25,11 @@ from symreg.prover.scope import SCORES, Scope
 
 def limit_at(g: Expr, z: Expr, end: int, region: Region) -> Expr:
     """As z goes to infinity with this sign."""
-    return Approach(z, end * sp.oo, -end, region).limit(g)
+    approach = Approach(z, end * sp.oo, -end, region)
+    try:
+        return approach.limit(g)
+    except OutOfReach:  # in a ratio of exponentials that tends to 1, the largest terms cancel
+        return 1 - approach.limit(algebra.combine(1 - algebra.combine(elementary(g))))
 
 
 def refuse_unless_distribution(model: Model) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 
 import sympy as sp
@@ -10,26 +10,19 @@ from sympy import Expr
 
 from symreg.calculus.derivatives import derivative
 from symreg.calculus.ordered.calculus import OrderedCalculus
-from symreg.calculus.ordered.link import limit_at
 from symreg.calculus.ordered.terms import LOWER, UPPER, along, direct_terms, moving
 from symreg.model import functions as fn
-from symreg.model.conditions import Condition, Signs
-from symreg.model.enclosures import Undefined
 from symreg.model.symbols import Variable, symbol_of
 from symreg.model.trees import size, substitute
-from symreg.prover.cases import Clause
-from symreg.prover.fuel import OutOfReach
 from symreg.prover.intervals import decimal, number_at, value_at
-from symreg.prover.proof import PROVED, UNKNOWN, Outcome
-from symreg.prover.region import Region, by_cases
 from symreg.steps.document import Step
 from symreg.steps.meaning import Frame
 from symreg.steps.notation import Notation, is_long
+from symreg.steps.ordered.distribution_steps import distribution_step, total_line
 from symreg.steps.ordered.letters import Letters
 from symreg.steps.terms import (
     Equation,
     Formula,
-    Implicit,
     Minus,
     Name,
     Number,
@@ -110,7 +103,7 @@ class OrderedRowSteps:
         )
 
     def model_steps(self) -> Iterator[Step]:
-        n, (a, b, c), g = self.n, self.letters, self.calculus.model.hypothesis
+        n, (a, b, c) = self.n, self.letters
         reason = (
             "The classes are $k = 0, …, K − 1$, and rising cuts divide them. The cuts take the "
             "place of an intercept, and a higher score $z$ favours the later classes."
@@ -118,7 +111,7 @@ class OrderedRowSteps:
         cumulative = equation(Name("P(y ≤ k)"), Name(f"g({c}ₖ − z)"))
         score = equation(Name("z"), Name("θᵀx"))
         yield n.define("Hypothesis", prose(reason), score, cumulative, self.definitions[0])
-        yield (distribution := self._distribution_step(g))
+        yield (distribution := distribution_step(self.calculus, n))
         reason = (
             f"Class $k$ lies between two cuts. The first class has ${a} = −∞$, so that "
             f"$g({a}) = 0$, and the last has ${b} = ∞$, so that $g({b}) = 1$."
@@ -130,37 +123,11 @@ class OrderedRowSteps:
             "Each class takes the sum on from one cut to the next. So it starts at $g(−∞) = 0$ and "
             "ends at $g(∞) = 1$, however many classes there are."
         )
-        total = equation(plus(before, n.plain(PROBABILITY)), up_to, frame=self.any_link)
-        yield n.claim("The probabilities sum to 1", prose(reason), total, rests_on=(distribution,))
+        onward = equation(plus(before, n.plain(PROBABILITY)), up_to, frame=self.any_link)
+        lines = onward, total_line(self.calculus, n, distribution.equations[0].when)
+        yield n.claim("The probabilities sum to 1", prose(reason), *lines, rests_on=(distribution,))
         reason = "Minus the log of the probability of the row's own class."
         yield n.define("Loss of one row", prose(reason), self.definitions[-1])
-
-    def _distribution_step(self, g: Expr) -> Step:
-        """For all values of the parameters if that is proved, and otherwise for their defaults."""
-        n, fixed = self.n, self.calculus.binary.row.shape.at_defaults.given
-        slope = Name("g′(z)", derivative(g, _Z))
-        reason = "It rises from 0 to 1, so no class has a negative probability."
-        continuity = PROVED if self.calculus.is_continuous else UNKNOWN
-        for when in dict.fromkeys([(), n.when(fixed)]):
-            limits = (
-                equation(Implicit(name, partial(self._tends_to, end)), n.plain(limit), when=when)
-                for name, end, limit in (("g(−∞)", -1, 0), ("g(∞)", 1, 1))
-            )
-            lines = equation(slope, n.plain(0), relation="≥", when=when), *limits
-            step = n.claim("A distribution function", prose(reason), *lines, premises=(continuity,))
-            if step.outcome:
-                break
-        return step
-
-    def _tends_to(self, end: int, value: Expr, signs: Signs, given: Clause) -> Outcome:
-        g, scope = self.calculus.model.hypothesis, self.n.scope
-        try:
-            region = Region(scope).assuming(*given)
-            cases = list(by_cases(region, partial(limit_at, g, _Z, end))) if region else []
-        except OutOfReach, Undefined:
-            return UNKNOWN
-        is_right = (x.is_finite and case.implies(Condition(x - value, signs)) for case, x in cases)
-        return PROVED if cases and all(is_right) else UNKNOWN
 
     def link_step(self) -> Step:
         g, slope, curvature = self.calculus.link

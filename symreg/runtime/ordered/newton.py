@@ -86,7 +86,7 @@ class OrderedNewton(Newton):
         # An old Hessian serves while a few steps with it would do, or would cost less.
         is_enough = self.rate < 0.3 and optimality * self.rate ** (self.price + 0.5) < self.tol
         is_kept = is_enough or (self.price > 4 and self.rate < 0.2)
-        goal = max(0.3 * self.tol, optimality * min(0.03, optimality))
+        goal = min(0.03 * optimality, max(0.3 * self.tol, optimality**2))
         move = self._step(point, self.damping, goal, is_fresh=not is_kept)
         assert self.model
         if (downhill := self.model.downhill) is not None and optimality <= self.tol:  # a saddle

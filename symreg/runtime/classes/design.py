@@ -73,6 +73,8 @@ def rough_sparse_data(data: Any) -> Data:
 class Design:
     """`data` is the rough copy, unless that could not serve or was given up."""
 
+    _columns: Array | None = None
+
     def __init__(self, exact: Data, classes: int, is_exact: bool = False) -> None:
         self.exact: Any = exact
         self.classes, self.is_sparse = classes, not exact.costs.rough_row
@@ -92,6 +94,13 @@ class Design:
     def _rough(self) -> Data:
         exact = self.exact
         return rough_sparse_data(exact) if self.is_sparse else RoughDenseData(exact, self.classes)
+
+    @property
+    def columns(self) -> Array:
+        """A small design, transposed."""
+        if self._columns is None or self._columns.dtype != self.dtype:
+            self._columns = np.ascontiguousarray(self.rows_at(slice(None)).T)
+        return self._columns
 
     def rows_at(self, chosen: Any) -> Array:
         """Some rows of the design, as a dense matrix."""

@@ -71,6 +71,18 @@ class ClassFit:
         theta[: objective.classes][objective.held] = HELD
         return theta
 
+    def sample_start(self, theta: Array) -> Array:
+        """Where rows far outnumber coefficients, a fit to some of them saves the first steps."""
+        objective, data = self.objective, self.objective.data
+        if not data.costs.rough_row or (count := data.count // 8) < max(12 * len(theta), 1_000):
+            return theta
+        (sample := data.sample(count)).rows.m = data.rows.m
+        if np.bincount(sample.rows.y, minlength=objective.classes)[~objective.held].min() < 10:
+            return theta
+        part = objective.with_data(sample)
+        outcome = self.kind(part).minimize(part, part.at(theta), 0.01, 8)
+        return outcome.point.theta if outcome.converged else theta
+
     def finite_point(self, theta: Array) -> Point:
         if not (point := self.objective.at(theta)).is_finite:
             raise FloatingPointError(
@@ -93,7 +105,7 @@ class ClassFit:
                 self.is_full_rank = condition < 1e8
                 return outcome
             if outcome.converged and tol > FADED_OPTIMALITY:
-                tol = FADED_OPTIMALITY
+                tol = max(outcome.optimality / 30, FADED_OPTIMALITY)
             elif trouble := why_no_class_optimum(objective, point, move, self.names):
                 return outcome._replace(converged=False, trouble=trouble)
             elif is_over:
@@ -101,6 +113,7 @@ class ClassFit:
 
     def fit(self, start: Array | None) -> Result:
         objective, theta = self.objective, self.first_theta(start)
+        theta = self.sample_start(theta) if start is None and self.limit else theta
         stint = min(self.limit, 50 if objective.penalty.is_coercive else STINT)
         theta, used = self.solver.approach(objective, theta, self.tol, stint)
         return self.report(objective, self.minimize(objective, self.finite_point(theta), used))

@@ -10,6 +10,8 @@ from symreg.runtime.classes.design import Design
 from symreg.runtime.classes.objective import RowHessians
 from symreg.runtime.data import Block
 
+FORMED_ENTRIES = 2**19  # of the rows that go into a matrix at one time
+
 
 class ClassHessian:
     def __init__(self, design: Design, rows: RowHessians, weights: Array | None = None) -> None:
@@ -39,17 +41,20 @@ class ClassHessian:
         """With no curvature negative, and a column for each class."""
         return self.design.data.gram_diagonal(lambda block: self.own[:, block.place]).T
 
-    def matrix(self, entries: Array, count: float = np.inf) -> Array:
-        """Its rows and columns for these entries of theta, from about `count` of the rows."""
-        chosen, weights = sample(self.own.sum(axis=0), count)
+    def matrix(self, entries: Array | None = None, count: float = np.inf) -> Array:
+        """For these entries of theta, or for all; from about `count` of the rows."""
+        size = self.design.exact.size
+        width = size * self.classes if entries is None else len(entries)
+        if count > 2 * self.count and self.count * max(width, size) <= FORMED_ENTRIES:
+            weights = 1.0 if self.weights is None else self.weights
+            return gram_of(self.design.columns, self.rows, weights, entries) / np.float64(
+                self.count
+            )
+        (chosen, weights), total = sample(self.own.sum(axis=0), count), np.zeros((width, width))
         weights = (weights if self.weights is None else weights * self.weights[chosen]) / self.count
-        (columns, classes), total = np.divmod(entries, self.classes), np.zeros((len(entries),) * 2)
-        used, columns = np.unique(columns, return_inverse=True)
-        for part in slices(
-            len(chosen), max(2**19 // max(len(entries), self.design.exact.size), 256)
-        ):
-            rows, A = self.rows.take(chosen[part]), self.design.rows_at(chosen[part]).T[used]
-            total += gram_of(A, rows, weights[part].astype(self.dtype), columns, classes)
+        for part in slices(len(chosen), max(FORMED_ENTRIES // max(width, size), 256)):
+            rows, columns = self.rows.take(chosen[part]), self.design.rows_at(chosen[part]).T
+            total += gram_of(columns.copy(), rows, weights[part].astype(self.dtype), entries)
         return total
 
 
@@ -63,16 +68,49 @@ def sample(sizes: Array, count: float) -> tuple[Array, Array]:
     return chosen, 1 / shares[chosen]
 
 
-def gram_of(A: Array, rows: RowHessians, weights: Any, columns: Array, classes: Array) -> Array:
-    """The rows' sum of the Hessian. Entry j multiplies A[columns[j]] in the class classes[j]."""
-    spread, across = A[columns], 0.0
+def gram_of(A: Array, rows: RowHessians, weights: Any, entries: Array | None = None) -> Array:
+    """The weighted sum of the rows' Hessians in theta. A is the design, transposed."""
+    count = len(rows.diagonal)
+    columns, classes = np.divmod(np.arange(len(A) * count) if entries is None else entries, count)
+
+    def spread(values: Array) -> Array:
+        """For each entry, its column times the values of its class."""
+        if entries is None:
+            return (A[:, None] * values).reshape(len(classes), -1)
+        return np.multiply(result := A[columns], values[classes], out=result)
+
+    across: Any = 0.0
     for factor, left, right in rows.products:
-        signed = factor * weights
-        if left is right and np.max(signed) <= 0:  # BLAS halves the work of a matrix times itself
-            scaled = (left * np.sqrt(-signed, dtype=A.dtype))[classes]
-            across -= np.multiply(scaled, spread, out=scaled) @ scaled.T
+        signed = np.multiply(factor, weights, dtype=A.dtype)
+        if left is right and signed.max() <= 0:  # BLAS halves the work of a matrix times itself
+            across -= (scaled := spread(left * np.sqrt(-signed))) @ scaled.T
         else:
-            across += (spread * (left * signed)[classes]) @ (spread * right[classes]).T
+            across += spread(left * signed) @ spread(right).T
     # Within a class the diagonal and the products nearly cancel, so they are added row by row.
-    within = np.multiply(spread, (rows.own() * weights)[classes], out=spread) @ A.T
+    within = spread(rows.own() * weights) @ A.T
     return np.where(classes == classes[:, None], within[:, columns], across)
+
+
+def stiffen_intercepts(matrix: Array, classes: int) -> None:
+    """Adding one number to them all costs nothing, so rounding could make a long step of that."""
+    matrix[:classes, :classes] += 0.01 * np.abs(matrix.diagonal()[:classes]).mean()
+
+
+def positive(matrix: Array, ridge: Any, dtype: Any, is_convex: bool = False) -> Array:
+    """It raises the diagonal by `ridge`, and then past rounding and negative curvature."""
+    if not np.isfinite(matrix.sum()):
+        matrix, is_convex = np.nan_to_num(matrix, posinf=0, neginf=0), False
+    lift, diagonal = 1e-6 if dtype == np.float32 else 1e-13, matrix.diagonal().copy()
+    while True:
+        matrix.flat[:: len(matrix) + 1] = np.abs(diagonal + ridge) + lift * np.abs(diagonal)
+        if is_convex or lift > 1e6 or is_positive(matrix):
+            return matrix
+        lift = max(10 * lift, 1e-7)
+
+
+def is_positive(matrix: Array) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -67,7 +67,7 @@ class ClassModel(NamedTuple):
                 raise ValueError(f"theta has {size:,} entries, so its Hessian is too large to form")
             data, rows = objective.data, objective.row_hessians(point.theta, np.float64)
             design = Design(data, objective.classes, is_exact=True)
-            matrix = ClassHessian(design, rows, data.rows.weights).matrix(np.arange(size))
+            matrix = ClassHessian(design, rows, data.rows.weights).matrix()
             return matrix + np.diag(point.penalty.curvatures)
 
         return self.at(theta, given, take)

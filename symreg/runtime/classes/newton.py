@@ -1,14 +1,15 @@
 """Newton's method with classes: what all its kinds share, and the kinds for smooth objectives."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symreg.runtime.arrays import Array, Operator
 from symreg.runtime.classes.design import Design
-from symreg.runtime.classes.hessian import ClassHessian, gram_of
+from symreg.runtime.classes.hessian import ClassHessian, gram_of, positive, stiffen_intercepts
 from symreg.runtime.classes.objective import ClassObjective, ClassSolver
-from symreg.runtime.classes.preconditioner import Preconditioner, lifted
+from symreg.runtime.classes.preconditioner import Preconditioner
 from symreg.runtime.classes.row_space import RowSpace, is_worth_reducing
 from symreg.runtime.costs import DIRECT_CLASS_STEP, matrix_cost
 from symreg.runtime.linear_algebra import conjugate_gradients
@@ -102,34 +103,43 @@ class SmoothNewton(ClassNewton):
 
 
 class DirectNewton(SmoothNewton):
-    """For small problems, where the number of calls is what counts."""
+    """For small problems, where the number of calls is what counts. Each step is solved exactly.
 
-    columns: Array | None = None  # the design, transposed
+    If theta's rows sum to zero, the last class is left out and the others are measured from it.
+    """
+
+    def begin(self, objective: Any, point: Point, tol: float) -> None:
+        super().begin(objective, point, tol)
+        self.is_relative = objective.balanced_rows == objective.data.size
+        self.kept = np.flatnonzero(~objective.held)[: -1 if self.is_relative else None]
+        columns = np.flatnonzero(objective.data.layout.live)
+        self.entries = (objective.classes * columns[:, None] + self.kept).ravel()
+        self.columns, columns = columns, columns.repeat(len(self.kept))
+        self.coupling = (columns == columns[:, None]) * objective.shares.max()
 
     def propose(self, point: Point, optimality: float) -> Array:
         if self.inverse is None or self.rate * optimality > self.tol:
-            matrix = self._matrix(point)
-            self.inverse = lambda vector: np.linalg.solve(matrix, vector)
+            self.inverse = partial(solve_in, self.entries, self._matrix(point))
         return self.stretched(point, self.objective.balanced(self.inverse(-point.gradient)))
 
     def _matrix(self, point: Point) -> Array:
-        objective, design, size = self.objective, self.design, len(point.theta)
-        if self.columns is None or self.columns.dtype != design.dtype:
-            self.columns = np.ascontiguousarray(design.rows_at(slice(None)).T)
-            self.places = np.divmod(np.arange(size), objective.classes)
-            self.shifts = objective.shift_projector()
-        rows, weights = objective.row_hessians(point.theta, design.dtype), design.exact.rows.weights
-        weights = 1.0 if weights is None else weights.astype(design.dtype)
-        matrix = gram_of(self.columns, rows, weights, *self.places) / np.float64(design.exact.count)
-        if not objective.is_all_live:
-            matrix *= np.outer(objective.layout.live, objective.layout.live)
-        floor = point.loss.slope * objective.layout.scale**2
-        matrix += 1e-3 * floor * self.shifts
-        ridge = self.ridge(point) + 1e-12 * floor + 1e-300
-        if not (objective.is_convex and np.isfinite(matrix.sum())):
-            return lifted(matrix, ridge, design.dtype)[0]
-        matrix.flat[:: size + 1] += ridge + (1e-6 if design.is_rough else 1e-13) * matrix.diagonal()
-        return matrix
+        objective, hessian = self.objective, self.hessian_at(point)
+        rows = hessian.rows.map(lambda values: values[self.kept] if values.ndim > 1 else values)
+        A, weights = self.design.columns[self.columns], hessian.weights
+        matrix = gram_of(A, rows, 1.0 if weights is None else weights) / np.float64(hessian.count)
+        ridge = self.ridge(point) + 1e-12 * point.loss.slope * objective.layout.scale**2 + 1e-300
+        ridge = ridge[self.entries]
+        if self.is_relative:
+            matrix -= ridge * self.coupling
+        elif objective.balanced_rows and objective.data.layout.has_intercept:
+            stiffen_intercepts(matrix, len(self.kept))
+        return positive(matrix, ridge, hessian.dtype, objective.is_convex)
+
+
+def solve_in(entries: Array, matrix: Array, vector: Array) -> Array:
+    result = np.zeros(len(vector))
+    result[entries] = np.linalg.solve(matrix, vector[entries])
+    return result
 
 
 class TruncatedNewton(SmoothNewton):

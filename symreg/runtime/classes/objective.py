@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from symreg.runtime.arrays import EPSILON, Array, at_rows
+from symreg.runtime.arrays import EPSILON, Array, at_rows, is_array
 from symreg.runtime.classes.loss import ClassLoss, cached_rows
 from symreg.runtime.data import Block, Data, Rows
 from symreg.runtime.layout import Layout
@@ -41,7 +41,7 @@ class RowHessians(NamedTuple):
 
         def mapped(*values: Any) -> Any:
             if (key := tuple(map(id, values))) not in done:
-                done[key] = function(*values) if np.ndim(values[0]) else float(values[0])
+                done[key] = function(*values) if is_array(values[0]) else float(values[0])
             return done[key]
 
         every = self, *others
@@ -114,12 +114,6 @@ class ClassObjective(Objective):
         means[self.balanced_rows :] = 0
         result = (matrix - means[:, None]).ravel()
         return result if self.is_all_live else result * self.layout.live
-
-    def shift_projector(self) -> Array:
-        """The matrix that gives what `balanced` takes away."""
-        columns, classes = np.divmod(np.arange(len(self.layout.live)), self.classes)
-        is_shifted = (columns < self.balanced_rows) & self.layout.live
-        return (columns == columns[:, None]) * is_shifted[:, None] * self.shares[classes]
 
     def stacked(self, theta: Array) -> Array:
         """A view, with one of the data's own thetas for each class."""

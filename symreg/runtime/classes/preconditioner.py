@@ -7,7 +7,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array, Operator
 from symreg.runtime.classes.design import Design
-from symreg.runtime.classes.hessian import ClassHessian, sample
+from symreg.runtime.classes.hessian import ClassHessian, positive, sample
 from symreg.runtime.costs import MOST_FACTORED, MOST_JOINT, matrix_cost, product_cost
 from symreg.runtime.linear_algebra import factorize
 
@@ -15,16 +15,12 @@ GRAM_ROWS, BLOCK_ROWS, MATRIX_ROWS = 30, 12, 12  # that are sampled for each col
 MOST_IN_BLOCKS = 2**24  # entries
 
 
-def lifted(matrix: Array, ridge: Any, dtype: Any) -> tuple[Array, Array]:
-    """With its diagonal raised until it is positive definite; and F, with FᵀF its inverse."""
-    matrix = np.where(np.isfinite(matrix), matrix, 0).astype(float, copy=False)
-    lift, diagonal = 1e-6 if dtype == np.float32 else 1e-13, np.abs(matrix.diagonal())
-    while True:
-        np.fill_diagonal(matrix, (1 + lift) * diagonal + ridge)
-        factor, condition = factorize(matrix)
-        if condition < np.inf or lift > 1e6:
-            return matrix, factor.astype(dtype)
-        lift = max(30 * lift, 1e-7)
+def inverse_root(matrix: Array, ridge: Array, dtype: Any) -> Array:
+    """An F with FᵀF the inverse."""
+    factor, condition = factorize(positive(matrix.copy(), ridge, dtype, is_convex=True))
+    return (factor if condition < np.inf else factorize(positive(matrix, ridge, dtype))[0]).astype(
+        dtype
+    )
 
 
 class Centres:
@@ -72,7 +68,7 @@ def shared_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
         gram -= np.outer(gram[0], gram[0] / (gram[0, 0] or 1))
     missed = np.maximum(0.1 * mean * layout.scale**2 - gram.diagonal(), 0)  # as a rare column is
     missed[0] = mean
-    factor = lifted(gram, ridge + missed, hessian.dtype)[1]
+    factor = inverse_root(gram, ridge + missed, hessian.dtype)
     floor = np.sort(ridge / layout.scale**2)[len(ridge) // 2]
     shares = ((mean + floor) / (centres.curvatures + floor)).astype(hessian.dtype)
 
@@ -92,16 +88,16 @@ def block_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
     for k, curvatures in enumerate(hessian.own):
         gram = weighted_gram(design, curvatures, BLOCK_ROWS * size)
         missed = np.maximum(300 * floors[:, k] - gram.diagonal(), 0)
-        factors[k] = lifted(gram, ridge[:, k] + missed, hessian.dtype)[1]
+        factors[k] = inverse_root(gram, ridge[:, k] + missed, hessian.dtype)
     return lambda v: np.vecmat(np.matvec(factors, v.reshape(size, -1).T), factors).T.ravel()
 
 
 def matrix_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
-    matrix = hessian.matrix(np.arange(ridge.size), MATRIX_ROWS * ridge.size)
+    matrix = hessian.matrix(None, MATRIX_ROWS * ridge.size)
     own = np.abs(matrix.diagonal()).reshape(ridge.shape).min(axis=1)
     matrix += np.kron(np.diag(own), np.full((hessian.classes,) * 2, 1e-3))  # a shift may be free
     floor = 1e-9 * hessian.own.mean() * hessian.design.exact.layout.scale[:, None] ** 2
-    factor = lifted(matrix, (ridge + floor).ravel(), hessian.dtype)[1]
+    factor = inverse_root(matrix, (ridge + floor).ravel(), hessian.dtype)
     return lambda vector: (factor @ vector) @ factor
 
 

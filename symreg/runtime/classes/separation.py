@@ -43,7 +43,7 @@ def hold_on(objective: ClassObjective, point: Point) -> float:
     gradient = objective.stacked(point.gradient * is_free)[:, columns].T * data.count
     gram, order = np.zeros((len(columns),) * 2), np.argsort(-least)
     for part in slices(
-        min(data.count, 100 * len(columns)), max(2**19 // data.size, 4 * len(columns))
+        min(data.count, 100 * len(columns)), max(2**19 // data.size, 25 * len(columns))
     ):
         rows = np.sort(order[part])
         A = design.rows_at(rows)[:, columns] * least[rows, None]

@@ -25,6 +25,7 @@ Indices = NDArray[np.intp]
 
 _NAN = Decimal("NaN")
 _REST_DIGITS = 38
+_GAMMA_DIGITS = 60  # more would take mpmath seconds
 _STEEPEST = Decimal("1e13")  # any greater exponent counts as this: only its log could tell
 _HUGE = 1e11  # digits, which even a root of exp(_STEEPEST) has
 _ROUTINES = {
@@ -164,6 +165,11 @@ class Exact:
             values = _each(lambda x: _from_one(x, node.args[1] == LOG1P, self.digits), x.values)
             values[(x.sizes > _HUGE) & (node.args[1] == LOG1P)] = _NAN
             return self._relative(values, x.relative + np.clip(x.sizes, 0, 3))
+        if isinstance(node, fn.LogGamma | fn.Polygamma):
+            digits = min(self.digits, _GAMMA_DIGITS)
+            values = _each(lambda x: _gamma(getattr(node, "order", -1), x, digits), x.values)
+            sizes = np.maximum(_sizes(values), 0 if getattr(node, "order", 0) < 1 else -np.inf)
+            return self._rounded(values, sizes + x.relative + 1, digits)
         values = _each(lambda x: _called(node.func, x, self.digits), x.values)
         if isinstance(node, sp.log):
             return self._rounded(
@@ -232,6 +238,16 @@ def _called(function: type, x: Decimal, digits: int) -> Decimal:
         return +x if function is sp.atan else Decimal(1)
     bits = int(3.33 * digits) + 20
     result = _ROUTINES[function](mp.from_str(str(x), bits), bits)
+    return +Decimal(mp.to_str(result, digits))
+
+
+@lru_cache(maxsize=50_000)
+def _gamma(order: int, x: Decimal, digits: int) -> Decimal:
+    """A derivative of log Γ, which itself has the order -1."""
+    if not x.is_finite() or x <= 0:
+        return _NAN
+    number, bits = mp.from_str(str(x), 4 * digits), 4 * digits
+    result = mp.mpf_loggamma(number, bits) if order < 0 else mp.mpf_psi(order, number, bits)
     return +Decimal(mp.to_str(result, digits))
 
 

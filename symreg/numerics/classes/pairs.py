@@ -60,6 +60,9 @@ class ShareAlgebra:
             return Part(node) if is_whole else node
         if is_polynomial_step(node):
             return rebuild(node, tuple(map(inside, node.args)))
+        if isinstance(node, sp.log) and isinstance(node.args[0], fn.Branch | fn.Branching):
+            gap, inclusive, *sides = node.args[0].as_branch().args
+            return inside(fn.Branch(gap, inclusive, *(rebuild(node, (side,)) for side in sides)))
         if isinstance(node, sp.log):
             return self._logarithm(whole(node.args[0]), whole(node.args[0] - 1))
         if isinstance(node, sp.exp):
@@ -104,7 +107,13 @@ class ShareAlgebra:
             return expression
         apart = algebra.map_sums(self._collected, expression)
         joined = attempt(lambda: algebra.map_sums(self._collected, algebra.combine(apart)), apart)
-        return joined if self.joins else min(apart, joined, key=size)
+        # A share may underflow, so a sum that does not divide by one is kept that way.
+        is_shorter = size(joined) < size(apart) and self._divisors(joined) <= self._divisors(apart)
+        return joined if self.joins or is_shorter else apart
+
+    def _divisors(self, product: Expr) -> set[Expr]:
+        factors = (factor.as_base_exp() for factor in sp.Mul.make_args(product))
+        return {base for base, power in factors if base in self.logs and power.is_negative}
 
     def _collected(self, expression: Expr) -> Expr:
         """A sum with one term for each product of its other parts."""
@@ -158,8 +167,11 @@ def with_lowest_powers_out(total: Expr) -> Expr:
         return total
     terms = [algebra.split(term) for term in total.args]
     tables = [dict(monomial) for _, monomial in terms]
-    shared = {atom for table in tables for atom in table if atom[0].is_Symbol}
-    shared |= {atom for atom, _ in frozenset.intersection(*(monomial for _, monomial in terms))}
+    shared = {atom for atom, _ in frozenset.intersection(*(monomial for _, monomial in terms))}
+    # Taking 1/p out of pᵃ/p + 1 would divide by a number that may underflow.
+    atoms = {atom for table in tables for atom in table if atom[0].is_Symbol}
+    mixed = {base for base, unit in atoms - shared if unit != 1}
+    shared |= {atom for atom in atoms if atom[0] not in mixed}
     lowest = algebra.times((a, min(table.get(a, Fraction()) for table in tables)) for a in shared)
     rest = (join(scale, algebra.times(m, algebra.inverse(lowest))) for scale, m in terms)
     return join(1, lowest) * sp.Add(*rest)

@@ -80,7 +80,8 @@ class TailoredView(TopView):
         point = {name: 0.61 / (1 + 0.37 * i) for i, name in enumerate(free)} | self.point
         tailor = Tailor(point, self.lead, False, False)
         try:
-            cancels = tailor.cancellation(written) > CANCELLATION
+            parts = (node for node in nodes(written) if node.is_Add)
+            cancels = any(tailor.cancellation(part) > CANCELLATION for part in parts)
             return tailor(written).xreplace(meanings) if cancels else total
         except OutOfReach, Undefined:
             return total

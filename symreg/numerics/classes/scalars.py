@@ -99,6 +99,8 @@ def _needs_care(node: Expr, argument: Expr) -> bool:
     """Polynomials and their pieces do not, and nor do the logs and powers of a share."""
     calls = [n for n in nodes(node) if n.is_Function or (n.is_Pow and not n.exp.is_Integer)]
     calls = [call for call in calls if not isinstance(call, fn.Branch | fn.Branching | Part)]
+    if node.has(fn.LogGamma, fn.Polygamma, fn.Gamma, fn.Factorial):  # it has no rules for those
+        return False
     if any(map(_is_score, symbols_in(argument))):
         return bool(calls)
     return bool(argument.is_positive) and any(

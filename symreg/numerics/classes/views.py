@@ -142,7 +142,7 @@ class View:
     def is_by_class(self, node: Expr) -> bool:
         if node.is_Symbol:
             return node in self.second or node in self.second.values()
-        return not isinstance(node, Others) and any(map(self.is_by_class, node.args))
+        return not isinstance(node, Others | op.Total) and any(map(self.is_by_class, node.args))
 
     # ---- Code
 

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.xdist_group("ordered")
 
 LOGIT = LINKS["logit"]
 GENERATED = ("logit", "probit", "cloglog", "cauchit", "laplace")
+TARGETS = ("numpy", "textbook")
 X, y = simulate(LOGIT, 300, 4, 4)
 rng = np.random.default_rng(5)
 
@@ -242,3 +243,16 @@ def test_a_column_may_scale_the_link():
 def test_bad_input_is_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(LOGIT.solver())
+
+
+@pytest.mark.parametrize(("name", "penalty"), [("logit", "l2"), ("cauchit", "l1")])
+def test_the_textbook_module_agrees_with_the_solver(name, penalty):
+    solver, textbook = (LINKS[name].solver(penalty=penalty, target=t) for t in TARGETS)
+    known, found = (m.gradient_descent(X, y, lam=0.1, iterations=9) for m in (solver, textbook))
+    assert np.allclose(found.history, known.history) and np.allclose(found.cuts, known.cuts)
+    z, at = np.linspace(-700, 700, len(y)), {"cuts": known.cuts}
+    calls = [(f"row_{each}", (z, y), at) for each in ("loss", "gradient", "hessian")]
+    calls += [(each, (known.theta, X, y), at | {"lam": 2}) for each in ("gradient", "hessian")]
+    for function, arguments, keywords in [*calls, ("predict", (known.theta, 99 * X), at)]:
+        first, second = (getattr(m, function)(*arguments, **keywords) for m in (solver, textbook))
+        assert np.allclose(first, second, rtol=1e-8, atol=0)

@@ -8,6 +8,7 @@ import jinja2
 from symreg.codegen import boosting, classes, layout, ordered, solver
 from symreg.codegen.context import ScalarWriter
 from symreg.codegen.inline import standalone
+from symreg.codegen.ordered_textbook import OrderedTextbook
 from symreg.codegen.parameters import label_checks
 from symreg.codegen.textbook import ScalarTextbook
 from symreg.steps.classes.derivation import ClassExposition
@@ -40,6 +41,8 @@ def module_source(
 ) -> str:
     template = "numpy.py.jinja"
     if isinstance(exposition, OrderedExposition):
+        if target == "textbook":
+            return OrderedTextbook(exposition, kernels).source(environment())
         context = ordered.context(exposition, kernels, target)
     elif isinstance(exposition, ClassExposition):
         if target == "textbook":

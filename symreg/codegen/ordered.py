@@ -1,6 +1,6 @@
 """What the templates for ordered classes are filled with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sympy import Expr
@@ -26,7 +26,9 @@ _THREE = "tuple[Array, Array, Array]"
 
 def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dict[str, Any]:
     if target != "numpy":
-        raise InputError(f"the {target} target cannot fit ordered classes; use the numpy target.")
+        raise InputError(
+            f"the {target} target cannot fit the cuts of ordered classes. Use the numpy target."
+        )
     calculus, writer = exposition.calculus, Writer(exposition.calculus.model)
     model, convexity = calculus.model, calculus.density_shape.convexity
     facts = {
@@ -55,13 +57,18 @@ def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dic
         "header": _header(exposition, kernels),
         "objective": fact_lines([*_definitions(exposition), exposition.objective_equation]),
         "loss": Signature.of(model.loss_parameters, model.hypothesis),
-        "kernels": [*_of_link(calculus, kernels, writer), *_of_class(writer)],
+        "kernels": [
+            _link_terms(calculus, writer),
+            tail_terms(kernels, writer),
+            _from_link(),
+            from_tails(terms.tail_terms()),
+        ],
         "model_facts": interface.settings(model_facts),
         "helpers": writer.helpers,
     }
 
 
-def _of_link(calculus: OrderedCalculus, kernels: Kernels, writer: Writer) -> Iterator[Function]:
+def _link_terms(calculus: OrderedCalculus, writer: Writer) -> Function:
     row, g, z = calculus.binary.row, calculus.model.hypothesis, calculus.model.symbols.z
     slope = row.tidy(derivative(g, z))  # in z, since a form in g fails where that rounds to 1
     forms = map(with_plain_logs, (g, slope, row.tidy(derivative(slope, z))))
@@ -69,29 +76,36 @@ def _of_link(calculus: OrderedCalculus, kernels: Kernels, writer: Writer) -> Ite
     arrays = {z: "z"} | {column: column.name for column in row.symbols.columns[1:]}
     code = writer.keep(program.build(named, arrays, taken=[*writer.taken, "z"]))
     summary = "g and its two derivatives. They are quick, but may lose digits in the tails."
-    yield Function("_link_terms", summary, _THREE, code, ("z: Array",))
+    return Function("_link_terms", summary, _THREE, code, ("z: Array",))
+
+
+def tail_terms(kernels: Kernels, writer: Writer) -> Function:
     summary = "−log g if y is 1, or −log(1 − g) if y is 0; and two derivatives, in stable forms."
-    yield Function("_tail_terms", summary, _THREE, writer.keep(kernels.program()))
+    return Function("_tail_terms", summary, _THREE, writer.keep(kernels.program()))
 
 
-def _of_class(writer: Writer) -> Iterator[Function]:
-    def function(name: str, summary: str, forms: dict[str, Expr], *inputs: Expr) -> Function:
-        arrays = {each: each.name for each in inputs}
-        *body, last = writer.keep(program.build(forms, arrays, taken=list(arrays.values())))
-        if len(last) > layout.WIDTH - 4:
-            last = layout.packed("return (", last.removeprefix("return ").split(", "), ")", 4)
-        arguments = tuple(f"{each}: Array" for each in arrays.values())
-        return Function(name, summary, "tuple[Array, ...]", (*body, last), arguments, False)
-
+def _from_link() -> Function:
     summary = "The loss of a class and its derivatives in both ends, from g at each."
-    yield function("_from_link", summary, terms.direct_terms(), *terms.LOWER, *terms.UPPER)
+    return _of_class("_from_link", summary, terms.direct_terms(), (*terms.LOWER, *terms.UPPER))
+
+
+def from_tails(names: Iterable[str]) -> Function:
+    odds, derived = terms.ODDS, terms.tail_terms()
     # With no odds, the far end may have overflowed.
-    odds, forms = terms.ODDS, terms.tail_terms()
-    guarded = {k: fn.Branch(odds, 0, form, form.subs(odds, 0)) for k, form in forms.items()}
-    value = with_plain_logs(terms.odds_of_gap())
-    forms = {k: with_plain_logs(form).xreplace({odds: value}) for k, form in guarded.items()}
-    summary = "The same in z too, from the tail at each end and the gap between the two."
-    yield function("_from_tails", summary, forms, *terms.NEAR, *terms.FAR[1:], *terms.GAP)
+    forms = {k: fn.Branch(odds, 0, derived[k], derived[k].subs(odds, 0)) for k in names}
+    summary = "The loss of a class and its derivatives, from the tail at each end and their gap."
+    return _of_class("_from_tails", summary, forms, (*terms.NEAR, *terms.FAR[1:], *terms.GAP))
+
+
+def _of_class(name: str, summary: str, forms: dict[str, Expr], inputs: Sequence[Expr]) -> Function:
+    arrays = {each: each.name for each in inputs}
+    forms = {key: with_plain_logs(form) for key, form in forms.items()}
+    odds = {terms.ODDS: ("odds", with_plain_logs(terms.odds_of_gap()))}
+    *body, last = program.build(forms, arrays, odds, arrays.values(), is_filled=False).statements
+    if len(last) > layout.WIDTH - 4:
+        last = layout.packed("return (", last.removeprefix("return ").split(", "), ")", 4)
+    arguments = tuple(f"{each}: Array" for each in arrays.values())
+    return Function(name, summary, "tuple[Array, ...]", (*body, last), arguments, False)
 
 
 def _definitions(exposition: OrderedExposition) -> list[Equation]:

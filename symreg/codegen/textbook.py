@@ -46,6 +46,8 @@ from symreg.steps.terms import Equation, Name, equation
 class Textbook(ABC):
     """What does not depend on the kind of labels."""
 
+    template = "textbook.py.jinja"
+
     def __init__(self, exposition: Any, writer: Writer) -> None:
         refuse_modes(writer.model, ["vary"], "textbook")
         self.exposition, self.writer = exposition, writer
@@ -63,7 +65,7 @@ class Textbook(ABC):
 
     def source(self, environment: jinja2.Environment) -> str:
         context = self.loss_context() | self._context()
-        text = environment.get_template("textbook.py.jinja").render(
+        text = environment.get_template(self.template).render(
             context, helpers=self.writer.helpers, needs_scipy=self.writer.needs_scipy
         )
         text = hygiene.resolved(text)

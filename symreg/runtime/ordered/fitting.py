@@ -88,7 +88,7 @@ class Fitter:
     def path(self, lams: Array | None, count: int, tol: float, limit: int) -> list[OrderedResult]:
         point, results = self.first_point(self.constant()), []
         if lams is None:
-            point, data = self._best_constant(point), self.data
+            point, data = self.best_constant(point), self.data
             penalty = self.objective.penalty.for_rows(data.rows.m)
             gradient, curvature = data.in_table(point.loss.gradient), abs(point.loss.curvature)
             lams = lams_from(data.table, penalty, gradient, curvature or point.loss.slope**2, count)
@@ -102,7 +102,7 @@ class Fitter:
                 point = outcome.point
         return results
 
-    def _best_constant(self, point: Point) -> Point:
+    def best_constant(self, point: Point) -> Point:
         cuts = self.data.cuts
         alone = self.objective.on(self.data.select(np.arange(cuts)))
         outcome = OrderedNewton(alone).minimize(alone, alone.at(point.theta[:cuts]), 1e-12, 200)

@@ -62,7 +62,8 @@ class OrderedModel(NamedTuple):
 
     def gradient_descent(self, X: Any, y: Any, alpha: float, iterations: int, classes: Any) -> Any:
         def task(fitter: Fitter) -> OrderedDescentResult:
-            found = descend(fitter.objective, fitter.first_point(fitter.constant()), rate, steps)
+            start = fitter.best_constant(fitter.first_point(fitter.constant()))
+            found = descend(fitter.objective, start, rate, steps)
             cuts = fitter.classes.all_cuts(found.theta[: fitter.data.cuts])
             theta = fitter.data.in_table(found.theta)
             return OrderedDescentResult(**{**vars(found), "theta": theta, "cuts": cuts})

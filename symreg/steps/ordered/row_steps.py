@@ -16,6 +16,7 @@ from symreg.model.symbols import Variable, symbol_of
 from symreg.model.trees import size, substitute
 from symreg.prover.intervals import decimal, number_at, value_at
 from symreg.steps.document import Step
+from symreg.steps.lifting import PRIMES
 from symreg.steps.meaning import Frame
 from symreg.steps.notation import Notation, is_long
 from symreg.steps.ordered.distribution_steps import distribution_step, total_line
@@ -36,7 +37,7 @@ from symreg.steps.terms import (
 
 A, B, PROBABILITY = Variable("_a"), Variable("_b"), Variable("_probability")
 _Z, _BELOW, _ABOVE = Variable("z"), Variable("_cut_below"), Variable("_cut_above")
-_PRIMES = ("", "′", "″")
+_AGAINST = moving(LOWER, -1) | moving(UPPER, -1)  # as z rises
 
 
 class _G(sp.Function):
@@ -59,7 +60,7 @@ def true_derivative(variables: str) -> Expr:
 def letter_names(letters: Letters) -> dict[Expr, str]:
     names = {A: letters.a, B: letters.b, PROBABILITY: "P"}
     for end, values in ((letters.a, LOWER), (letters.b, UPPER)):
-        names |= {value: f"g{prime}({end})" for value, prime in zip(values, _PRIMES, strict=True)}
+        names |= {value: f"g{prime}({end})" for value, prime in zip(values, PRIMES, strict=True)}
     return names
 
 
@@ -102,6 +103,11 @@ class OrderedRowSteps:
             equation(Name("ℓ", true_derivative("")), loss, note=prose("if $y = k$")),
         )
 
+    @property
+    def probability(self) -> Equation:
+        share = self.n.plain(UPPER[0] - LOWER[0])
+        return equation(self.n.plain(PROBABILITY), Name("P(y = k)"), share)
+
     def model_steps(self) -> Iterator[Step]:
         n, (a, b, c) = self.n, self.letters
         reason = (
@@ -117,15 +123,15 @@ class OrderedRowSteps:
             f"$g({a}) = 0$, and the last has ${b} = ∞$, so that $g({b}) = 1$."
         )
         up_to, before = Name("P(y ≤ k)", UPPER[0]), Name("P(y < k)", LOWER[0])
-        share = equation(n.plain(PROBABILITY), Name("P(y = k)"), n.plain(UPPER[0] - LOWER[0]))
-        yield n.define("Probability of a class", prose(reason), *self.definitions[1:3], share)
+        lines = *self.definitions[1:3], self.probability
+        yield n.define("Probability of a class", prose(reason), *lines)
         reason = (
             "Each class takes the sum on from one cut to the next. So it starts at $g(−∞) = 0$ and "
             "ends at $g(∞) = 1$, however many classes there are."
         )
         onward = equation(plus(before, n.plain(PROBABILITY)), up_to, frame=self.any_link)
-        lines = onward, total_line(self.calculus, n, distribution.equations[0].when)
-        yield n.claim("The probabilities sum to 1", prose(reason), *lines, rests_on=(distribution,))
+        sums = onward, total_line(self.calculus, n, distribution.equations[0].when)
+        yield n.claim("The probabilities sum to 1", prose(reason), *sums, rests_on=(distribution,))
         reason = "Minus the log of the probability of the row's own class."
         yield n.define("Loss of one row", prose(reason), self.definitions[-1])
 
@@ -178,19 +184,35 @@ class OrderedRowSteps:
     @cached_property
     def slope(self) -> Expr:
         """In z."""
-        return sp.together(along(direct_terms()["loss"], moving(LOWER, -1) | moving(UPPER, -1)))
+        return sp.together(along(direct_terms()["loss"], _AGAINST))
+
+    @cached_property
+    def curvature(self) -> Expr:
+        """In z, by the product rule, so that its two terms stay apart."""
+        numerator, denominator = sp.fraction(self.slope)
+        return along(numerator, _AGAINST) / denominator + numerator * sp.together(
+            along(1 / denominator, _AGAINST)
+        )
+
+    @property
+    def slope_equation(self) -> Equation:
+        return next(self._lines("z", self.slope))
+
+    @property
+    def curvature_equation(self) -> Equation:
+        return next(self._lines("zz", self.curvature))
 
     def curvature_step(self) -> Step:
-        terms, against = direct_terms(), moving(LOWER, -1) | moving(UPPER, -1)
+        terms = direct_terms()
         names = {"aa": "in_lower_lower", "ab": "in_lower_upper", "bb": "in_upper_upper"}
         lines = [line for pair, name in names.items() for line in self._lines(pair, terms[name])]
         for end in "ab":
             parts: list[Term] = [self._partial("".join(sorted(end + other))) for other in "ab"]
             lines.append(equation(self._partial("z" + end), Minus(plus(*parts))))
-        numerator, denominator = sp.fraction(self.slope)
-        in_z = along(numerator, against) / denominator + self.slope**2
         reason = prose("Differentiate once more.")
-        return self.n.claim("Curvatures of the loss", reason, *lines, *self._lines("zz", in_z))
+        return self.n.claim(
+            "Curvatures of the loss", reason, *lines, *self._lines("zz", self.curvature)
+        )
 
     def log_concavity_line(self) -> Equation:
         shape, n = self.calculus.density_shape, self.n

@@ -27,6 +27,8 @@ CATALOG_USERS = {
     *(f"test_{kind}_fits_meet_the_optimality_conditions" for kind in ("small", "joint")),
     *(f"test_kernels_are_accurate[{name}]" for name in catalog.MODELS),
     *("test_no_far_score_gives_nan", "test_known_values"),
+    "test_a_wide_ridge_path_converges_where_the_ridge_is_tiny_beside_the_data",
+    "test_separation_is_found_where_the_other_rows_fit_exactly",
 }
 
 

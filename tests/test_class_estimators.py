@@ -100,9 +100,10 @@ def test_a_bad_choice_is_named(estimator, words):
 )
 def test_errors_against_a_baseline_are_statsmodels(table, has_intercept, monkeypatch):
     monkeypatch.setattr("symreg.inference.classes.BLOCK_ENTRIES", 400)
+    wide = np.c_[X + 1, X[:, 0] ** 2]  # with more columns than classes, the sums go another way
     options = {"sample_weight": WEIGHTS, "fit_intercept": has_intercept, "baseline": 2}
-    ours, rows = symreg.infer("softmax", table(X + 1), Y, **options), np.repeat(range(150), WEIGHTS)
-    A = sm.add_constant(X + 1) if has_intercept else X + 1
+    ours, rows = symreg.infer("softmax", table(wide), Y, **options), np.repeat(range(150), WEIGHTS)
+    A = sm.add_constant(wide) if has_intercept else wide
     peer, used = sm.MNLogit((Y[rows] + 1) % 3, A[rows]).fit(disp=0), np.s_[-A.shape[1] :, :2]
     assert ours.theta[used] == pytest.approx(peer.params) and not ours.theta[:, 2].any()
     assert ours.standard_errors[used] == pytest.approx(peer.bse)

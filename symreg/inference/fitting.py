@@ -51,14 +51,11 @@ def infer(
     if isinstance(choices.get("vary"), Mapping):
         raise InputError("vary is a list of names. Give their own columns in features.")
     spec = resolve(model, **choices)
-    # In a model with no classes, these words are free to name columns.
-    own = (
-        {"classes", "baseline"} - {*names_in_mode(spec, "column")}
-        if LABELS[spec.labels].has_classes
-        else set()
-    )
-    options = {key: given.pop(key) for key in own & given.keys()}
-    baseline = options.pop("baseline", None)
+    has_classes, columns = LABELS[spec.labels].has_classes, names_in_mode(spec, "column")
+    options = {"classes": given.pop("classes", None)} if has_classes else {}
+    baseline = (
+        None if "baseline" in columns else given.pop("baseline", None)
+    )  # a column may have this name
     inputs = Inputs(X, offset, checked_columns(spec, given), checked_features(spec, features))
     module = load(spec)
     _require_suitable(module)
@@ -72,7 +69,9 @@ def infer(
 
 def _check_baseline(baseline: Any, module: ModuleType, sample: Sample) -> None:
     if not has_baseline(module):
-        raise InputError("this model has no baseline class: the data settle all its coefficients.")
+        raise InputError(
+            "this model has no baseline class: it has one score, or the data settle each."
+        )
     if not isinstance(baseline, int | np.integer) or baseline not in sample.y:
         raise InputError(f"baseline must be the number of a class that has rows, not {baseline!r}.")
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from symreg.errors import require
-from symreg.inference.covariance import INVERSE_HESSIAN, SANDWICH, Array, Design, gram, inverse_of
+from symreg.inference.covariance import INVERSE_HESSIAN, Array, Design, gram, inverse_of
 from symreg.inference.result import Inference
 from symreg.inference.sample import Sample
 from symreg.predictor import Predictor
 
 
 def ordered_inference(module: ModuleType, fit: Any, sample: Sample) -> Inference:
-    """An empty class is left out, so the cuts on its two sides are one."""
+    """Such a model is always a likelihood. An empty class is left out, so its two cuts are one."""
     has_rows = sample.has_rows(len(fit.cuts) + 1)
     ranks, count = np.cumsum(has_rows) - 1, int(has_rows.sum())
     y, weights = ranks[sample.y.astype(np.intp)], sample.weights
     predictor = replace(Predictor.of(module, fit), cuts=fit.cuts[np.flatnonzero(has_rows)[:-1]])
     z, values = predictor.scores(sample.inputs), predictor.row_values(sample.inputs)
-    _, slopes, curvatures = module.row_derivatives(z, y, **values)
+    curvatures = module.row_derivatives(z, y, **values)[2]
 
     # A row's two cuts are scores too: each is linear in the indicators of the row's class.
     sparse = require("scipy.sparse", "special")
@@ -30,15 +30,9 @@ def ordered_inference(module: ModuleType, fit: Any, sample: Sample) -> Inference
     # From θ and the cuts to those designs' coefficients, of which no intercept is used.
     below_and_above = np.vstack([np.eye(count, count - 1, shift) for shift in (-1, 0)])
     ties = sparse.block_diag([sparse.eye_array(width + 1, width, k=-1), below_and_above], "csr")
-
-    def total(by_row: Array) -> Array:
-        return ties.T @ gram(designs, weights * by_row) @ ties
-
-    covariance, method = inverse_of(total(curvatures)), INVERSE_HESSIAN
-    if module.FACTS["likelihood"] != "exact":
-        covariance, method = covariance @ total(slopes * slopes[:, None]) @ covariance, SANDWICH
+    covariance = inverse_of(ties.T @ gram(designs, weights * curvatures) @ ties)
     undo = _undo(features.centre, ranks[:-1], count)
-    return Inference(fit, method, undo @ covariance @ undo.T)
+    return Inference(fit, INVERSE_HESSIAN, undo @ covariance @ undo.T)
 
 
 def _undo(centre: Array, ranks: Any, count: int) -> Array:

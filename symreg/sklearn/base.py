@@ -89,7 +89,8 @@ class Estimator(BaseEstimator):
 
     @property
     def _is_default(self) -> bool:
-        return all(choice is None for choice in (self.model, self.loss, self.density))
+        is_unnamed = all(choice is None for choice in (self.model, self.loss, self.density))
+        return is_unnamed and self.labels != "ordered"  # those need no loss
 
     def _fit(self, spec: Spec, inputs: Inputs, y: Any, sample_weight: Any, **options: Any) -> None:
         self.spec_, labels = spec, LABELS[spec.labels]

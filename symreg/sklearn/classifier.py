@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, Estimator):
         weights = row_weights(self.class_weight, self.classes_, codes, sample_weight)
         inputs = Inputs(X, None, columns, features)
         for name in ("threshold_", "order_", "cuts_"):  # an earlier fit may be of another kind
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if spec.labels == "ordered":
             self.order_ = self.classes_[positions := class_order(self.classes_, order)]
             ranks = np.argsort(positions)

@@ -43,20 +43,18 @@ class Response:
             return self._values(coder)
         found = self._classes(coder)
         self._refuse_if_too_many(found, weights)
-        kept = _arranged(found, self._ranking(coder, found.column))
+        ranking = self._ranking(coder, found.column)
         if self.baseline is not None:
-            first = kept.column.position(self.baseline, "--baseline")
-            kept = _arranged(kept, sorted(range(len(kept.column.levels)), key=lambda k: k != first))
-        kept = kept if weights is None else _with_weight(kept, weights)
-        if len(kept.column.levels) < 2:
-            among = " among the rows that have a weight" * bool(kept.left_out)
-            raise InputError(f"the response {self.name!r} needs two classes or more{among}.")
-        if (
-            self.baseline is not None
-            and found.column.with_baseline(self.baseline).levels[0] in kept.left_out
-        ):
+            first = found.column.position(self.baseline, "--baseline")
+            ranking.sort(key=lambda k: k != first)
+        # A row with no weight counts as absent, and so does a class that has only such rows.
+        totals = np.bincount(found.y, weights)
+        if self.baseline is not None and not totals[ranking[0]]:
             raise InputError(f"{self.baseline!r} cannot be the baseline: its rows have no weight.")
-        return kept
+        if len(kept := [k for k in ranking if totals[k]]) < 2:
+            among = " among the rows that have a weight" * (len(kept) < len(ranking))
+            raise InputError(f"the response {self.name!r} needs two classes or more{among}.")
+        return _arranged(found, kept)
 
     def _values(self, coder: Coder) -> Labelled:
         column = coder.learn(self.name)
@@ -66,24 +64,20 @@ class Response:
                 f"{listed(column.levels)}." + f" {_USE_CLASSES}." * (len(column.levels) > 2)
             )
         column = column if self.baseline is None else column.with_baseline(self.baseline)
-        hint = ""
-        if self.labels.is_probability and (numbers := coder.only_numbers(self.name)) is not None:
-            hint = f". {_USE_CLASSES}" * bool(
-                len(np.unique(numbers)) > 2 and not (numbers % 1).any()
-            )
+        hint = f". {_USE_CLASSES}" if self._looks_like_classes(coder) else ""
         return Labelled(column, coder.values(column, self.labels, "for this model it", hint))
+
+    def _looks_like_classes(self, coder: Coder) -> bool:
+        """Three whole numbers or more, where the model wants 0 and 1."""
+        numbers = coder.only_numbers(self.name) if self.labels.is_probability else None
+        return numbers is not None and not (numbers % 1).any() and len(np.unique(numbers)) > 2
 
     def _classes(self, coder: Coder) -> Labelled:
         """Sorted, each as the file spells it. Among numbers, 2 and 2.0 are one class."""
         texts, positions = coder.table.levels(self.name)
         allowed = list(filter(None, texts)) if self.is_categorical else self.order or ()
-        coder.refuse_gaps(
-            self.name,
-            texts,
-            positions,
-            allowed,
-            ". If that is a class, name the column in --categorical",
-        )
+        hint = ". If that is a class, name the column in --categorical"
+        coder.refuse_gaps(self.name, texts, positions, allowed, hint)
         if self.order is None and coder.has_numbers(self.name):
             coder.numbers(self.name, ". If it is a class too, list them all with --order")
         keys = np.array([folded(text or "") for text in texts])
@@ -137,12 +131,7 @@ def _arranged(found: Labelled, ranking: Sequence[int]) -> Labelled:
     """With only these classes, in this order. The rows of any other go to the first."""
     codes = np.zeros(len(found.column.levels), np.intp)
     codes[ranking] = np.arange(len(ranking))
-    column = replace(found.column, levels=tuple(found.column.levels[k] for k in ranking))
-    return Labelled(column, codes[found.y])
-
-
-def _with_weight(found: Labelled, weights: Array) -> Labelled:
-    """A row with no weight counts as absent, and so does a class that has only such rows."""
-    totals = np.bincount(found.y, weights)
-    left_out = tuple(found.column.levels[k] for k in np.flatnonzero(totals == 0))
-    return replace(_arranged(found, np.flatnonzero(totals).tolist()), left_out=left_out)
+    levels = found.column.levels
+    column = replace(found.column, levels=tuple(levels[k] for k in ranking))
+    left_out = tuple(level for k, level in enumerate(levels) if k not in ranking)
+    return Labelled(column, codes[found.y], left_out)

@@ -140,12 +140,13 @@ def random_scores(rng):
     return z.clip(-750, 750)
 
 
-def faults(name, points):
+def faults(name, points, **values):
     rng, spec = np.random.default_rng(zlib.crc32(name.encode())), resolve(**LOSSES[name])
     module = symreg.solver(**LOSSES[name])
     for _ in range(points):
         z = random_scores(rng)
         given = {p.name: rng.uniform(0, 3) if p.is_by_row else p.default for p in spec.parameters}
+        given |= values
         y, j, k = rng.integers(len(z), size=3)
         y, top = rng.choice([y, z.argmax()]), z.argmax()
         truth, terms = Truth(spec, z, y, given), module.row_terms(z, y, **given)

@@ -17,7 +17,8 @@ import symreg
 from symreg import catalog
 from symreg.model.spec import resolve
 
-CATALOG = {name: {"model": name} for name in catalog.MODELS if not resolve(name).penalty}
+SCALAR = [name for name in catalog.MODELS if resolve(name).labels not in ("classes", "ordered")]
+CATALOG = {name: {"model": name} for name in SCALAR if not resolve(name).penalty}
 LOSSES = {f"{name} loss" if name in CATALOG else name: v for name, v in (UNSEEN | HARDER).items()}
 LOSSES |= {h: {"loss": CROSS_ENTROPY, "hypothesis": h, "labels": "unit"} for h in SPELLINGS}
 DENSITIES = {f"{name} density": choices for name, choices in LIKELIHOODS.items()}

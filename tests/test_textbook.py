@@ -13,6 +13,7 @@ import linting
 import numpy as np
 import pytest
 import sympy as sp
+from kernel_sweep import SCALAR
 from scipy import sparse
 from scipy.optimize import minimize
 from symreg.generated.textbook import lasso, logistic, logistic_l2
@@ -36,7 +37,7 @@ CLASHING = {
     "params": {name: 0.1 + i / 50 for i, name in enumerate([*NAMES, "penalty", "warnings"])},
 }
 ALLOWED = {"numpy", "scipy"}
-CHOICES = {name: {"model": name} for name in catalog.MODELS}
+CHOICES = {name: {"model": name} for name in SCALAR}
 CHOICES |= {name: {"model": "linear", "penalty": name} for name in catalog.PENALTIES}
 CHOICES |= {
     "searched prox": {"model": "logistic", "penalty": "lam*log(1 + abs(theta)/lam)"},
@@ -218,7 +219,8 @@ def test_the_command_writes_the_committed_module(cli):
 
 
 def test_the_sources_stand_alone_and_pass_ruff_and_mypy(tmp_path):
-    sources = [symreg.generate(**choices, target="textbook") for choices in CHOICES.values()]
+    kinds = [*CHOICES.values(), {"model": "softmax_focal", "penalty": "l1"}]
+    sources = [symreg.generate(**choices, target="textbook") for choices in kinds]
     for source in sources:
         nodes = list(ast.walk(ast.parse(source)))
         names = {n.module for n in nodes if isinstance(n, ast.ImportFrom)}

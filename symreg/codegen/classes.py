@@ -113,7 +113,7 @@ class ClassTextbook(Textbook):
         exposition, kernels = self.exposition, self.kernels
         curvature = curvature_step(exposition.calculus.row, exposition.notation, True)
         lines = exposition.definitions[1], exposition.slope_equation, curvature.equations[0]
-        bodies = (self._rows_first(kernels.program(name), "[which]") for name in NAMES)
+        bodies = (self._rows_first(kernels.program(name), "[_which]") for name in NAMES)
         return {
             "header": notation_header(exposition, kernels, _LAYOUT),
             "hypothesis": self._rows_first(kernels.hypothesis),

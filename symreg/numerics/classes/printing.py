@@ -10,7 +10,7 @@ from sympy import Expr
 from symreg.numerics.classes import operations as op
 from symreg.numerics.classes.helpers import helpers_for
 from symreg.numerics.classes.scalars import Stable
-from symreg.numerics.classes.shares import z
+from symreg.numerics.classes.shares import Whole, z
 from symreg.numerics.classes.views import View
 from symreg.numerics.graph import ATOM, COMPARISON, Graph
 from symreg.numerics.primitives import Part
@@ -100,7 +100,7 @@ class ClassGraph(Graph):
         return super()._lower(node)
 
     def _function(self, node: Expr) -> int:
-        if isinstance(node, Stable):
+        if isinstance(node, Stable | Whole):
             return self.lower(node.args[0])
         if not isinstance(node, op.Operation):
             return super()._function(node)

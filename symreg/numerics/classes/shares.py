@@ -17,9 +17,11 @@ from symreg.calculus.classes.differential import (
     partial_derivative,
     summed,
 )
+from symreg.calculus.derivatives import derivative
 from symreg.model.classes import ClassSum, K, is_entrywise, outer_sums
 from symreg.model.symbols import Column, Variable
 from symreg.model.trees import nodes, rebuild, rewrite
+from symreg.numerics.gammas import Opaque
 from symreg.prover import algebra
 from symreg.prover.fuel import attempt
 from symreg.prover.region import Region
@@ -27,6 +29,14 @@ from symreg.prover.scope import Scope
 
 z, y, log_share = Variable("z"), Column("y"), Variable("h")
 _log_total = Variable("_log_total")
+
+
+class Whole(Opaque):
+    """Its argument, which algebra must not take apart, nor its derivatives."""
+
+    def _eval_derivative(self, variable: Expr) -> Expr:
+        slope = derivative(self.args[0], variable)
+        return slope if slope == 0 else Whole(slope)
 
 
 def with_entries(expression: Expr, values: Mapping[Expr, Expr | int]) -> Expr:
@@ -103,6 +113,8 @@ class Shares:
         if self.exponent is None:
             return Differential(z)
         own, share = Differential(z).jacobian(self.exponent), sp.exp(log_share)
+        if own.diagonal.has(z) and not own.products:  # apart, σ and 1/softplus may overflow
+            own = Jacobian(Whole(own.diagonal))
         others = (summed(share * left) * right for left, right in own.products)
         total = rewrite(sp.Add(share * own.diagonal, *others), _known_sum)  # the gradient of log S
         products = (*own.products, (sp.S.NegativeOne, total))

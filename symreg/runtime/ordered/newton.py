@@ -14,6 +14,7 @@ from symreg.runtime.ordered.step import OrderedQuadratic
 
 SHORT = 1e-4  # of the link's spread: a step down a tail moves some row's end much further
 FADED = 1e-9  # the optimality by which the rows that run away have all but no slope
+MOST_STALLS = 4
 NARROWEST = 0.1  # of its width, that a step may leave to a class
 
 
@@ -36,19 +37,23 @@ class OrderedNewton(Newton):
 
     def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
         """It runs in ever longer stints, and after each looks for separation."""
-        used, stint = 0, limit if objective.penalty.is_coercive else 12
+        used, stalls, stint = 0, 0, limit if objective.penalty.is_coercive else 12
         while True:
             outcome = super().minimize(objective, point, tol, min(stint, limit - used))
-            is_over = outcome.converged or outcome.iterations < stint or used + stint == limit
+            is_stuck = outcome.iterations < stint and not outcome.converged
             outcome, move = outcome.after(used), outcome.point.theta - point.theta
             point, used, stint = outcome.point, outcome.iterations, 2 * stint
             if outcome.converged and (self.is_short or self.trouble or self._examine(point)):
                 return outcome._replace(converged=not self.trouble, escape=self.trouble or None)
-            # The steps had stopped gaining, yet the next is long. A few more may settle it.
-            is_over &= not (outcome.converged and used < limit and stint < 1_000)
             trouble = why_separated(objective, point, [point.theta, move])
-            if trouble or is_over:
-                return outcome._replace(converged=False, escape=trouble or None)
+            # A long step that gains nothing, and shows no separation: J is flat to its last digit,
+            # as it is for a cut in a wide gap between two classes.
+            stalls += outcome.converged
+            is_flat = stalls > MOST_STALLS
+            if trouble or is_stuck or is_flat or used == limit:
+                is_shown = is_flat and not trouble and point.optimality < FADED
+                is_shown &= objective.data.size <= MOST_JOINT  # or the search was not thorough
+                return outcome._replace(converged=is_shown, escape=trouble or None)
 
     def begin(self, objective: Any, point: Point, tol: float) -> None:
         self.objective: OrderedObjective = objective

@@ -6,6 +6,7 @@ from site_bulk import hold
 
 import symreg
 from symreg import catalog
+from symreg.model.ranges import LABELS
 from symreg.model.spec import load_penalty, resolve
 from symreg.pages import plots
 from symreg.pages.model_page import model_markdown
@@ -16,6 +17,9 @@ from symreg.render import markdown
 MODELS = {**catalog.DOCUMENTED, **{name: (name, None) for name in catalog.MODELS}}
 SPECS = {name: resolve(model, penalty=penalty) for name, (model, penalty) in MODELS.items()}
 LOSSES = {name: spec for name, spec in SPECS.items() if spec.penalty is None}
+WITHOUT_CLASSES = {
+    name: spec for name, spec in LOSSES.items() if not LABELS[spec.labels].has_classes
+}
 PENALTIES = {name: resolve("linear", penalty=name) for name in catalog.PENALTIES}
 
 
@@ -83,9 +87,20 @@ def parameter_modes():
     return markdown.table(["Model", "For", "Estimates", "Takes as a column"], rows)
 
 
-def loss_facts():
+def class_facts():
     rows = []
     for name, spec in LOSSES.items():
+        if LABELS[spec.labels].has_classes:
+            known = dict(exposition_of(spec).document.facts)
+            is_convex = known["Convex loss"][0].startswith("yes")
+            cells = spec.labels, markdown.escape(spec.description), "yes" if is_convex else "no"
+            rows.append([f"[{name}]({name}.md)", *cells])
+    return markdown.table(["Model", "Labels", "For", "Proved convex"], rows)
+
+
+def loss_facts():
+    rows = []
+    for name, spec in WITHOUT_CLASSES.items():
         exposition = exposition_of(spec)
         row, plain = exposition.calculus.row, exposition.notation.plain
         joint = exposition.calculus.joint
@@ -111,7 +126,7 @@ def loss_facts():
 
 def link_factors():
     rows = []
-    for name, spec in LOSSES.items():
+    for name, spec in WITHOUT_CLASSES.items():
         exposition = exposition_of(spec)
         row = exposition.calculus.row
         if (factor := row.link_factor) is not None and row.loss.has(row.symbols.h):

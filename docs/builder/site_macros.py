@@ -12,6 +12,7 @@ from pathlib import Path
 from symreg.generated import lasso
 
 import symreg
+from symreg.calculus.family import family_of
 from symreg.cli.main import main
 from symreg.cli.parser import build_parser
 from symreg.model.spec import resolve
@@ -35,10 +36,36 @@ def facts(**choices):
 
 
 @cache
+def _compared(first, second):
+    return compare(exposition_of(resolve(first)), exposition_of(resolve(second))).document
+
+
 def comparison(first, second):
-    document = compare(exposition_of(resolve(first)), exposition_of(resolve(second))).document
+    document = _compared(first, second)
     table = markdown.body(replace(document, sections=()))
-    return "\n\n".join([table, *(step_html(None, step) for step in document.steps[2:])])
+    shared = document.sections[0].steps[2:]
+    return "\n\n".join([table, *(step_html(None, step) for step in shared)])
+
+
+def why(first, second):
+    """The steps that put each loss in the form A(z) − y·z."""
+    return "\n\n".join(step_html(None, step) for step in _compared(first, second).sections[1].steps)
+
+
+def partitions(*names):
+    rows = []
+    for name in names:
+        exposition = exposition_of(resolve(name))
+        row, plain = exposition.calculus.row, exposition.notation.plain
+        values = (
+            family_of(row).partition,
+            getattr(row, "hypothesis", row.model.hypothesis),
+            row.hessian,
+        )
+        rows.append(
+            [f"[{name}](../catalog/{name}.md)", *(markdown.inline((plain(v),)) for v in values)]
+        )
+    return markdown.table(["Model", "$A(z)$", "$A' = h$", "$A''$"], rows)
 
 
 @cache

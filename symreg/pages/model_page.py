@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import zip_longest
+from typing import Any
 
 import sympy as sp
 
@@ -13,6 +14,7 @@ from symreg.errors import require
 from symreg.loading import source
 from symreg.model.spec import Spec
 from symreg.numerics.kernels import Accuracy, Kernels, outputs_of
+from symreg.numerics.program import Program
 from symreg.pages import plots
 from symreg.pages.typeset import equation_html, step_html
 from symreg.pipeline import exposition_of, kernels_of
@@ -63,6 +65,31 @@ def _error_rows(exposition: Exposition, kernels: Kernels) -> Iterator[list[str]]
             yield [name, *error_cells(textbook), *error_cells(stable)]
 
 
+def _kernel_context(spec: Spec, embed: Callable[[str], str]) -> dict[str, Any]:
+    """With classes there is no textbook form to set beside the stable one."""
+    exposition, kernels = exposition_of(spec), kernels_of(spec)
+
+    def code(program: Program) -> str:
+        return embed(highlighted("\n".join(program.statements)))
+
+    if spec.labels == "classes":
+        rows = [
+            [name, *error_cells(a)]
+            for name, a in zip(("ℓ", "∇ℓ", "∇²ℓ"), kernels.accuracy, strict=True)
+        ]
+        errors = markdown.table(["", "Wrong values", "Worst error"], rows)
+        return {"errors": errors, "textbook": "", "stable": code(kernels.terms), "joint": ""}
+    if spec.labels == "ordered":
+        exposition = Exposition(exposition.calculus.binary)
+    headings = ["", "Textbook: wrong values", "Worst error", "Stable: wrong values", "Worst error"]
+    return {
+        "errors": markdown.table(headings, list(_error_rows(exposition, kernels))),
+        "textbook": code(kernels.textbook_program()),
+        "stable": code(kernels.program()),
+        "joint": exposition.calculus.model.links and code(kernels.joint_program()),
+    }
+
+
 def model_markdown(
     spec: Spec, download: str, embed: Callable[[str], str] = str, document: Document | None = None
 ) -> str:
@@ -74,9 +101,9 @@ def model_markdown(
     shown = document or exposition.document
     pictures = [] if document else [*plots.loss_pictures(spec), *plots.parameter_pictures(spec)]
     pictures += plots.penalty_pictures(spec) if spec.penalty else []
-    headings = ["", "Textbook: wrong values", "Worst error", "Stable: wrong values", "Worst error"]
+    is_ordered = spec.labels == "ordered"
+    objective = (exposition if is_ordered else exposition.lifted).objective_equation
     formulas = {"penalty": spec.penalty} if document else spec.formulas
-    has_scores = bool(exposition.calculus.model.links)
     return (
         environment()
         .get_template("page/model.md.jinja")
@@ -84,7 +111,7 @@ def model_markdown(
             title=markdown.escape(shown.title),
             description=markdown.escape(shown.description),
             usage="" if document else markdown.escape(spec.usage),
-            objective=equation_html(exposition.lifted.objective_equation),
+            objective=equation_html(objective),
             formulas=html.escape(
                 "\n".join(
                     f"{key} = {' '.join(text.split())}" for key, text in formulas.items() if text
@@ -93,11 +120,9 @@ def model_markdown(
             pictures=embed(plots.row(*pictures)),
             steps=markdown.body(shown, step_html),
             show_kernels=document is None,
-            errors=markdown.table(headings, list(_error_rows(exposition, kernels))),
+            is_ordered=is_ordered,
             complaints=kernels.complaints,
-            textbook=embed(highlighted("\n".join(kernels.textbook_program().statements))),
-            stable=embed(highlighted("\n".join(kernels.program().statements))),
-            joint=has_scores and embed(highlighted("\n".join(kernels.joint_program().statements))),
+            **_kernel_context(spec, embed),
             download=html.escape(download),
             solver=embed(highlighted(source(spec, "numpy"))),
         )

@@ -4,7 +4,7 @@ import html
 import io
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from symreg.prover.intervals import value_at
 from symreg.render.text import TEXT
 
 COLORS = ("#3d85e0", "#e8710a", "#1fa463", "#c458d6", "#d9434e", "#17a2b8", "#a68a00", "#8d8d8d")
+TITLES = ("Loss ℓ", "Slope ℓ′", "Curvature ℓ″")
+CUTS = (-1.0, 1.0)  # between three ordered classes
 _INK = "#010203"  # stands for the text's colour until the SVG is written
 _solver = cache(load)  # so that any warning of accuracy comes once
 
@@ -91,13 +93,45 @@ def _terms_picture(
     return picture(f"{title} of {spec.name}, against {name}", curves)
 
 
+def _class_curves(spec: Spec, z: Any) -> dict[str, list[Any]]:
+    """ℓ, ℓ′ and ℓ″ with three classes. If they have no order, only the first score moves."""
+    module, curves = _solver(spec), {}
+    columns = {p.name: p.default for p in spec.parameters if p.mode == "column"}
+    kernels = module.row_loss, module.row_gradient, module.row_hessian
+    if spec.labels == "ordered":
+        for y in range(3):
+            curves[f"y = {y}"] = [f(z, np.full(len(z), y), cuts=CUTS, **columns) for f in kernels]
+        return curves
+    for y, label in enumerate(("true class", "other class")):
+        terms = (f(np.outer(z, [1, 0, 0]), np.full(len(z), y), **columns) for f in kernels)
+        curves[label] = [each.reshape(len(z), -1)[:, 0] for each in terms]
+    return curves
+
+
+def _class_pictures(spec: Spec) -> Iterator[str]:
+    z = np.linspace(-4, 4, 240)
+    curves = _class_curves(spec, z)
+    name = "z, with cuts at ±1" if spec.labels == "ordered" else "a class's score; two others are 0"
+
+    def draw(order: int, axes: Any) -> None:
+        for label, values in curves.items():
+            _curve(axes, z, values[order], label)
+        axes.set(title=TITLES[order], xlabel=name)
+        if not order:
+            axes.legend()
+
+    for order, title in enumerate(TITLES):
+        yield picture(f"{title} of {spec.name}, against {name}", partial(draw, order))
+
+
 @cache
 def loss_pictures(spec: Spec) -> tuple[str, ...]:
     """ℓ, ℓ′ and ℓ″ against z, with each parameter at its default."""
+    if LABELS[spec.labels].has_classes:
+        return tuple(_class_pictures(spec))
     limits = LABELS[spec.labels].range
     z = np.linspace(-4, 4, 240) if limits.low or limits.high == 1 else np.linspace(-2, 2.5, 240)
-    titles = ("Loss ℓ", "Slope ℓ′", "Curvature ℓ″")
-    return tuple(_terms_picture(spec, t, k, ("z", z), {"z": z}) for k, t in enumerate(titles))
+    return tuple(_terms_picture(spec, t, k, ("z", z), {"z": z}) for k, t in enumerate(TITLES))
 
 
 def parameter_pictures(spec: Spec) -> Iterator[str]:
@@ -115,7 +149,8 @@ def parameter_pictures(spec: Spec) -> Iterator[str]:
 @cache
 def penalty_pictures(spec: Spec) -> tuple[str, str]:
     """The penalty and its proximal step, at λ = 1, one row and a rate of 1."""
-    if any(p.mode != "fixed" for p in spec.parameters):  # any loss with no more to give will do
+    needs_more = LABELS[spec.labels].has_classes or any(p.mode != "fixed" for p in spec.parameters)
+    if needs_more:  # any loss will do that has one score, and no more to give
         own = calculus_of(spec).model.penalty_parameters
         spec = Spec("z^2", penalty=spec.penalty, penalty_name=spec.penalty_name, parameters=own)
     module, theta = _solver(spec), np.linspace(-5, 5, 201)

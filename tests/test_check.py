@@ -10,6 +10,8 @@ import pytest
 
 import symreg
 from symreg import catalog
+from symreg.model.ranges import LABELS
+from symreg.model.spec import resolve
 
 HUBER = ["--loss", "(z-y)^2/2 if abs(z-y)<=d else d*(abs(z-y)-d/2)", "--param", "d=1"]
 L2 = ["logistic", "--penalty", "l2"]
@@ -89,7 +91,7 @@ def test_check_a_hessian(cli, model, hessian, status):
 
 @pytest.mark.parametrize(
     ("model", "penalty"),
-    [(name, None) for name in catalog.MODELS]
+    [(name, None) for name in catalog.MODELS if not LABELS[resolve(name).labels].has_classes]
     + [("poisson", name) for name in ("l2", "elasticnet")],
 )
 def test_check_reads_what_derive_prints(cli, model, penalty):

@@ -58,7 +58,7 @@ def test_the_textbook_lines_appear(model, penalty, line):
 
 @pytest.mark.parametrize("model", [name for name in catalog.MODELS if not resolve(name).penalty])
 def test_convexity_is_decided_for_the_whole_catalog(model):
-    bent = model in ("beta", "cauchy", "focal", "student_t") or model.startswith("zero_inflated")
+    bent = model in ("beta", "cauchy", "student_t") or "focal" in model or "inflated" in model
     verdict = facts(model)["Convex loss"].rpartition("held: ")[2]
     assert verdict.startswith("no: refuted at" if bent else "yes, proved")
 
@@ -110,7 +110,10 @@ def test_the_latex_compiles_with_amsmath_alone(tmp_path, cli):
         "name = 'Déjà 50% & λ_1 漢'\nloss = 'my_k*(z-y)^2'\n[parameters]\nmy_k = 1", "utf-8"
     )
     documents = [symreg.derive(m, penalty=p).render("latex") for m, p in [*EVERYTHING, (odd, "l1")]]
-    documents.append(cli("compare", "linear", "probit", "--format", "latex")[1])
+    for pair in (("linear", "probit"), ("softmax", "logistic")):
+        documents.append(cli("compare", *pair, "--format", "latex")[1])
+    margin = symreg.derive(loss="sum((1 - y)*max(0, 1 + z - sum(y*z)))", penalty="l1")
+    documents.append(margin.render("latex"))
     assert all(document.count(r"\usepackage") == 1 for document in documents)
     bodies = [
         document.split(r"\begin{document}")[1].split(r"\end{document}")[0] for document in documents

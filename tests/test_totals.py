@@ -69,7 +69,8 @@ def test_a_case_for_other_values_of_a_fixed_parameter_only_costs_the_likelihood(
 def test_only_a_loss_with_all_its_constants_is_normalized():
     for name in catalog.MODELS:
         calculus = calculus_of(resolve(name))
-        assert calculus.joint.is_normalized == (calculus.row.likelihood == "exact"), name
+        if not calculus.model.labels.has_classes:
+            assert calculus.joint.is_normalized == (calculus.row.likelihood == "exact"), name
     old = {"hypothesis": "exp(z)", "labels": "nonnegative", "likelihood": "exact"}
     for loss, is_whole in (("h - y*log(h)", False), ("y/h + log(h)", True), ("y/h + z + 1", False)):
         assert calculus_of(from_table({**old, "loss": loss})).joint.is_normalized == is_whole

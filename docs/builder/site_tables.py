@@ -27,15 +27,14 @@ def accuracy():
     for name, model in LOSSES.items():
         kernels = kernels_of(model)
         worst = max(kernels.accuracy, key=lambda each: each.worst)
-        counts = [
-            sum(each.failures for each in kind)
-            for kind in (kernels.textbook_accuracy, kernels.accuracy)
-        ]
+        kinds = getattr(kernels, "textbook_accuracy", ()), kernels.accuracy
+        counts = [f"{sum(each.failures for each in kind):,}" if kind else "" for kind in kinds]
         values = sum(each.points for each in kernels.accuracy)
         rows.append(
             [
                 f"[{name}](../catalog/{name}.md#stable-form)",
-                *(f"{n:,}" for n in (values, *counts)),
+                f"{values:,}",
+                *counts,
                 error_cells(worst)[1],
             ]
         )

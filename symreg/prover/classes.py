@@ -1,37 +1,58 @@
 """Decides claims in index notation: proves them for every K, or tests them at a few."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import islice, product
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from symreg.model import functions as fn
 from symreg.model.classes import K
-from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, POSITIVE, Condition, Restriction
+from symreg.model.conditions import (
+    ANY,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Condition,
+    Restriction,
+)
 from symreg.model.enclosures import Real
 from symreg.model.indexed import DIGITS, TRUE, Holder, free_indices, outer_totals, with_vector
 from symreg.model.ranges import Range
 from symreg.model.symbols import constant, symbols_in
-from symreg.model.trees import is_undefined, nodes
+from symreg.model.trees import is_undefined, nodes, size
 from symreg.prover import proof
 from symreg.prover.cases import Clause
 from symreg.prover.fuel import attempt
-from symreg.prover.intervals import Enclosure, number_at
+from symreg.prover.intervals import Enclosure, agree, number_at
 from symreg.prover.normal_form import vanishes
 from symreg.prover.proof import PROVED, UNKNOWN, Outcome, Status, weakest
+from symreg.prover.region import is_branch
 from symreg.prover.scope import Scope
 from symreg.prover.signs import Facts
 from symreg.prover.sums import Naming, SumForm, for_count, namings
 from symreg.prover.witnesses import Witness
 
 COUNTS = (3, 2, 5)  # the numbers of classes at which a claim is tested
+MAX_SIZE = 400  # of a claim that is tested at all of them
+TRIES = 6  # typical points, before a search by cases
 
 
 def class_of(index: str) -> Expr:
     """In a witness, the number of the class that an index stands for."""
     return constant(f"_class_{index}")
+
+
+class _Case(NamedTuple):
+    values: tuple[Expr, ...]
+    scope: Scope
+    classes: Witness  # K, and the class of each index
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +68,8 @@ class ClassProver:
         """As `proof.equal`, whichever classes the indices are. `given` is about parameters."""
         if self.proves_equal(left, right, given):
             return PROVED
+        if (found := self.counterexample(Condition(left - right, ZERO), given, TRIES)) is not None:
+            return found
         found = self._tested(lambda a, b, scope: proof.equal(a, b, scope, given), left, right)
         return _at_best_checked(found, left - right)
 
@@ -56,6 +79,8 @@ class ClassProver:
     def true(self, claim: Condition, given: Clause = ()) -> Outcome:
         if self.proves(claim, given):
             return PROVED
+        if (found := self.counterexample(claim, given, TRIES)) is not None:
+            return found
         found = self._tested(
             lambda value, scope: proof.true(Condition(value, claim.signs), scope, given),
             claim.value,
@@ -123,7 +148,10 @@ class ClassProver:
             return bool(proof.true(own, form.scope, given, True))
 
         cases = namings(free_indices(value))
-        return bool(outer_totals(value)) and attempt(lambda: all(map(holds, cases)), False)
+        if not outer_totals(value) and value == claim.value:  # there is nothing more to know
+            return False
+        is_open = self.counterexample(claim, given, tries=1) is None
+        return is_open and attempt(lambda: all(map(holds, cases)), False)
 
     def scope_for(self, naming: Naming, count: int) -> Scope:
         """With the domain for so many classes."""
@@ -135,21 +163,42 @@ class ClassProver:
         )
         return replace(self.scope, domain=tuple(dict.fromkeys(domain)))
 
-    def _tested(self, decide: Callable[..., Outcome], *values: Expr) -> Outcome:
+    def _cases(self, counts: Iterable[int], *values: Expr) -> Iterator[_Case]:
+        """The values for a few classes, in every way that the indices may fall."""
         values = tuple(map(self.written_out, values))
         indices = free_indices(sp.Tuple(*values)) | ({TRUE} if self.domain else set())
+        for count, naming in product(counts, namings(indices)):
+            if len(set(naming.values())) <= count:
+                classes = {class_of(index): sp.S(digit) for index, digit in naming.items()}
+                sides = tuple(for_count(value, naming, count) for value in values)
+                yield _Case(sides, self.scope_for(naming, count), {**classes, K: sp.S(count)})
 
-        def outcomes() -> Iterator[Outcome]:
-            is_branched = any(value.has(fn.Branch, fn.Branching) for value in values)
-            for count in COUNTS[: 2 if is_branched else None]:
-                for naming in (n for n in namings(indices) if len(set(n.values())) <= count):
-                    sides = (for_count(value, naming, count) for value in values)
-                    found = decide(*sides, self.scope_for(naming, count))
-                    classes = {class_of(index): sp.S(digit) for index, digit in naming.items()}
-                    point = {**classes, K: sp.S(count), **(found.witness or {})}
-                    yield Outcome(found.status, point, found.difference)
+    def counterexample(self, claim: Condition, given: Clause, tries: int) -> Outcome | None:
+        """A quick look at typical points, away from where branches meet."""
+        for (value,), scope, classes in self._cases(COUNTS[:1], claim.value):
+            gaps = (node.as_branch().args[0] for node in nodes(value) if is_branch(node))
+            needs = (*given, *(Condition(gap, NONZERO) for gap in gaps))
+            limits = (limit for restriction in scope.domain for limit in restriction.values)
+            names = symbols_in(sp.Tuple(value, *limits, *(c.value for c in given)))
+            for point in islice(scope.exact_points(names), tries):
+                enclose = Enclosure.at(point, proof.CHECK_BITS)
+                is_false = enclose.satisfies(Condition(value, ANY - claim.signs))
+                is_fair = all(map(enclose.satisfies, needs)) and all(
+                    map(enclose.respects, scope.domain)
+                )
+                if is_false and is_fair and agree(enclose(value), 20):
+                    return Outcome(Status.REFUTED, classes | point, value)
+        return None
 
-        return weakest(outcomes())
+    def _tested(self, decide: Callable[..., Outcome], *values: Expr) -> Outcome:
+        written = map(self.written_out, values)
+        is_costly = any(size(v) > MAX_SIZE or v.has(fn.Branch, fn.Branching) for v in written)
+
+        def outcome(case: _Case) -> Outcome:
+            found = decide(*case.values, case.scope)
+            return Outcome(found.status, case.classes | (found.witness or {}), found.difference)
+
+        return weakest(map(outcome, self._cases(COUNTS[: 2 if is_costly else None], *values)))
 
 
 def _at_best_checked(found: Outcome, value: Expr) -> Outcome:
@@ -162,6 +211,7 @@ def _at_best_checked(found: Outcome, value: Expr) -> Outcome:
 _HALF_LINES = (
     (POSITIVE, Range(0)),
     (NONNEGATIVE, Range(0, includes_low=True)),
+    (NEGATIVE, Range(high=0)),
     (NONPOSITIVE, Range(high=0, includes_high=True)),
 )
 
@@ -182,16 +232,11 @@ def _is_zero(prover: ClassProver, difference: Expr, given: Clause) -> bool:
             has_cases and proof.equal(rest, sp.S.Zero, form.scope, given)
         )
 
-    def is_plainly_false(naming: Naming) -> bool:
-        value = for_count(written, naming, max(3, len(naming)))
-        signs = Enclosure.at(next(scope.points(symbols_in(value)))).signs(value)
-        return not given and len(signs) == 1 and 0 not in signs
-
-    def holds(naming: Naming) -> bool:
-        if difference != written and attempt(partial(cancels, difference, naming), False):
-            return True
-        return not is_plainly_false(naming) and attempt(partial(cancels, written, naming), False)
-
-    return difference == 0 or all(
-        map(holds, namings(free_indices(difference) | free_indices(written)))
-    )
+    if difference == 0:
+        return True
+    cases = namings(free_indices(difference) | free_indices(written))
+    if difference != written:
+        cases = [case for case in cases if not attempt(partial(cancels, difference, case), False)]
+    if cases and prover.counterexample(Condition(written, ZERO), given, tries=1) is not None:
+        return False
+    return all(attempt(partial(cancels, written, case), False) for case in cases)

@@ -6,21 +6,21 @@ algebra shows to be zero is zero for every K.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
 
+from symreg.model import functions as fn
 from symreg.model.classes import K
-from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, Signs
+from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, Condition, Signs
 from symreg.model.indexed import DIGITS, INDICES, UNNAMED, Total, free_indices, map_totals, moved
 from symreg.model.ranges import Range
 from symreg.model.symbols import constant
 from symreg.model.trees import is_undefined
 from symreg.prover import algebra, branches
-from symreg.prover.cases import Clause
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.normal_form import normal
+from symreg.prover.remainders import divided_out
 from symreg.prover.scope import Scope
 from symreg.prover.signs import Facts
 
@@ -50,7 +50,7 @@ def for_count(expression: Expr, naming: Naming, count: int) -> Expr:
     return map_totals(moved(expression, naming), written).xreplace({K: sp.S(count)})
 
 
-def range_for(signs: Signs) -> Range:
+def _range_for(signs: Signs) -> Range:
     if signs and signs <= NONNEGATIVE:
         return Range(0, includes_low=0 in signs)
     return Range(high=0, includes_high=0 in signs) if signs and signs <= NONPOSITIVE else Range()
@@ -63,7 +63,7 @@ class SumForm:
         self.naming, self.apart = naming, apart
         self.named = sorted(set(naming.values()))
         self.scope = scope.given({K: Range(max(2, len(self.named)), includes_low=True)})
-        self.unknowns: dict[tuple[Clause, Expr], Expr] = {}
+        self.unknowns: dict[Expr, Expr] = {}
         self._sums: dict[tuple[Expr, str], Expr] = {}
 
     def of(self, expression: Expr) -> Expr:
@@ -86,30 +86,38 @@ class SumForm:
         return self._sums[typical, own] + sp.Add(*terms.values()) - sp.Add(*counted)
 
     def _products(self, term: Expr, index: str) -> Iterator[Expr]:
-        def alone(value: Expr) -> Expr:
-            if index == INNER and OUTER in free_indices(value):  # the two sums do not come apart
-                raise OutOfReach
-            return moved(value, {index: OUTER})
+        def is_own(atom: algebra.Atom) -> bool:
+            return any(index in free_indices(part) for part in atom)
 
         for clause, piece in branches.pieces(branches.lift(term, self.scope)):
             if is_undefined(piece):
                 raise OutOfReach
-            conditions = tuple(condition.map(alone) for condition in clause)
-            polynomial = algebra.polynomial(normal(piece, Facts(self.scope, {})))
-            for monomial, coefficient in polynomial.items():
-                own = {(a, p) for a, p in monomial if index in free_indices(sp.Tuple(*a))}
+            plain = sp.Mul(normal(piece, Facts(self.scope, {})), *map(_indicator, clause))
+            for monomial, coefficient in divided_out(plain, is_own).items():
+                own = {(a, p) for a, p in monomial if is_own(a)}
+                product = algebra.join(1, own)
+                if index == INNER and OUTER in free_indices(product):  # the sums do not come apart
+                    raise OutOfReach
                 common = algebra.join(coefficient, monomial - own)
-                yield common * self._unknown(conditions, alone(algebra.join(1, own)))
+                yield common * self._unknown(moved(product, {index: OUTER}))
 
-    def _unknown(self, clause: Clause, product: Expr) -> Expr:
-        """The sum of a product over the classes that meet some conditions."""
-        if product == 1 and not clause:
+    def _unknown(self, product: Expr) -> Expr:
+        """The sum of a product of entries."""
+        if product == 1:
             return K - len(self.named) * self.apart
-        if (clause, product) not in self.unknowns:
+        if product not in self.unknowns:
             # A constant, since the prover may pass over single values of a variable.
-            self.unknowns[clause, product] = name = constant(f"_rest{len(self.unknowns)}")
+            self.unknowns[product] = name = constant(f"_rest{len(self.unknowns)}")
             signs = Facts(self.scope, {}).signs(product)
-            may_be_empty = bool(clause) or (self.apart and len(self.named) > 1)
-            limits = range_for(signs | {0} if may_be_empty or len(signs) > 1 else signs)
-            self.scope = replace(self.scope, ranges={**self.scope.ranges, name: limits})
-        return self.unknowns[clause, product]
+            may_be_empty = self.apart and len(self.named) > 1
+            self.scope = self.scope.given(
+                {name: _range_for(signs | {0} if may_be_empty else signs)}
+            )
+        return self.unknowns[product]
+
+
+def _indicator(test: Condition) -> Expr:
+    """Of a branch's condition, or of its negation."""
+    if 1 in test.signs:
+        return fn.Branch(algebra.expanded(test.value), int(0 in test.signs), 1, 0)
+    return 1 - _indicator(test.negation)

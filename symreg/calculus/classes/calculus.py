@@ -99,6 +99,10 @@ class ClassCalculus:
 def _refuse_if_empty(row: ClassRow) -> None:
     if is_undefined(for_count(row.anywhere.written_out(row.loss), {TRUE: "1"}, 3)):
         raise InputError("the loss is undefined where y is 0, or where it is 1, for every z.")
+    if any(not r.when and row.anywhere.proves(r.must.negation) for r in row.prover.domain):
+        raise InputError(
+            "the loss is undefined for every z. Check its logarithms, roots and divisions."
+        )
     if row.anywhere.proves_equal(row.slope(row.loss, "j"), sp.S.Zero):
         raise InputError("the loss has no slope in z, so there is nothing to fit.")
 

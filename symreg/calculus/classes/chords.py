@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 import sympy as sp
 from mpmath import libmp as mp
@@ -31,9 +32,11 @@ class Chord:
     point: Witness  # where that is negative
 
 
-def bulging_chord(row: ClassRow) -> Chord | None:
-    """At the parameters' defaults."""
-    return next((chord for count in (2, 3) for chord in _chords(row, count)), None)
+def bulging_chord(row: ClassRow, is_thorough: bool) -> Chord | None:
+    """At the parameters' defaults. A quick search moves only the true class's score."""
+    if not is_thorough:
+        return next(_chords(row, 2, islice(_trials(2), len(NEAR + FAR))), None)
+    return next((chord for count in (2, 3) for chord in _chords(row, count, _trials(count))), None)
 
 
 def _trials(count: int) -> Iterator[tuple[Vector, Vector]]:
@@ -49,7 +52,7 @@ def _trials(count: int) -> Iterator[tuple[Vector, Vector]]:
         yield tuple(sp.S(s + level) for s in start), tuple(map(sp.S, lines[0]))
 
 
-def _chords(row: ClassRow, count: int) -> Iterator[Chord]:
+def _chords(row: ClassRow, count: int, trials: Iterator[tuple[Vector, Vector]]) -> Iterator[Chord]:
     loss = for_count(row.anywhere.written_out(row.loss), {TRUE: "1"}, count)
     domain = row.prover.scope_for({TRUE: "1"}, count).domain
     scores, moves = (tuple(entry(vector, index) for index in DIGITS[:count]) for vector in "zv")
@@ -66,7 +69,7 @@ def _chords(row: ClassRow, count: int) -> Iterator[Chord]:
         except Undefined:
             return None
 
-    for middle, half in _trials(count):
+    for middle, half in trials:
         left, centre, right = (loss_at(beside(middle, half, side)) for side in (-1, 0, 1))
         if left and centre and right:
             gap = mp.mpi_sub(mp.mpi_add(left, right, BITS), mp.mpi_add(centre, centre, BITS), BITS)

@@ -59,10 +59,12 @@ class ClassConvexity:
 def convexity_of(parts: Parts, at_defaults: Parts) -> ClassConvexity:
     """A proof over the parameters' ranges or, failing that, the verdict at their defaults."""
     row, defaults = parts.row, at_defaults.given
+    if (chord := bulging_chord(row, is_thorough=False)) is not None:
+        return ClassConvexity(Status.REFUTED, defaults, chord=chord)
     whole = [list(_forms(row, row.hessian))]
     if found := _proof(parts, whole):
         return ClassConvexity(Status.PROVED, (), found)
-    if (chord := bulging_chord(row)) is not None:
+    if (chord := bulging_chord(row, is_thorough=True)) is not None:
         return ClassConvexity(Status.REFUTED, defaults, chord=chord)
     terms = [term for term in _terms(row.loss) if varies(term)]
     hessians = (row.hessian_of(row.gradient_of(term)) for term in terms * (len(terms) > 1))

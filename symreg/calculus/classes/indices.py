@@ -20,8 +20,9 @@ from symreg.model.indexed import (
     relabeled,
     total,
 )
-from symreg.model.symbols import Variable, by_role
+from symreg.model.symbols import Variable, by_role, variables_in, varies
 from symreg.model.trees import rewrite, substitute
+from symreg.prover import algebra
 from symreg.prover.fuel import Fuel, attempt
 
 MAX_TERMS = 200  # into which one sum is split
@@ -57,7 +58,7 @@ def with_indicators(expression: Expr) -> Expr:
     """A case that is a polynomial, or else zero, becomes a product with 1[condition]."""
 
     def rule(node: Expr) -> Expr:
-        if isinstance(node, fn.Branch) and all(side.is_polynomial() for side in node.args[2:]):
+        if isinstance(node, fn.Branch) and all(map(is_plain, node.args[2:])):
             gap, inclusive, then, otherwise = node.args
             return otherwise + (then - otherwise) * fn.Branch(gap, inclusive, 1, 0)
         if node.is_Pow and is_indicator(node.base) and node.exp.is_positive:
@@ -67,6 +68,9 @@ def with_indicators(expression: Expr) -> Expr:
             if bases & {fn.Maximum(0, step.args[0]), fn.Maximum(step.args[0], 0)}:
                 return node / step
         return node
+
+    def is_plain(side: Expr) -> bool:
+        return not varies(side) or bool(side.is_polynomial(*variables_in(side)))
 
     def is_fraction(factor: Expr) -> bool:
         return not factor.as_base_exp()[1].is_positive
@@ -94,7 +98,7 @@ def collapsed(expression: Expr, kept: Collection[Expr] = (), with_label: bool = 
             if substitute(product, {delta(other, index): 0}) == 0:
                 return moved(product, {index: other})
         own, common = factors_with(index, product)
-        return common * total(own, index)
+        return common * total(algebra.merge_powers(own), index)
 
     return relabeled(map_totals(expression, of_sum))
 

@@ -215,13 +215,11 @@ class ClassRow:
         # Where yⱼ is 1, j is the true class.
         gain = self.tidy(own - moved(other, {"j": TRUE}))
         by_label = (1 - y_j) * self.tidy(other) + y_j * self.tidy(own)
-        if (
-            any(1 - entry("y", s.index) in s.term.args for s in outer_totals(own))
-            and not self.has_h
-        ):
+        has_rivals = any(1 - entry("y", s.index) in s.term.args for s in outer_totals(own))
+        if has_rivals and not outer_totals(other):
             return by_label  # a margin loss treats the true class apart
         forms = [self._shortest(raw, other + y_j * gain), self.tidy(other) + y_j * gain, by_label]
-        if raw.is_polynomial(h_j, y_j) and symbols_in(raw) >= {K}:
+        if raw.is_polynomial(h_j, y_j) and raw.has(K):  # `tidy` would put it all over K
             grouped = attempt(lambda: algebra.collected(raw, [h_j, y_j]), raw)
             forms.append(rewrite(grouped, self._as_typed))
         return min(forms, key=length)

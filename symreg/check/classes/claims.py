@@ -131,8 +131,9 @@ def readings(calculus: ClassCalculus, n: ClassNotation, text: str, order: int) -
     restrictions = tuple(each.map(without_row_sums) for each in reading.parsed.restrictions)
     remark = "; of the chain, only the last side" * (len(earlier) > 1)
     claim = ClassClaim(calculus, value, restrictions, subject, remark)
-    if subject == CURVATURE and "k" not in free_indices(value) and value != 0:
-        return [replace(claim, value=delta_jk * value, remark=f"; yours as a diagonal{remark}")]
+    if subject == CURVATURE and len(letters) < 2 and "k" not in free_indices(value):
+        diagonal = replace(claim, value=delta_jk * value, remark=f"; yours as a diagonal{remark}")
+        return [diagonal] if "j" in free_indices(value) else [claim, diagonal]
     if is_summed or subject.top != "J":
         return [claim]
     claims = [replace(claim, remark=f", with the mean over the rows implied{remark}")]

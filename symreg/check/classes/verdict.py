@@ -11,8 +11,8 @@ from symreg.check.classes.slips import likely_slip
 from symreg.check.verdict import Verdict, headline
 from symreg.errors import InputError
 from symreg.model.conditions import NONZERO, Condition, Restriction
-from symreg.model.indexed import TRUE, free_indices, moved
-from symreg.model.symbols import theta
+from symreg.model.indexed import TRUE, free_indices, moved, outer_totals
+from symreg.model.symbols import theta, varies
 from symreg.model.trees import nodes
 from symreg.prover.cases import Clause
 from symreg.prover.proof import PROVED, RIGHT, UNKNOWN, Outcome, Status, weakest
@@ -56,7 +56,7 @@ def _judge(claim: ClassClaim, given: Clause = ()) -> Outcome:
 
 def _is_met(claim: ClassClaim, restriction: Restriction, given: Clause) -> Outcome:
     prover = claim.calculus.row.prover
-    on_parameters = tuple(c for c in restriction.when if not free_indices(c.value))
+    on_parameters = tuple(c for c in restriction.when if _is_on_parameters(c.value))
     if restriction in prover.domain or _is_shared(restriction.must, claim.shown):
         return PROVED
     if prover.proves(restriction.must, given + on_parameters):
@@ -70,6 +70,10 @@ def _is_met(claim: ClassClaim, restriction: Restriction, given: Clause) -> Outco
     if is_excused or prover.number_at(claim.shown, point) is None:
         return UNKNOWN
     return Outcome(Status.REFUTED, point)
+
+
+def _is_on_parameters(value: Expr) -> bool:
+    return not varies(value) and not free_indices(value) and not outer_totals(value)
 
 
 def _is_shared(must: Condition, shown: Expr) -> bool:

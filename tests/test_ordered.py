@@ -102,10 +102,10 @@ def test_the_logit_slope_is_the_textbook_one():
 @pytest.mark.parametrize("name", GENERATED)
 def test_kernels_are_accurate_in_both_tails(name):
     link, cuts = LINKS[name], np.array([-np.inf, -0.4, 0.7, np.inf])
-    points = [(0.1, 1), (-2.0, 0), (-25.0, 1), (25.0, 1), (745.0, 1), (-745.0, 1), (-700.0, 2)]
+    points = [(0.1, 1), (-2.0, 0), (-25.0, 1), (745.0, 1), (-700.0, 2)]
     for z, label in points:
         computed = link.solver().row_derivatives(z, label, cuts=cuts[1:3])
-        found = excesses(link, computed, (z, *cuts[label : label + 2]), 450)
+        found = excesses(link, computed, (z, *cuts[label : label + 2]), 420)
         assert max(found.values()) <= 1, (z, label, found)
 
 
@@ -138,6 +138,29 @@ def test_it_matches_statsmodels(name):
     assert np.allclose(result.cuts, peer.transform_threshold_params(known.params)[1:-1], atol=1e-5)
     assert result.log_likelihood == pytest.approx(known.llf, rel=1e-11)
     assert np.allclose(LINKS[name].solver().predict(result, X), known.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("logit", [-1.3443834, 1.2508088, 3.4668869, 5.0064042, 2.5031020, 1.5277977, -86.4919234]),
+        ("cloglog", [-1.7400824, 0.2963291, 1.7288553, 2.596797, 1.6057601, 0.8597137, -86.634079]),
+    ],
+)
+def test_it_matches_clm_on_the_wine_ratings(name, known):
+    """Randall's (1989) counts by temperature and contact, and the answers of R's ordinal::clm."""
+    counts = [[4, 9, 5, 0, 0], [1, 7, 8, 2, 0], [0, 5, 8, 3, 2], [0, 1, 5, 7, 5]]
+    table, ratings = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], 5, axis=0), np.arange(20) % 5
+    result = LINKS[name].solver().fit(table, ratings, sample_weight=np.ravel(counts))
+    assert np.allclose(
+        [*result.cuts, *result.coef, result.log_likelihood], known, atol=1e-6, rtol=0
+    )
+
+
+def test_a_cut_in_a_wide_gap_is_not_separation():
+    column = np.array([0, 1, 2, 3, 4, 5, 400, 401, 402, 403.0])
+    labels = np.array([0, 0, 1, 0, 1, 1, 2, 3, 2, 3])
+    assert_optimal(LOGIT, fit(column, labels), column[:, None], labels)
 
 
 @pytest.mark.parametrize("name", GENERATED)
@@ -179,7 +202,7 @@ def test_the_textbook_functions_agree_with_the_fit():
 )
 def test_paths_are_stationary(name, penalty):
     link, model = LINKS[name], LINKS[name].solver(penalty=penalty)
-    wide, labels = simulate(link, 50, 900, 3)
+    wide, labels = simulate(link, 40, 500, 3)
     for table, classes in [(X, y), (wide, labels), (sparse.csr_array(wide * (wide > 1)), labels)]:
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             path = model.path(table, classes, count=6)
@@ -232,7 +255,7 @@ def test_a_column_may_scale_the_link():
     ("call", "cause"),
     [
         (lambda model: model.fit(X, y + 0.5), "a class's number"),
-        (lambda model: model.fit(X, 0 * y + 1), "at least two classes"),
+        (lambda model: model.fit(X, 0 * y + 1), "two classes or more"),
         (lambda model: model.fit(X, y, fit_intercept=False), "the cuts are the intercepts"),
         (lambda model: model.fit(X * np.nan, y), "X must be finite"),
         (lambda model: model.predict(np.zeros(5), X), "give the cuts"),

@@ -9,6 +9,7 @@ import numpy as np
 from symreg.runtime.arrays import Array
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
 from symreg.runtime.labels import describe_classes
+from symreg.runtime.likelihood import exact_likelihood
 from symreg.runtime.objective import Outcome, Point, Solver
 from symreg.runtime.ordered.newton import OrderedNewton
 from symreg.runtime.ordered.objective import OrderedObjective
@@ -29,7 +30,7 @@ class Classes:
         self.numbers = np.cumsum(self.is_present) - 1
         if not self.numbers[-1]:
             only = describe_classes(names, self.is_present)
-            raise ValueError(f"y must have at least two classes, but every row has {only}")
+            raise ValueError(f"y must have two classes or more, but it has only {only}")
 
     def all_cuts(self, cuts: Array) -> Array:
         return np.concatenate([[-np.inf], cuts, [np.inf]])[self.numbers[:-1] + 1]
@@ -43,6 +44,9 @@ class Classes:
 
 
 class Fitter:
+    newton: OrderedNewton
+    working_set: Solver | None  # for a penalty with kinks
+
     def __init__(
         self, objective: OrderedObjective, classes: Classes, kinked: KinkedSolver | None
     ) -> None:
@@ -59,10 +63,14 @@ class Fitter:
         cuts += 1e-13 * (np.abs(cuts).max() + link.survey.spread) * np.arange(len(cuts))
         return np.append(cuts, np.zeros(self.data.size - len(cuts)))
 
-    def first_point(self, theta: Array) -> Point:
-        if not (point := self.objective.at(theta)).is_finite or not point.violations.max() < np.inf:
-            raise FloatingPointError("J is not finite where the fit begins; pass a `start`")
-        return point
+    def first_point(self, start: Array | None = None) -> Point:
+        """A start at which J is not finite is passed over."""
+        point = self.objective.at(self.constant() if start is None else start)
+        if point.is_finite and point.violations.max() < np.inf:
+            return point
+        if start is None:
+            raise FloatingPointError("J is not finite where the fit begins; check any offset")
+        return self.first_point()
 
     def minimize(
         self, objective: OrderedObjective, point: Point, tol: float, limit: int
@@ -76,17 +84,15 @@ class Fitter:
 
     def fit(self, start: Array | None, tol: float, limit: int) -> OrderedResult:
         self._choose_solvers(1)
-        point = self.first_point(self.constant() if start is None else start)
-        return self.report(
-            self.objective, self.minimize(self.objective, point, tol, limit), tol, limit
-        )
+        outcome = self.minimize(self.objective, self.first_point(start), tol, limit)
+        return self.report(self.objective, outcome, tol, limit)
 
     def _choose_solvers(self, fits: int) -> None:
         self.newton = OrderedNewton(self.objective)
-        self.working_set = self.kinked and self.kinked(fits, OrderedNewton)
+        self.working_set = self.kinked(fits, OrderedNewton) if self.kinked else None
 
     def path(self, lams: Array | None, count: int, tol: float, limit: int) -> list[OrderedResult]:
-        point, results = self.first_point(self.constant()), []
+        point, results = self.first_point(), []
         if lams is None:
             point, data = self.best_constant(point), self.data
             penalty = self.objective.penalty.for_rows(data.rows.m)
@@ -98,6 +104,7 @@ class Fitter:
             self.newton = self.newton if lam else OrderedNewton(objective)
             outcome = self.minimize(objective, objective.point(point.theta, point.loss), tol, limit)
             results.append(self.report(objective, outcome, tol, limit))
+            # A fit that ran away is no start for the next, but `minimize` may need to see it.
             if outcome.optimality < np.inf and (objective.penalty.kinks or not outcome.escape):
                 point = outcome.point
         return results
@@ -124,6 +131,6 @@ class Fitter:
             warnings.warn(text, FitWarning, stacklevel=8)
         message = f"{complaint or (REACHED_LOCALLY if is_local else REACHED)} {empty}".strip()
         facts = converged, outcome.iterations, outcome.optimality, message, is_local, bool(empty)
-        likelihood = -table.rows.m * float(point.loss.value)
+        likelihood = exact_likelihood(table.rows, float(point.loss.value))
         lam, value = objective.penalty.strength, float(point.value)
         return OrderedResult(theta, lam, value, *facts, likelihood, cuts=cuts)

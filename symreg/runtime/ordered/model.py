@@ -62,7 +62,7 @@ class OrderedModel(NamedTuple):
 
     def gradient_descent(self, X: Any, y: Any, alpha: float, iterations: int, classes: Any) -> Any:
         def task(fitter: Fitter) -> OrderedDescentResult:
-            start = fitter.best_constant(fitter.first_point(fitter.constant()))
+            start = fitter.best_constant(fitter.first_point())
             found = descend(fitter.objective, start, rate, steps)
             cuts = fitter.classes.all_cuts(found.theta[: fitter.data.cuts])
             theta = fitter.data.in_table(found.theta)

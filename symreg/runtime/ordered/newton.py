@@ -1,5 +1,6 @@
 """Newton's method in the cuts and the coefficients, with steps that keep the cuts in order."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from symreg.runtime.ordered.separation import faded_ways, why_separated
 from symreg.runtime.ordered.step import OrderedQuadratic
 
 SHORT = 1e-4  # of the link's spread: a step down a tail moves some row's end much further
-FADED = 1e-9  # the optimality by which the rows that run away have all but no slope
-MOST_STALLS = 4
+FADING, FADED = 1e-6, 1e-9  # optimalities, by which the rows that run away have next to no slope
+FIRST_STINT, MOST_STALLS = 12, 4
+DEAREST = 20  # price of a Hessian, above which conjugate gradients are quicker
 NARROWEST = 0.1  # of its width, that a step may leave to a class
 
 
@@ -26,7 +28,8 @@ class OrderedNewton(Newton):
         step = data.costs.step + JOINT_CALLS + JOINT_PER_ROW * data.count
         matrix = data.costs.gram + factor_cost(data.size)
         self.price = matrix / step + 1  # of a new Hessian, in steps
-        is_wanted = self.price < 20 or (not penalty.is_active and data.size <= data.count)
+        # A free fit needs a matrix anyway, for its rank.
+        is_wanted = self.price < DEAREST or (not penalty.is_active and data.size <= data.count)
         self.dtype: type | None = np.float32 if self.price > 2 else np.float64
         self.dtype = self.dtype if is_wanted and data.size <= MOST_JOINT else None
 
@@ -37,7 +40,7 @@ class OrderedNewton(Newton):
 
     def minimize(self, objective: Any, point: Point, tol: float, limit: int) -> Outcome:
         """It runs in ever longer stints, and after each looks for separation."""
-        used, stalls, stint = 0, 0, limit if objective.penalty.is_coercive else 12
+        used, stalls, stint = 0, 0, limit if objective.penalty.is_coercive else FIRST_STINT
         while True:
             outcome = super().minimize(objective, point, tol, min(stint, limit - used))
             is_stuck = outcome.iterations < stint and not outcome.converged
@@ -45,7 +48,8 @@ class OrderedNewton(Newton):
             point, used, stint = outcome.point, outcome.iterations, 2 * stint
             if outcome.converged and (self.is_short or self.trouble or self._examine(point)):
                 return outcome._replace(converged=not self.trouble, escape=self.trouble or None)
-            trouble = why_separated(objective, point, [point.theta, move])
+            faded = faded_ways(objective, point, move) if outcome.optimality < FADING else ()
+            trouble = why_separated(objective, point, chain([point.theta, move], faded))
             # A long step that gains nothing, and shows no separation: J is flat to its last digit,
             # as it is for a cut in a wide gap between two classes.
             stalls += outcome.converged

@@ -52,6 +52,7 @@ class OrderedQuadratic:
         return -self.solve(point.gradient)
 
     def _inverse(self, matrix: Array, ridge: Array) -> Operator:
+        """Failing a plain factor, it tries float64, then convex rows, and then the Gram root."""
         live = self.data.layout.live
         factor, condition = factorize(matrix, ridge)
         is_positive = ((matrix.diagonal() + ridge > 0) | ~live).all()
@@ -91,12 +92,12 @@ class OrderedQuadratic:
         reduced[:, : cuts - 1] = reduced[: cuts - 1].T.copy()
         if not self.objective.has_convex_loss and values.min() > 1e-5:  # the root has no signs
             reduced[cuts - 1 :, cuts - 1 :] = basis @ (matrix + np.diag(ridge)) @ basis.T
-        factor, condition = factorize_lifted(reduced, np.append(ridge[1:cuts], 0 * values))
-        if condition == np.inf and not np.isfinite(factor).all():
-            factor = np.eye(len(reduced))
+        factor = factorize_lifted(reduced, np.append(ridge[1:cuts], 0 * values))[0]
         return squared(factor @ np.vstack([np.eye(cuts, data.size)[1:], basis]))
 
     def _iterative(self, point: Point, ridge: Array, goal: float) -> Array:
+        """By products with X. Many cuts are ill-conditioned, so their block is inverted whole."""
+
         def multiply(vector: Array) -> Array:
             return self.data.gram_times(self.weigh, vector) + ridge * vector
 

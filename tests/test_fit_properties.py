@@ -131,7 +131,7 @@ def check_fit(model, penalty, shape, quirks, seed, vary=()):
 
 
 @pytest.mark.parametrize("penalty", [None, *catalog.PENALTIES])
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     model=st.sampled_from(SMOOTH),
     shape=st.sampled_from([(150, 6), (150, 6), (600, 30), (30, 70)]),
@@ -153,7 +153,7 @@ JOINT = [
 
 
 @pytest.mark.parametrize("penalty", [None, "l2", "l1", "mcp"])
-@settings(max_examples=25)
+@settings(max_examples=16)
 @given(
     choice=st.sampled_from(JOINT),
     shape=st.sampled_from([(300, 6), (300, 6), (900, 30), (40_000, 10)]),

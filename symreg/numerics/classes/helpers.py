@@ -84,6 +84,9 @@ class _Split:
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def __truediv__(self, other: Any) -> Any:
+        return self * (1 / other)
+
     def __neg__(self) -> Any:
         return -1 * self
 

@@ -5,8 +5,8 @@ q + (1 + ε)p. That is Bernstein's form, and it keeps its digits as either p or 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 from math import floor
@@ -22,7 +22,9 @@ from symreg.numerics.gammas import Opaque
 from symreg.numerics.primitives import Part, log1p
 from symreg.prover import algebra
 from symreg.prover.algebra import Monomial, join
-from symreg.prover.fuel import attempt
+from symreg.prover.fuel import Fuel, attempt
+
+FUEL = 80_000  # nodes of sums, for one view; past that they stay as they are, which is exact too
 
 Pair = tuple[Expr, Expr]  # p and q
 
@@ -34,40 +36,34 @@ class ShareAlgebra:
     constants: frozenset[Expr]  # the parameters
     is_careful: bool  # it may spend a second logarithm
     joins: bool  # it puts each sum over one denominator, and not only if that is shorter
+    _fuel: Fuel = field(default_factory=lambda: Fuel(FUEL))
+    _done: dict[Expr, Expr] = field(default_factory=dict)
 
     def tidy(self, expression: Expr) -> Expr:
-        done: dict[Expr, Expr] = {}
+        if expression not in self._done:
+            ready = self._inside(expression)
+            self._done[expression] = attempt(partial(self._shortest, ready), ready)
+        return self._done[expression]
 
-        def inside(node: Expr) -> Expr:
-            """Tidy the arguments of its functions."""
-            if node not in done:
-                done[node] = self._node(node, inside, whole)
-            return done[node]
-
-        def whole(node: Expr) -> Expr:
-            ready = inside(node)
-            return attempt(partial(self._shortest, ready), ready)
-
-        return whole(expression)
-
-    def _node(
-        self, node: Expr, inside: Callable[[Expr], Expr], whole: Callable[[Expr], Expr]
-    ) -> Expr:
+    def _inside(self, node: Expr) -> Expr:
+        """With its functions tidied, and its own sums and products as they were."""
         if isinstance(node, Opaque):
             return node
         if not self._has_shares(node):  # multiplied out, (z - zₜ)² would cancel
             is_whole = node.is_Add and not self._is_constant(node)
             return Part(node) if is_whole else node
         if is_polynomial_step(node):
-            return rebuild(node, tuple(map(inside, node.args)))
+            return rebuild(node, tuple(map(self._inside, node.args)))
         if isinstance(node, sp.log) and isinstance(node.args[0], fn.Branch | fn.Branching):
             gap, inclusive, *sides = node.args[0].as_branch().args
-            return inside(fn.Branch(gap, inclusive, *(rebuild(node, (side,)) for side in sides)))
+            return self._inside(
+                fn.Branch(gap, inclusive, *(rebuild(node, (side,)) for side in sides))
+            )
         if isinstance(node, sp.log):
-            return self._logarithm(whole(node.args[0]), whole(node.args[0] - 1))
+            return self._logarithm(self.tidy(node.args[0]), self.tidy(node.args[0] - 1))
         if isinstance(node, sp.exp):
-            return self._exponential(inside(node.args[0]))
-        node = rebuild(node, tuple(map(whole, node.args)))
+            return self._exponential(self._inside(node.args[0]))
+        node = rebuild(node, tuple(map(self.tidy, node.args)))
         if isinstance(node, fn.Branch | fn.Branching):  # shares are positive
             gap, _, then, otherwise = node.as_branch().args
             return then if gap.is_positive else otherwise if gap.is_negative else node
@@ -119,6 +115,7 @@ class ShareAlgebra:
         """A sum with one term for each product of its other parts."""
         if not self._has_shares(expression):
             return expression
+        self._fuel.spend(size(expression))
         groups: dict[Monomial, list[Expr]] = defaultdict(list)
         for monomial, scale in algebra.polynomial(expression).items():
             other = algebra.times(*map(self._other_part, monomial))
@@ -139,6 +136,7 @@ class ShareAlgebra:
 
     def _bernstein(self, polynomial: Expr, pairs: Sequence[Pair]) -> Expr:
         def reduced(total: Expr) -> Expr:
+            self._fuel.spend(10 * size(total))  # factoring is the slow part
             return algebra.factored(total.xreplace({q: 1 - p for p, q in pairs}))
 
         product = algebra.map_sums(reduced, algebra.combine(polynomial))
@@ -146,7 +144,7 @@ class ShareAlgebra:
 
     def _homogeneous(self, total: Expr, pairs: Sequence[Pair]) -> Expr:
         """In the first pair, with each coefficient in the other pairs at its own least degree."""
-        if not pairs:
+        if not any(total.has(p) for p, _ in pairs):
             return total
         (p, q), *others = pairs
         terms = [(term, sp.degree(term, p)) for term in sp.Add.make_args(algebra.expanded(total))]
@@ -154,8 +152,6 @@ class ShareAlgebra:
         total = algebra.expanded(sp.Add(*(term * (p + q) ** (degree - own) for term, own in terms)))
         groups = sp.sift(sp.Add.make_args(total), lambda term: sp.degree(term, p))
         powers = {p**i * q ** (degree - i): sp.Add(*some) for i, some in groups.items()}
-        if not degree and not any(total.has(pair[0]) for pair in others):
-            return total
         return sp.Add(
             *(power * self._bernstein(part / power, others) for power, part in powers.items())
         )

@@ -1,4 +1,4 @@
-"""The code of each class kernel, in one view of the classes."""
+"""The loss, the slopes and the curvature, as forms in one view of the classes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -111,7 +111,7 @@ def prediction(formula: Expr, scalars: Scalars, letter: str) -> Program:
         view = View(shares, scalars)
     else:
         view = TrueView(shares, scalars, letter)
-        view.name("top", op.Places(op.Leader(view.exponents())), view.true)
+        view.named[view.true] = "top", op.Places(op.Leader(view.exponents()))
     vector = op.Own(view.vector(shares.written(formula)))
     return printed({"values": vector}, view)
 

@@ -23,6 +23,10 @@ PROBES = 240
 _ARGUMENT = Variable("_argument")
 
 
+class Score(Variable):
+    """A number on the scale of z, such as one class's score, which may be of any size."""
+
+
 class Stable(Opaque):
     """Its argument, which is in its final form."""
 
@@ -92,17 +96,15 @@ def _in_terms_of(expression: Expr, argument: Expr) -> Expr:
 
 
 def _is_score(name: Expr) -> bool:
-    return bool(name == z or name.name.startswith("_z_") or name.name == "_log_total")
+    return bool(name == z or isinstance(name, Score))
 
 
 def _needs_care(node: Expr, argument: Expr) -> bool:
     """Polynomials and their pieces do not, and nor do the logs and powers of a share."""
-    calls = [n for n in nodes(node) if n.is_Function or (n.is_Pow and not n.exp.is_Integer)]
-    calls = [call for call in calls if not isinstance(call, fn.Branch | fn.Branching | Part)]
     if node.has(fn.LogGamma, fn.Polygamma, fn.Gamma, fn.Factorial):  # it has no rules for those
         return False
-    if any(map(_is_score, symbols_in(argument))):
-        return bool(calls)
-    return bool(argument.is_positive) and any(
-        not isinstance(c, sp.log | Tail | sp.Pow) for c in calls
-    )
+    calls = [n for n in nodes(node) if n.is_Function or (n.is_Pow and not n.exp.is_Integer)]
+    calls = [call for call in calls if not isinstance(call, fn.Branch | fn.Branching | Part)]
+    if argument.is_positive:  # a share
+        return any(not isinstance(call, sp.log | Tail | sp.Pow) for call in calls)
+    return bool(calls) and any(map(_is_score, symbols_in(argument)))

@@ -22,10 +22,10 @@ from symreg.numerics.kernels import NAMES
 from symreg.numerics.primitives import AllOf, AnyOf, Holds
 from symreg.numerics.program import Program
 from symreg.numerics.reference import Array
-from symreg.numerics.stabilize import badness
+from symreg.numerics.stabilize import SAFE, badness
 
 _TINY, _SMALL = sp.Rational(1, 10**30), sp.Rational(1, 100)
-_ROWS = {
+_SUMMARIES = {
     "right": "For rows whose true class dominates. The rest is shared out among the others, as w.",
     "wrong": "For rows that a wrong class leads. The rest is shared out among the others, as w.",
     "tied": "For rows that tie near 0. Each exponential is a whole number and a small part.",
@@ -33,6 +33,8 @@ _ROWS = {
 
 
 class Search:
+    """A kind of kernel is the loss, the gradient or the hessian; or the first two, as "terms"."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.derived = Derivatives.of(model.row_loss, scope_of(model))
@@ -41,9 +43,8 @@ class Search:
         shares = self.derived.shares
         self.letter = "h" if shares.written(model.hypothesis) == sp.exp(log_share) else "p"
         view = TrueView(shares, self.scalars, self.letter)
-        self.is_shift_invariant = (
-            self.derived.is_in_shares_alone or view.at(ClassSum(self.derived.slope)) == 0
-        )
+        total = 0 if self.derived.is_in_shares_alone else view.at(ClassSum(self.derived.slope))
+        self.is_shift_invariant = total == 0
         self.everyday = self._programs(view)
 
     def _programs(self, view: View) -> Programs:
@@ -66,7 +67,7 @@ class Search:
         return code, np.max(list(self.errors(code, kind).values()), axis=0)
 
     def mendings(self, kind: str) -> list[Mending]:
-        """For each kind of rare row, the narrowest test that leaves as few errors as any."""
+        """For each regime, the narrowest test that leaves as few errors as any."""
         if self.derived.shares.exponent is None:
             return []
         _, errors = self._worst(self.everyday, kind)
@@ -75,18 +76,18 @@ class Search:
         found = []
         for regime, tests in self._tests().items():
             marks = [self._marks(test) for test in tests]
-            if not any(badness(errors[marks[-1]])[: 3 - (regime == "tied")]):
+            # A tie's kernel is long, so it is made only for a miss, and not for a near miss.
+            if not (errors[marks[-1]] > (1 if regime == "tied" else SAFE)).any():
                 continue
-            code, complete = self._complete(regime, kind, marks[0] | marks[1])
+            code, complete = self._complete(regime, kind, marks[1])
             options = [errors, *(np.where(mark, complete, errors) for mark in marks)]
             if best := min(range(len(options)), key=lambda i: badness(options[i])):
-                found.append(
-                    Mending(f"_{kind}_if_{regime}", regime, _ROWS[regime], tests[best - 1], code)
-                )
-                errors = options[best]
+                errors, name = options[best], f"_{kind}_if_{regime}"
+                found.append(Mending(name, regime, _SUMMARIES[regime], tests[best - 1], code))
         return found
 
     def _complete(self, regime: str, kind: str, far: Any) -> tuple[Program, Array]:
+        """The regime's kernel and its errors. `far` marks the probes that are deep within it."""
         given = self.derived.shares, self.scalars
         if regime == "tied":
             return self._worst(self._programs(TiedView(*given)), kind)

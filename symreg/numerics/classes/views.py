@@ -5,7 +5,7 @@ out, what would cancel in floats cancels in algebra.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -17,7 +17,7 @@ from symreg.model.symbols import Variable, constant
 from symreg.model.trees import rewrite
 from symreg.numerics.classes import operations as op
 from symreg.numerics.classes.pairs import Pair, ShareAlgebra, with_lowest_powers_out
-from symreg.numerics.classes.scalars import Scalars
+from symreg.numerics.classes.scalars import Scalars, Score
 from symreg.numerics.classes.shares import Shares, log_share, with_entries, y, z
 from symreg.numerics.gammas import Opaque
 from symreg.numerics.primitives import Part
@@ -48,7 +48,7 @@ class Class:
 class View:
     """This one singles out no class, so it suits only a formula without y."""
 
-    is_careful = joins = False  # see ShareAlgebra
+    is_careful = joins = False  # as in ShareAlgebra
     may_balance = True  # a Hessian's diagonal may be found from its other entries
 
     def __init__(self, shares: Shares, scalars: Scalars) -> None:
@@ -67,13 +67,13 @@ class View:
 
     # ---- Names
 
-    def name(self, text: str, definition: Expr, symbol: Expr | None = None) -> Expr:
-        symbol = Variable(f"_{text}") if symbol is None else symbol
+    def name(self, text: str, definition: Expr, role: Callable[[str], Expr] = Variable) -> Expr:
+        symbol = role(f"_{text}")
         self.named[symbol] = text, definition
         return symbol
 
     def share(self, text: str, value: Expr, logarithm: Expr | None = None) -> Expr:
-        symbol = self.name(text, value, sp.Symbol(f"_{text}", positive=True))
+        symbol = self.name(text, value, partial(sp.Symbol, positive=True))
         logarithm = sp.log(symbol) if logarithm is None else logarithm
         self.logs[symbol] = self.name(f"log_{text}", logarithm)
         return symbol
@@ -84,11 +84,12 @@ class View:
             log = self.by_class(self.logs[array], f"log_{text}")
             self.second[array] = self.share(f"{text}_k", op.Across(array), op.Across(log))
         else:
-            self.second[array] = self.name(f"{text}_k", op.Across(array))
+            role = Score if array == z else Variable
+            self.second[array] = self.name(f"{text}_k", op.Across(array), role)
         return array
 
     def single_out(self, text: str, places: Expr, label: int, log: Expr = sp.nan) -> None:
-        score = self.name(f"z_{text}", op.Pick(z, places))
+        score = self.name(f"z_{text}", op.Pick(z, places), Score)
         self.singled.append(Class(text, score, label, log, places))
 
     def shares_of(self, exponents: Expr, letter: str) -> tuple[Expr, Pair]:
@@ -199,7 +200,7 @@ class TrueView(View):
             self.every, (own, others) = self.shares_of(self.exponents(), letter)
             self.single_out("true", self.true, 1, self.logs[own])
             self.other = Class("other", z, 0, self.logs[self.every])
-            self.log_total = self.name("log_total", field("peak") + field("log_excess"))
+            self.log_total = self.name("log_total", field("peak") + field("log_excess"), Score)
             self.pairs.append((own, others))
             self.sums[self.every] = others
             self.natural = {self.every: own, self.logs[self.every]: self.logs[own]}

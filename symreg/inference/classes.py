@@ -58,7 +58,7 @@ def class_inference(
         covariance = covariance @ _as_matrix(spread, places) @ covariance
     covariance = _of_theta(covariance, design, places, is_left_out)
     method = INVERSE_HESSIAN if is_likelihood else SANDWICH
-    return Inference(fit, method, covariance, baseline=baseline)
+    return Inference(fit, method, covariance, np.inf, baseline)
 
 
 def _blocks(predictor: Predictor, sample: Sample, design: Design) -> Iterator[tuple[Any, ...]]:

@@ -32,7 +32,9 @@ def ordered_inference(module: ModuleType, fit: Any, sample: Sample) -> Inference
     ties = sparse.block_diag([sparse.eye_array(width + 1, width, k=-1), below_and_above], "csr")
     covariance = inverse_of(ties.T @ gram(designs, weights * curvatures) @ ties)
     undo = _undo(features.centre, ranks[:-1], count)
-    return Inference(fit, INVERSE_HESSIAN, undo @ covariance @ undo.T)
+    return Inference(
+        fit, INVERSE_HESSIAN, undo @ covariance @ undo.T, degrees_of_freedom=np.inf, baseline=None
+    )
 
 
 def _undo(centre: Array, ranks: Any, count: int) -> Array:

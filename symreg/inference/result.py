@@ -26,10 +26,10 @@ class Inference:
     fit: Any  # the solver's result
     method: str  # where the covariance comes from
     joint_covariance: Array
-    degrees_of_freedom: float = math.inf  # of Student's t; inf for the normal distribution
+    degrees_of_freedom: float  # of Student's t; inf for the normal distribution
+    baseline: int | None  # the class from which the others are measured
     positions: Mapping[str, slice] = field(default_factory=dict)
     _ranges: Mapping[str, Range] = field(default_factory=dict)
-    baseline: int | None = None
 
     @property
     def theta(self) -> Array:

@@ -46,7 +46,8 @@ def score_inference(spec: Spec, fit: Any, sample: Sample) -> Inference:
         method = SANDWICH
     positions = dict(zip(free, spans(designs)[1:], strict=True))
     ranges = {parameter.name: parameter.range for parameter in spec.parameters}
-    return Inference(fit, method, uncentred(designs, inverse), float(degrees), positions, ranges)
+    covariance = uncentred(designs, inverse)
+    return Inference(fit, method, covariance, float(degrees), None, positions, ranges)
 
 
 def _derivatives(

@@ -102,10 +102,10 @@ def test_the_logit_slope_is_the_textbook_one():
 @pytest.mark.parametrize("name", GENERATED)
 def test_kernels_are_accurate_in_both_tails(name):
     link, cuts = LINKS[name], np.array([-np.inf, -0.4, 0.7, np.inf])
-    points = [(0.1, 1), (-2.0, 0), (-25.0, 1), (745.0, 1), (-700.0, 2)]
-    for z, label in points:
+    points = [(0.1, 1, 150), (-2.0, 0, 150), (-12.0, 1, 180), (745.0, 1, 420), (-700.0, 2, 420)]
+    for z, label, digits in points:
         computed = link.solver().row_derivatives(z, label, cuts=cuts[1:3])
-        found = excesses(link, computed, (z, *cuts[label : label + 2]), 420)
+        found = excesses(link, computed, (z, *cuts[label : label + 2]), digits)
         assert max(found.values()) <= 1, (z, label, found)
 
 

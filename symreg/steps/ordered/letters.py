@@ -12,7 +12,7 @@ class Letters(NamedTuple):
 
     @classmethod
     def of(cls, n: Notation) -> Letters:
-        pairs = ("ab", "uw", "AB")
+        pairs = (("a", "b"), ("u", "w"), ("A", "B"))
         a, b = next((pair for pair in pairs if not n.taken & set(pair)), ("a₁", "a₂"))
         return cls(a, b, n.free_letter("cκζ"))
 

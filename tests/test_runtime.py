@@ -217,7 +217,7 @@ def test_no_two_modules_define_one_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-@pytest.mark.parametrize(("name", "limit"), [("logistic", 1_630), ("lasso", 1_979)])
+@pytest.mark.parametrize(("name", "limit"), [("logistic", 1_650), ("lasso", 2_000)])
 def test_a_generated_module_stays_short(name, limit):
     assert len(symreg.generate(name).splitlines()) <= limit
 

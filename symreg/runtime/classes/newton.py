@@ -39,6 +39,11 @@ class ClassNewton(Newton):
         if not self.design.is_rough or objective.data.count * objective.classes < ROUGH_SCORES:
             return theta, 0
         rough = objective.roughly_on(self.design.data)
+        found = self._rough_steps(rough, theta, tol, limit)
+        rough.forget()
+        return found
+
+    def _rough_steps(self, rough: ClassObjective, theta: Array, tol: float, limit: int) -> Any:
         self.begin(rough, point := rough.at(theta), tol)
         for used in range(limit):
             if not (point.is_finite and self.design.is_rough and point.optimality > max(tol, 1e-5)):
@@ -58,7 +63,14 @@ class ClassNewton(Newton):
         self.stretch = min(
             1 + self.fading * self.size, 2, np.inf if self.has_stepped else FIRST / self.size
         )
-        return step * self.stretch
+        if self.rate < 0.5:
+            return step * self.stretch
+        # Steps keep theta's rows summing to zero, so they would never undo the rounding of that.
+        return (
+            self.objective.balanced(point.theta)
+            - point.theta * self.objective.layout.live
+            + step * self.stretch
+        )
 
     def hessian_at(self, point: Point) -> ClassHessian:
         rows = self.objective.row_hessians(point.theta, self.design.dtype)

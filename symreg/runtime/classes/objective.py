@@ -143,6 +143,11 @@ class ClassObjective(Objective):
             rows.latest = theta, self.terms_at(self.scores(block, theta), rows)
         return rows.latest[1]
 
+    def forget(self) -> None:
+        """Free the rows' latest terms."""
+        for rows in self.data.each(lambda block: block.rows):
+            rows.latest = None, None
+
     def at(self, theta: Array) -> Point:
         def sums(block: Block) -> tuple[Any, ...]:
             total, slopes, _ = self.terms(block, theta)

@@ -16,6 +16,7 @@ from symreg.runtime.objective import Point
 from symreg.runtime.subproblem import GivenSubproblem
 
 MOST_ENTRIES = 2_000  # of a model that is a matrix
+STEP_PRODUCTS = 4  # that cost as much as an evaluation of J
 MODEL_ROWS = 30  # that are sampled for each of those
 
 
@@ -32,7 +33,8 @@ class ProximalClassNewton(ClassNewton):
     def __init__(self, objective: ClassObjective) -> None:
         super().__init__(objective)
         self.entries, self.model = np.zeros(0, int), None
-        self.products = 15  # that a step would take without a matrix
+        # Costs, in products with the Hessian: of a step with no matrix, of a matrix, and since one.
+        self.products, self.forming, self.spent = 15.0, 0.0, 0.0
 
     def begin(self, objective: Any, point: Point, tol: float) -> None:
         super().begin(objective, point, tol)
@@ -42,15 +44,11 @@ class ProximalClassNewton(ClassNewton):
         return not self.must_step
 
     def propose(self, point: Point, optimality: float) -> Array:
-        objective, wanted = self.objective, self._movable(point)
-        is_kept = (
-            self.rate < (0.15 if optimality > 1e-4 else 0.03)
-            and self.model is not None
-            and self.model.matrix is not None
-        )
-        if not (is_kept and np.isin(wanted, self.entries).all()):
-            self.entries = wanted
-            self.model = self._model(point)
+        objective = self.objective
+        if self._is_stale(point):
+            self.entries = self._movable(point, spare=len(self.entries) // 8)
+            self.model, self.spent = self._model(point), 0.0
+        self.spent += STEP_PRODUCTS
         entries, scale = self.entries, objective.layout.scale[self.entries]
         share = min(max(optimality**0.5, 0.002), 0.03)
         accuracy = max(0.3 * self.tol, EPSILON, min(1.0, optimality) * share)
@@ -58,7 +56,8 @@ class ProximalClassNewton(ClassNewton):
         allowed = accuracy * point.loss.slope * scale + EPSILON * self.model.diagonal * abs(theta)
         now = theta, point.loss.gradient[entries]
         step[entries] = self.model.minimize(objective.penalty, now, allowed) - theta
-        self.products = max(self.products, self.part.products)
+        if self.part.products:
+            self.products = (self.products + self.part.products) / 2
         return step
 
     def learn(self, point: Point, following: Point, length: float) -> None:
@@ -67,18 +66,25 @@ class ProximalClassNewton(ClassNewton):
         change = following.loss.gradient - point.loss.gradient
         self.model.learn((following.theta - point.theta)[self.entries], change[self.entries])
 
-    def _movable(self, point: Point) -> Array:
+    def _is_stale(self, point: Point) -> bool:
+        """A matrix is kept while it serves, or until the steps have cost as much as a new one."""
+        if self.model is None or self.model.matrix is None or not self.rate < 0.5:
+            return True
+        is_due = self.rate > 0.03 and self.spent > self.forming
+        return is_due or not np.isin(self._movable(point), self.entries).all()
+
+    def _movable(self, point: Point, spare: int = 0) -> Array:
         """The intercepts, the entries that are not zero, and the others that pull the hardest."""
         objective, violations = self.objective, point.violations
         if self.must_step:
             violations = np.abs(point.loss.gradient) / objective.layout.scale
         is_used = point.theta != 0
         is_used[objective.penalty.intercepts] = True
-        pulling = np.flatnonzero((violations > 0) & ~is_used)
-        room = max(2 * is_used.sum(), 300)
-        if len(pulling) > room:
-            pulling = pulling[np.argpartition(-violations[pulling], room)[:room]]
-        is_used[pulling] = True
+        others = np.flatnonzero(~is_used & objective.layout.live)
+        count = min(np.count_nonzero(violations[others] > 0) + spare, max(2 * is_used.sum(), 300))
+        if count < len(others):
+            others = others[np.argpartition(-violations[others], count)[:count]]
+        is_used[others] = True
         return np.flatnonzero(is_used)
 
     def _model(self, point: Point) -> GivenSubproblem:
@@ -117,7 +123,8 @@ class ProximalClassNewton(ClassNewton):
         data, size = self.part.design.exact, len(self.entries)
         forming = matrix_cost(int(min(data.count, self._rows)), size) + 2 * factor_cost(size)
         product = product_cost(data.costs, data.count, data.size, self.objective.classes)
-        return size <= MOST_ENTRIES and forming < self.products * product
+        self.forming = forming / product
+        return size <= MOST_ENTRIES and self.forming < 2 * self.products
 
 
 def product(

@@ -7,9 +7,9 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.classes.objective import ClassObjective, ClassSolver
-from symreg.runtime.columns import read_dense
 from symreg.runtime.costs import MOST_FACTORED, USUAL_PRODUCTS, factor_cost, product_cost
-from symreg.runtime.layout import COEFFICIENTS
+from symreg.runtime.dense import DenseData, shifted_copy
+from symreg.runtime.layout import COEFFICIENTS, Layout
 from symreg.runtime.objective import Outcome, Point
 
 
@@ -34,9 +34,11 @@ class RowSpace:
         outer.flat[:: data.count + 1] += 1e-13 * outer.trace() + 1e-100
         self.root, rows = np.linalg.cholesky(outer), data.rows.take(slice(None))
         rows.m = data.rows.m
-        self.part = objective.with_data(
-            read_dense(self.root, None, rows, data.layout.has_intercept, ())
-        )
+        # One unit serves all the columns, as they are only axes in the space of the coefficients.
+        shift = np.append(data.layout.has_intercept, np.zeros(data.count))
+        spread = np.append(shift[0], np.full(data.count, outer.trace() ** 0.5 / data.count))
+        layout, matrix = Layout.of(shift, spread, ()), shifted_copy(self.root, shift)
+        self.part = objective.with_data(DenseData(self.root, None, rows, layout, matrix))
         self.on_part, self.on_whole = kind(self.part), kind(objective)
 
     def approach(self, objective: Any, theta: Array, tol: float, limit: int) -> tuple[Array, int]:
@@ -60,10 +62,10 @@ class RowSpace:
         result[0] = stack[:, 0]
         if stack[COEFFICIENTS].any():
             result[1:] = np.linalg.solve(self.root, objective.data.scores(stack).T - result[0])
-        return self.part.data.layout.centred(result.T).T.ravel()
+        return result.ravel()
 
     def _widened(self, objective: ClassObjective, theta: Array) -> Array:
-        stack = self.part.data.layout.centred(objective.stacked(theta), -1)
+        stack = objective.stacked(theta)
         result = objective.data.correlate(np.linalg.solve(self.root.T, stack[COEFFICIENTS].T).T)
         result[:, 0] = stack[:, 0]
         return result.T.ravel()

@@ -38,7 +38,9 @@ def hold_on(objective: ClassObjective, point: Point) -> float:
     columns = np.flatnonzero(objective.stacked(is_free).any(axis=0))
     if len(columns) > min(data.count, MOST_JOINT):
         return np.inf
-    least = np.abs(objective.row_terms(point.theta, "slopes")[~objective.held]).min(axis=0)
+    least = data.by_row(
+        lambda block: np.abs(objective.terms(block, point.theta).slopes[~objective.held]).min(0)
+    )
     design = Design(data, objective.classes, is_exact=True)
     gradient = objective.stacked(point.gradient * is_free)[:, columns].T * data.count
     gram, order = np.zeros((len(columns),) * 2), np.argsort(-least)
@@ -58,12 +60,12 @@ def why_no_class_optimum(
 ) -> str:
     """A reason, if theta or the latest move shows one."""
     ways = [objective.balanced(point.theta), move]
-    faded = faded_ways(objective, point, ways) if point.optimality < 1e-6 else ()
+    faded = unfelt_ways(objective, point, ways) if point.optimality < 1e-6 else ()
     reasons = (examine_way(objective, point, way, names) for way in chain(ways, faded))
     return next(filter(None, reasons), "")
 
 
-def faded_ways(objective: ClassObjective, point: Point, ways: list[Array]) -> Iterator[Array]:
+def unfelt_ways(objective: ClassObjective, point: Point, ways: list[Array]) -> Iterator[Array]:
     """Each direction, less its part that moves any score which still slopes or curves."""
     data, weights = objective.data, objective.data.rows.weights
     sizes = np.abs(objective.row_terms(point.theta, "slopes")) / (1 if weights is None else weights)
@@ -133,12 +135,8 @@ def examine_way(objective: ClassObjective, point: Point, way: Array, names: Sequ
         return ""
     if far < min((nearer := total(lengths[1])) - 1e-3 * abs(nearer), -abs(point.value)):
         return "There is no optimum: the objective is unbounded below."
-    # If J is rising out there, it was only higher still at the start.
-    return (
-        describe_way(objective, point, way, names)
-        if far <= nearer + 1e-9 * (1 + abs(nearer))
-        else ""
-    )
+    is_rising = far > nearer + 1e-9 * (1 + abs(nearer))  # and was only higher still at the start
+    return "" if is_rising else describe_way(objective, way, names)
 
 
 def changes(objective: ClassObjective, block: Block, way: Array) -> Array:
@@ -150,36 +148,38 @@ def changes(objective: ClassObjective, block: Block, way: Array) -> Array:
     return np.where(np.abs(change) > 10 * NO_CHANGE, change, 0)
 
 
-def describe_way(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
-    classes = objective.classes
-
-    def counts(block: Block) -> tuple[Array, Any]:
+def describe_way(objective: ClassObjective, way: Array, names: Sequence[Any]) -> str:
+    def counts(block: Block) -> tuple[Any, ...]:
         """For each two classes, the rows of the first whose score for the second falls behind."""
         change, y = changes(objective, block, way), block.rows.y
-        is_behind = change < change[y, np.arange(len(y))] - 10 * NO_CHANGE
-        behind = np.array([np.bincount(y, each, classes) for each in is_behind]).T
+        leads = (change[y, np.arange(len(y))] - change) / (10 * NO_CHANGE)
+        behind = np.array([np.bincount(y, each > 1, objective.classes) for each in leads]).T
         # A loss that turns flat reaches its lowest value. Any other still slopes a long way out.
         far = objective.terms_at(100 * change / (np.abs(change).max(axis=0) + 1e-300), block.rows)
-        return behind, np.count_nonzero(far.slopes * change)
+        lost = np.count_nonzero(leads[~objective.held] < -1)  # as a bounded loss may let rows be
+        return behind, lost, np.count_nonzero(far.slopes * change)
 
-    (behind, sloping), is_present = objective.data.total(counts), ~objective.held
+    (behind, lost, sloping), layout = objective.data.total(counts), objective.data.layout
     if not sloping:
         return ""
-    rows = np.bincount(objective.data.rows.y, minlength=classes)
-    is_apart = (behind == rows[:, None]) | np.eye(classes, dtype=bool) | objective.held
-    is_alone = (is_apart & is_apart.T)[:, is_present].all(axis=1) & is_present
     verdict = "There is no optimum" if objective.is_convex else "The fit found no optimum"
-    if (is_alone == is_present).all():
-        verdict += ", because of complete separation"
-    elif behind.any():
-        verdict += ", because of partial (quasi-complete) separation"
-    if is_alone.any() and (is_alone != is_present).any():
-        verdict += f" of {describe_classes(names, is_alone, rows)} from the others"
-    is_used = np.ptp(objective.stacked(way)[is_present], axis=0) if objective.balanced_rows else 0
-    is_used = is_used if objective.balanced_rows else objective.stacked(way).any(axis=0)
-    if not (
-        columns := objective.data.layout.describe(is_used * objective.data.layout.scale > NO_CHANGE)
-    ):
+    verdict += separation_of(objective, behind, names) if behind.any() and not lost else ""
+    stack = objective.stacked(way)[~objective.held]
+    sizes = np.ptp(stack, axis=0) if objective.loss.is_shift_invariant else abs(stack).max(axis=0)
+    if not (columns := layout.describe(sizes * layout.scale > NO_CHANGE)):
         return f"{verdict}: J keeps falling as the intercepts grow without bound."
     growth = f"J keeps falling as coefficients grow without bound, in {columns}"
     return f"{verdict}: {growth}. A convex penalty gives an optimum."
+
+
+def separation_of(objective: ClassObjective, behind: Array, names: Sequence[Any]) -> str:
+    rows = np.bincount(objective.data.rows.y, minlength=objective.classes)
+    is_apart = (behind == rows[:, None]) | np.eye(len(rows), dtype=bool) | (rows == 0)
+    is_alone = (is_apart & is_apart.T).all(axis=1) & (rows > 0)
+    if (is_alone == (rows > 0)).all():
+        return ", because of complete separation"
+    partial = ", because of partial (quasi-complete) separation"
+    if is_alone.any():
+        return f"{partial} of {describe_classes(names, is_alone, rows)} from the others"
+    is_left = behind.any(axis=0) & (rows > 0)
+    return f"{partial}, which rules out {describe_classes(names, is_left, rows)} for some rows"

@@ -58,7 +58,7 @@ def results_of(calculus: Calculus | ClassCalculus | OrderedCalculus) -> Results:
 
     curvatures = curvatures | {(second, first): v for (first, second), v in curvatures.items()}
     return Results(
-        standard(model.hypothesis), standard(loss), *map(each, (scores, slopes, curvatures))
+        standard(model.hypothesis), standard(loss), each(scores), each(slopes), each(curvatures)
     )
 
 

@@ -25,7 +25,7 @@ from symreg.prover.scope import Scope
 from symreg.prover.signs import Facts
 
 Naming = dict[str, str]  # a digit for each index
-OUTER, INNER = UNNAMED  # the typical class of a sum, and of a sum within that
+OUTER, INNER = tuple(UNNAMED)  # the typical class of a sum, and of a sum within that
 
 
 def namings(indices: frozenset[str]) -> list[Naming]:

@@ -38,6 +38,7 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
 _SIGNS = {"−": "-", "′": "'", "″": "''", " | ": r" \mid ", ") dy": r") \, dy"}
 _RAISED = dict(zip("⁽⁾ⁱ²⁺⁻ᵀ", [*"()i2+-", r"\top"], strict=True))
 _LOWERED = {subscript: character for character, subscript in SUBSCRIPTS.items()}
+_LOWERED |= {"₋": "-", "₊": "+"}
 _LAST = {"i": "m", "j": "n", CLASSES: "K"}  # of a sum's index
 _OPERATORS = "log|exp|sinh|cosh|tanh|arctan|max|min|det"  # those that LaTeX has a command for
 _WORDS = {word for each in TRAITS.values() for word in (each.notation, each.name) if word.isascii()}

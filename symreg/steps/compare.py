@@ -1,6 +1,6 @@
 """Sets two derivations side by side, and decides whether their gradients coincide."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -43,6 +43,7 @@ class Comparison:
 def compare(first: Side, second: Side) -> Comparison:
     one, other = first.calculus, second.calculus
     _refuse_what_cannot_be_compared(one.model, other.model)
+    contrast: Callable[[], Step]
     if isinstance(one, Calculus) and isinstance(other, Calculus):
         shared = shared_scope(one.row.anywhere, other.row.anywhere)
         loss, reason = match_losses(one.row, other.row, shared)

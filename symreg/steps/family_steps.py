@@ -44,8 +44,10 @@ def explanation(*sides: Exposition | ClassExposition) -> Explanation | None:
         return None
     steps = []
     for side, family, position in zip(sides, families, _POSITIONS, strict=True):
-        is_vector = isinstance(side, ClassExposition)
-        terms = _class_terms(side, family) if is_vector else _single_terms(side, family)
+        if isinstance(side, ClassExposition):
+            terms = _class_terms(side, family)
+        else:
+            terms = _single_terms(side, family)
         steps.append(_step(position, family, terms, side.notation))
     return Explanation(_summary(*families), tuple(steps), families)
 

@@ -7,7 +7,8 @@ import sympy as sp
 
 from symreg.calculus.classes.convexity import ClassConvexity, convexity_of
 from symreg.calculus.classes.parts import Parts
-from symreg.calculus.classes.row import ClassRow, class_prover
+from symreg.calculus.classes.row import ClassRow
+from symreg.calculus.classes.scopes import class_prover
 from symreg.calculus.penalty import PenaltyCalculus
 from symreg.calculus.shape import default_conditions
 from symreg.errors import InputError

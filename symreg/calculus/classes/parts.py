@@ -14,10 +14,12 @@ from symreg.calculus.joints import Kind
 from symreg.calculus.shape import Shape
 from symreg.model.conditions import NONNEGATIVE, NONZERO, Condition
 from symreg.model.indexed import Holder, entry, moved
+from symreg.model.ranges import Range
 from symreg.model.symbols import symbols_in, variables_in, varies
 from symreg.model.trees import nodes
 from symreg.prover.cases import Clause
-from symreg.prover.region import is_branch, singular_base
+from symreg.prover.fuel import attempt
+from symreg.prover.region import Region, is_branch, singular_base
 from symreg.prover.scope import Scope
 
 
@@ -56,7 +58,10 @@ class Parts:
             k: row.anywhere.range_of(v, self.given) for k, v in meanings.items() if k in wanted
         }
         scope = row.scope.given(ranges)
-        return replace(scope, domain=domain_of(domain, scope))
+        applies = (
+            r for r in domain if not self.given or _may_hold(scope, self.given + r.violation)
+        )
+        return replace(scope, domain=domain_of(applies, scope))
 
     @cached_property
     def shapes(self) -> dict[Expr | None, list[Shape]]:
@@ -86,10 +91,13 @@ class Parts:
         return all(shape.is_smooth and not self.touches_an_end(shape) for shape in self.every_shape)
 
     def touches_an_end(self, shape: Shape) -> bool:
-        """The end of a sum's range is no edge of the domain: √Σz² has a kink there."""
-        limits = self.scope.ranges.get(shape.variable)
-        is_closed = limits is not None and (limits.includes_low or limits.includes_high)
-        return is_closed and shape.may_have(Kind.EDGE)
+        """Whether an edge may be just the least value of a sum, where √Σz² has its kink."""
+        limits = self.scope.ranges.get(shape.variable, Range())
+        is_closed = limits.includes_low or limits.includes_high
+        is_inner = shape.variable in self.formulas
+        return shape.may_have(Kind.EDGE) and (
+            is_closed or (is_inner and not self._has_a_convex_domain())
+        )
 
     @property
     def bends_up(self) -> bool:
@@ -130,3 +138,7 @@ class Parts:
             and (not varies(r.must.value) or (r.must.signs != NONZERO and is_affine(r.must.value)))
             for r in self.scope.domain
         )
+
+
+def _may_hold(scope: Scope, conditions: Clause) -> bool:
+    return attempt(lambda: Region(scope).assuming(*conditions) is not None, True)

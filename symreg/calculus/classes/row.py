@@ -2,21 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.classes.indices import along, collapsed, factors_with, partial, with_indicators
-from symreg.calculus.scopes import scope_of
 from symreg.calculus.tidy import length, tidy
 from symreg.model import functions as fn
 from symreg.model.classes import K
 from symreg.model.conditions import POSITIVE, Condition
 from symreg.model.indexed import (
-    BOUND,
-    DIGITS,
-    INDICES,
     TRUE,
     Holder,
     Total,
@@ -33,7 +28,6 @@ from symreg.model.indexed import (
     with_vector,
 )
 from symreg.model.model import Model
-from symreg.model.ranges import UNIT, Range
 from symreg.model.symbols import symbols_in
 from symreg.model.trees import elementary, is_undefined, nodes, rewrite, size, substitute
 from symreg.prover import algebra
@@ -42,32 +36,11 @@ from symreg.prover.fuel import attempt
 from symreg.prover.proof import Outcome
 from symreg.prover.region import is_branch
 from symreg.prover.roots import roots
-from symreg.prover.scope import SCORES, Scope
+from symreg.prover.scope import Scope
 
 FAVOUR = 8  # by so much a formula in h may be longer than one in z
 
 h_j, y_j, z_j, delta_jk = entry("h", "j"), entry("y", "j"), entry("z", "j"), delta("j", "k")
-
-
-def class_prover(model: Model) -> ClassProver:
-    """With the range that the hypothesis gives to each entry of h, and no domain yet."""
-    base = scope_of(replace(model, hypothesis=model.symbols.z))
-    deltas = {delta(*pair) for pair in combinations(f"j{TRUE}{BOUND}", 2)}
-    scores = {entry("z", digit): SCORES[k:] + SCORES[:k] for k, digit in enumerate(DIGITS)}
-    scope = replace(
-        base.given({K: Range(2, includes_low=True), **dict.fromkeys(deltas, UNIT)}),
-        samples={
-            **base.samples,
-            **scores,
-            K: (3.0, 2.0, 10.0),
-            **dict.fromkeys(deltas, (1.0, 0.0)),
-        },
-        definitions={},
-        binary=base.binary | deltas,
-    )
-    hypothesis = indexed(model.hypothesis)
-    limits = ClassProver(scope, hypothesis).range_of(hypothesis)
-    return ClassProver(scope.given({entry("h", index): limits for index in INDICES}), hypothesis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,7 +217,10 @@ class ClassRow:
 
     def toward(self, expression: Expr, direction: Expr) -> Expr:
         """The derivative as the scores move in a direction, which is given by its entry j."""
-        rate = lambda vector, at: moved(direction, {"j": at}) * int(vector == "z")  # noqa: E731
+
+        def rate(vector: str, at: str) -> Expr:
+            return moved(direction, {"j": at}) * int(vector == "z")
+
         return along(self.anywhere.written_out(expression), rate)
 
     @cached_property

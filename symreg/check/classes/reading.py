@@ -123,8 +123,8 @@ def _calls(row: ClassRow) -> dict[str, Callable[[Expr], Expr]]:
 
     sums = {"sum": 0, "sum_r": ord("r")} | {f"sum_{letter}": ord(letter) for letter in LETTERS}
     return {
+        **{name: partial(at_each_class, call) for name, call in CLASS_CALLS.items()},
         **{name: partial(lambda code, term: _Sum(term, code), code) for name, code in sums.items()},
-        **{name: partial(at_each_class, CLASS_CALLS[name]) for name in ("softmax", "logsumexp")},
         "g": partial(at_each_class, hypothesis),
         "mean": lambda term: RowSum(term) / m,
         "diag": lambda vector: delta_jk * vector,

@@ -1,14 +1,14 @@
 """Decides whether two models have the same slope in a class's score. One may have no classes."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sympy import Expr
 
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.classes.calculus import ClassCalculus
-from symreg.calculus.classes.row import h_j, y_j, z_j
+from symreg.calculus.classes.row import ClassRow, h_j, y_j, z_j
 from symreg.model.indexed import INDICES, entry, indexed, with_vector
 from symreg.model.ranges import Range
 from symreg.prover.classes import ClassProver
@@ -26,59 +26,73 @@ def scope_of(side: Side) -> Scope:
     return side.row.anywhere if isinstance(side, Calculus) else side.row.scope
 
 
+@dataclass(frozen=True)
+class _Slope:
+    """In index notation, whether or not its model has classes."""
+
+    value: Expr
+    hypothesis: Expr
+
+    @classmethod
+    def of(cls, side: Side) -> _Slope:
+        if isinstance(side, ClassCalculus):
+            return cls(side.row.gradient, side.row.hypothesis)
+        return cls(
+            indexed(side.row.without_residual(in_terms_of_h(side.row))),
+            indexed(side.model.hypothesis),
+        )
+
+    @property
+    def in_z(self) -> Expr:
+        return with_vector(self.value, "h", self.hypothesis)
+
+    @property
+    def in_h(self) -> Expr | None:
+        renamed = with_vector(self.value, "z", h_j)
+        return renamed if self.hypothesis == z_j or renamed == self.value else None
+
+
 def match_losses(one: Side, other: Side, shared: Scope) -> tuple[Match, str, Callable[[], Step]]:
     """The comparison that decides, why the slopes coincide if they do, and how they may differ."""
-    sides = one, other
-    classed = [side for side in sides if isinstance(side, ClassCalculus)]
-    row, hypotheses = classed[0].row, [indexed(side.model.hypothesis) for side in sides]
+    rows = [side.row for side in (one, other) if isinstance(side, ClassCalculus)]
     limits = _range_of_h(one).joined_with(_range_of_h(other))
     scope = shared.given({entry("h", index): limits for index in INDICES})
-    any_h = ClassProver(scope, h_j)
-
-    def decided(prover: ClassProver, first: Expr, second: Expr, terms: str) -> Match:
-        provers[terms] = prover
-        return Match((first, second), prover.scope, prover.equal(first, second), terms)
-
-    provers: dict[str, ClassProver] = {}
-    slopes = list(map(_slope, sides))
-    if hypotheses[0] == hypotheses[1]:
-        match = decided(
-            replace(row.prover, scope=scope), *slopes, "h" if slopes[0].has(h_j) else "z"
-        )
+    first, second = _Slope.of(one), _Slope.of(other)
+    is_alike = first.hypothesis == second.hypothesis
+    if is_alike:
+        prover = replace(rows[0].prover, scope=scope)
+        match = _match(prover, first.value, second.value, "h" if first.value.has(h_j) else "z")
     else:
-        written = (with_vector(s, "h", g) for s, g in zip(slopes, hypotheses, strict=True))
-        domain = tuple(
-            r.map(side.row.anywhere.written_out) for side in classed for r in side.row.prover.domain
-        )
-        match = decided(replace(any_h, domain=domain), *written, "z")
-        in_h = [
-            with_vector(s, "z", h_j) if g == z_j else s
-            for s, g in zip(slopes, hypotheses, strict=True)
-        ]
-        if all(with_vector(slope, "z", h_j) == slope for slope in in_h):
-            found = decided(any_h, *in_h, "h")
-            # Two models with classes may agree on every h that adds up to 1.
-            if not found.outcome and len(classed) == 2 and row.anywhere.proves_equal(*in_h):
-                found = replace(found, outcome=UNKNOWN)
-            is_open = match.outcome.status is not Status.REFUTED
-            match = match if is_open and found.outcome.status not in RIGHT else found
+        prover, match = _match_apart(first, second, rows, scope)
     reason = "Written out in $z$, both give the same slope."
     if match.terms == "h":
         reason = "Both give the same slope in terms of $h$."
-        if provers["h"].proves_equal(match.slopes[0], h_j - y_j):
+        if prover.proves_equal(match.slopes[0], h_j - y_j):
             reason = "Both links are canonical: each slope is $h − y$."
-        reason += " Only $h$ differs." * (hypotheses[0] != hypotheses[1])
-    prover = provers[match.terms]
-    n = ClassNotation(row.model, prover.scope, prover=prover)
+        reason += " Only $h$ differs." * (not is_alike)
+    n = ClassNotation(rows[0].model, scope, prover=prover)
     return match, reason, partial(_difference_step, match, n)
 
 
-def _slope(side: Side) -> Expr:
-    return (
-        indexed(side.row.without_residual(in_terms_of_h(side.row)))
-        if isinstance(side, Calculus)
-        else side.row.gradient
-    )
+def _match(prover: ClassProver, first: Expr, second: Expr, terms: str) -> Match:
+    return Match((first, second), prover.scope, prover.equal(first, second), terms)
+
+
+def _match_apart(
+    first: _Slope, second: _Slope, rows: list[ClassRow], scope: Scope
+) -> tuple[ClassProver, Match]:
+    """With two hypotheses, the slopes may be the same function of z, or the same for any h."""
+    any_h = ClassProver(scope, h_j)
+    domain = tuple(r.map(row.anywhere.written_out) for row in rows for r in row.prover.domain)
+    in_z = _match(replace(any_h, domain=domain), first.in_z, second.in_z, "z")
+    if first.in_h is None or second.in_h is None:
+        return any_h, in_z
+    in_h = _match(any_h, first.in_h, second.in_h, "h")
+    # Two models with classes may agree on every h that adds up to 1.
+    if not in_h.outcome and len(rows) == 2 and rows[0].anywhere.proves_equal(*in_h.slopes):
+        in_h = replace(in_h, outcome=UNKNOWN)
+    decides = in_h.outcome.status in RIGHT or in_z.outcome.status is Status.REFUTED
+    return any_h, in_h if decides else in_z
 
 
 def _range_of_h(side: Side) -> Range:

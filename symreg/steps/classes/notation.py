@@ -63,7 +63,7 @@ class ClassFrame(Frame):
         return super().value(term, at)
 
     def equal(self, left: Expr, right: Expr, given: Clause) -> Outcome:
-        return self.prover.equal(*map(self._written_out, (left, right)), given)
+        return self.prover.equal(self._written_out(left), self._written_out(right), given)
 
     def true(self, claim: Condition, given: Clause) -> Outcome:
         return self.prover.true(claim.map(self._written_out), given)

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.classes.row import ClassRow, delta_jk, h_j, y_j, z_j
-from symreg.model.indexed import map_totals, relabeled
+from symreg.model.indexed import TRUE, indices_of, map_totals, relabeled
 from symreg.model.symbols import Column, m, symbols_in
 from symreg.model.trees import substitute
 from symreg.steps.classes.notation import ENTRIES, ClassNotation, over_classes
@@ -73,7 +73,7 @@ class ClassObjectiveSteps(Lifting[ClassRow]):
     def of_loss(self, order: int) -> Expr:
         value = getattr(self.row, ("loss", "gradient", "hessian")[order])
         # The true class differs from row to row, so only one row's formulas name it.
-        names_it = any(name.name.endswith("ₜ") for name in symbols_in(value))
+        names_it = any(indices_of(name) == TRUE for name in symbols_in(value))
         return LOSS[order] if is_long(value) or names_it else value
 
     def loss_name(self, order: int) -> Name | Partial:
@@ -86,7 +86,9 @@ class ClassObjectiveSteps(Lifting[ClassRow]):
         shown = self.share(0)
         *constant, rest = shown.factors if isinstance(shown, Times) else (shown,)
         each = over_classes(Sum(rest, "j", self.n.feature_index), "j")
-        return self.line(Name("J(Θ)"), plus(self.mean(0), self.penalty and times(*constant, each)))
+        return self.line(
+            Name("J(Θ)"), plus(self.mean(0), times(*constant, each) if self.penalty else None)
+        )
 
     def objective_step(self) -> Step:
         reason = "Average the loss over the $m$ rows."
@@ -108,7 +110,7 @@ class ClassObjectiveSteps(Lifting[ClassRow]):
             reason += f" and ${letter}$, which holds its slopes."
             slopes = Name(letter, self.expansion.vector(slope))
             own = self.loss_name(1) if slope in LOSS else n.indexed(slope)
-            lines.append(self.line(Name(letter + "ᵢⱼ", slopes.value[0]), own))
+            lines.append(self.line(Name(letter + "ᵢⱼ", slope), own))
         reason += f" ${self.sparing.text} = diag(0, 1, …, 1)$ spares the intercepts." * bool(
             self.penalty
         )
@@ -123,7 +125,7 @@ class ClassObjectiveSteps(Lifting[ClassRow]):
         block = Partial("J", "θⱼ", delta_jk * same + (1 - delta_jk) * other, "θₖᵀ")
         weights = Name("Wⱼₖ", pair.diagonal(LOSS[2]))
         data = times(n.plain(1 / m), Transposed(_X), weights, _X)
-        whole = plus(data, self.penalty and times(n.plain(delta_jk), self.spared_curvature()))
+        whole = plus(data, times(n.plain(delta_jk), self.spared_curvature()))
         is_smooth = is_smooth and (not self.penalty or self.penalty.shape.is_smooth)
         lines = [
             equation(block, whole, note=prose("" if is_smooth else "away from kinks"), frame=pair)

@@ -136,7 +136,7 @@ def _jacobian_step(row: ClassRow, n: ClassNotation) -> Step:
 def _chain_step(row: ClassRow, n: ClassNotation, slope: Partial, name: Partial) -> Step:
     in_h = row.slope_in_h
     direct = row.tidy(row.worked_out(partial(row.loss, "z", "j")))
-    factors = [(name, _jacobian(row))]
+    factors: list[tuple[Term, Term]] = [(name, _jacobian(row))]
     factors += [(n.plain(in_h), n.plain(row.jacobian))] * (not is_long(in_h * row.jacobian, 45))
     sides: list[Term] = [plus(over_classes(Times(pair, True)), n.plain(direct)) for pair in factors]
     # The sum as it stands once δ has picked out its term, and before y has.

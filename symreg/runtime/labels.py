@@ -37,6 +37,6 @@ def describe_classes(names: Sequence[Any], chosen: Array, rows: Array | None = N
         "classes",
         [
             spelled(names[k]) + " (one row)" * bool(rows is not None and rows[k] == 1)
-            for k in np.flatnonzero(chosen)
+            for k in np.flatnonzero(chosen).tolist()
         ],
     )

@@ -1,6 +1,5 @@
 """A float32 copy of the design. It chooses steps, but never judges an optimum."""
 
-from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -51,16 +50,13 @@ class RoughSparseBlock(SparseBlock):
         return result.T
 
 
-class RoughDenseData(Data):
-    def __init__(self, data: Any, classes: int) -> None:
-        self.rows, self.layout, self.costs = data.rows, data.layout, data.costs
-        self.count, self.size, self.blocks = data.count, data.size, []
-        for rows in slices(data.count, max(BLOCK_SCORES // classes, 1024)):
-            matrix = shifted_copy(data.uncentred(rows), data.shift, np.float32, data.is_near)
-            self.blocks.append(RoughBlock(matrix, rough_rows(data.rows.take(rows)), rows))
-
-    def each(self, function: Callable[[Block], Any]) -> Iterator[Any]:
-        return map(function, self.blocks)
+def rough_dense_data(data: Any, classes: int) -> Data:
+    rough = copy(data)
+    rough.blocks, rough.in_place = [], True
+    for rows in slices(data.count, max(BLOCK_SCORES // classes, 1024)):
+        matrix = shifted_copy(data.uncentred(rows), data.shift, np.float32, data.is_near)
+        rough.blocks.append(RoughBlock(matrix, rough_rows(data.rows.take(rows)), rows))
+    return rough
 
 
 def rough_sparse_data(data: Any) -> Data:
@@ -93,7 +89,7 @@ class Design:
     @cached_property
     def _rough(self) -> Data:
         exact = self.exact
-        return rough_sparse_data(exact) if self.is_sparse else RoughDenseData(exact, self.classes)
+        return rough_sparse_data(exact) if self.is_sparse else rough_dense_data(exact, self.classes)
 
     @property
     def columns(self) -> Array:

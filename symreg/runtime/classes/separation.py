@@ -136,7 +136,7 @@ def examine_way(objective: ClassObjective, point: Point, way: Array, names: Sequ
     if far < min((nearer := total(lengths[1])) - 1e-3 * abs(nearer), -abs(point.value)):
         return "There is no optimum: the objective is unbounded below."
     is_rising = far > nearer + 1e-9 * (1 + abs(nearer))  # and was only higher still at the start
-    return "" if is_rising else describe_way(objective, way, names)
+    return "" if is_rising else describe_way(objective, point, way, names)
 
 
 def changes(objective: ClassObjective, block: Block, way: Array) -> Array:
@@ -148,22 +148,23 @@ def changes(objective: ClassObjective, block: Block, way: Array) -> Array:
     return np.where(np.abs(change) > 10 * NO_CHANGE, change, 0)
 
 
-def describe_way(objective: ClassObjective, way: Array, names: Sequence[Any]) -> str:
+def describe_way(objective: ClassObjective, point: Point, way: Array, names: Sequence[Any]) -> str:
     def counts(block: Block) -> tuple[Any, ...]:
-        """For each two classes, the rows of the first whose score for the second falls behind."""
         change, y = changes(objective, block, way), block.rows.y
-        leads = (change[y, np.arange(len(y))] - change) / (10 * NO_CHANGE)
-        behind = np.array([np.bincount(y, each > 1, objective.classes) for each in leads]).T
+        true, z = (y, np.arange(len(y))), objective.scores(block, point.theta)
+        leads = (change[true] - change) / (10 * NO_CHANGE)
+        is_behind = (leads > 1) | (z[true] > z)
+        behind = np.array([np.bincount(y, each, objective.classes) for each in is_behind]).T
+        lost = np.count_nonzero(leads[~objective.held] < -1)  # as a bounded loss may let rows be
         # A loss that turns flat reaches its lowest value. Any other still slopes a long way out.
         far = objective.terms_at(100 * change / (np.abs(change).max(axis=0) + 1e-300), block.rows)
-        lost = np.count_nonzero(leads[~objective.held] < -1)  # as a bounded loss may let rows be
-        return behind, lost, np.count_nonzero(far.slopes * change)
+        return behind, (leads > 1).any(axis=1), lost, np.count_nonzero(far.slopes * change)
 
-    (behind, lost, sloping), layout = objective.data.total(counts), objective.data.layout
+    (behind, falls, lost, sloping), layout = objective.data.total(counts), objective.data.layout
     if not sloping:
         return ""
     verdict = "There is no optimum" if objective.is_convex else "The fit found no optimum"
-    verdict += separation_of(objective, behind, names) if behind.any() and not lost else ""
+    verdict += separation_of(objective, behind, falls, names) if falls.any() and not lost else ""
     stack = objective.stacked(way)[~objective.held]
     sizes = np.ptp(stack, axis=0) if objective.loss.is_shift_invariant else abs(stack).max(axis=0)
     if not (columns := layout.describe(sizes * layout.scale > NO_CHANGE)):
@@ -172,14 +173,20 @@ def describe_way(objective: ClassObjective, way: Array, names: Sequence[Any]) ->
     return f"{verdict}: {growth}. A convex penalty gives an optimum."
 
 
-def separation_of(objective: ClassObjective, behind: Array, names: Sequence[Any]) -> str:
+def separation_of(
+    objective: ClassObjective, behind: Array, falls: Array, names: Sequence[Any]
+) -> str:
+    """`behind` counts, for each two classes, the rows of the first in which the second ends lower.
+
+    `falls` marks the classes that fall for ever in some row.
+    """
     rows = np.bincount(objective.data.rows.y, minlength=objective.classes)
     is_apart = (behind == rows[:, None]) | np.eye(len(rows), dtype=bool) | (rows == 0)
     is_alone = (is_apart & is_apart.T).all(axis=1) & (rows > 0)
     if (is_alone == (rows > 0)).all():
         return ", because of complete separation"
     partial = ", because of partial (quasi-complete) separation"
-    if is_alone.any():
+    if (is_alone := is_alone & falls).any():
         return f"{partial} of {describe_classes(names, is_alone, rows)} from the others"
-    is_left = behind.any(axis=0) & (rows > 0)
+    is_left = falls & (rows > 0)
     return f"{partial}, which rules out {describe_classes(names, is_left, rows)} for some rows"

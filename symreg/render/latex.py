@@ -26,6 +26,7 @@ _COMMANDS = {letter: "\\" + name for name, letter in GREEK.items()} | {
     "∂": r"\partial",
     "∫": r"\int",
     "∑": r"\sum",
+    "Σ": r"\sum",
     "∇": r"\nabla",
     "∞": r"\infty",
     "≤": r"\le",

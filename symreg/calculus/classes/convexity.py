@@ -97,7 +97,7 @@ def _proof(parts: Parts, choices: list[list[Squares]]) -> tuple[Squares, ...]:
             return ()
         chosen.append(form)
     claimed = sp.Add(*(form.completed for form in chosen))
-    is_right = bool(chosen) and row.anywhere.proves_equal(claimed, quadratic_form(row))
+    is_right = bool(chosen) and row.anywhere.proves_equal(claimed, quadratic_form(row), parts.given)
     return tuple(chosen) if is_right and parts.bends_up else ()
 
 

@@ -18,6 +18,7 @@ from symreg.numerics.primitives import Part, Tail
 from symreg.numerics.probes import probes_for
 from symreg.numerics.reference import Reference
 from symreg.numerics.stabilize import Stabilizer
+from symreg.prover import algebra
 
 PROBES = 240
 _ARGUMENT = Variable("_argument")
@@ -47,6 +48,8 @@ class Scalars:
         if not (node.is_Add or node.is_Mul):
             is_final = not node.args or isinstance(node, Stable)
             return node if is_final else rebuild(node, tuple(map(self.stabilized, node.args)))
+        if node.has(K) and (product := algebra.pull_common(node)) != node:
+            return self.stabilized(product)
         groups = sp.sift(node.args, self._argument)
         parts = list(map(self.stabilized, groups.pop(None, ())))
         for argument, some in groups.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import glmnet
 from symreg import files
 
-PARTS = ("solvers", "likelihoods", "classes", "interfaces", "scaling")
+PARTS = ("solvers", "likelihoods", "classes", "ordinal", "interfaces", "scaling")
 WITH_CASES = PARTS[:-2]
 LIBRARIES = ("numpy", "scikit-learn", "glum", "skglm", "celer", "statsmodels")
 

@@ -125,7 +125,8 @@ def assert_facts(choices, facts, rng, lines=3):
             assert all(b >= a or _close(a, b) for a, b in pairwise(rises)), "not convex"
         if facts["Shift invariant"].startswith("yes"):
             assert _close(typed_loss(choices, z + v[0], 0), values[4]), "not shift invariant"
-        if facts["Kinks"] == "none" and facts["Domain"] == "every z":
+        is_tame = max(map(abs, values)) < 1e9  # bisection cannot tell a steep curve from a kink
+        if is_tame and facts["Kinks"] == "none" and facts["Domain"] == "every z":
             _assert_no_kink(lambda t, z=z, v=v: typed_loss(choices, z + t * v, 0))
 
 

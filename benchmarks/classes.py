@@ -1,16 +1,18 @@
 """Softmax against each of scikit-learn's solvers, timed as the solvers for one score are."""
 
-import sys
-import warnings
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 
 import symreg
 from benchmarks.cases import L1_RATIO
-from benchmarks.class_cases import all_cases
-from benchmarks.timing import LONGEST, best_seconds, time_to_target, timed
+from benchmarks.class_cases import REAL, all_cases
+from benchmarks.timing import LONGEST, best_seconds, run_cases, time_to_target, timed
+
+THREADS = ThreadpoolController()
 
 
 def libraries():
@@ -42,8 +44,17 @@ def peers(case):
 
         return solve
 
-    names = direct + iterative if size <= 1_000 else iterative + direct
-    return {f"scikit-learn {name}": peer(name) for name in names}
+    is_ill_conditioned = case.columns == "unscaled" or case.data in REAL
+    names = direct + iterative if is_ill_conditioned else iterative + direct
+    found = {name: peer(name) for name in names}
+    if "lbfgs" in found:  # the threads of NumPy's BLAS and of SciPy's get in each other's way
+        found["lbfgs, one thread"] = partial(on_one_thread, found["lbfgs"])
+    return found
+
+
+def on_one_thread(solve, tol):
+    with THREADS.limit(limits=1):
+        return solve(tol)
 
 
 def time_peers(case, optimum):
@@ -58,28 +69,12 @@ def measure(case, known_peers=None):
     solve = ours(case)
     optimum = case.objectives(solve(1e-12))
     times = known_peers or time_peers(case, optimum)
-    peer = min((name for name in times if times[name]), key=times.get, default=None)
     return {
-        "group": case.group,
-        "problem": case.problem,
-        "data": case.setting,
         "seconds": time_to_target(case, timed(solve), optimum, 60),
         "default_seconds": best_seconds(lambda: solve(1e-9)),
-        "peer": peer,
-        "peer_seconds": times.get(peer, LONGEST),
         "peers": times,
     }
 
 
 def run(only="", seed=0, earlier=()):
-    warnings.simplefilter("ignore")
-    known = {(row["problem"], row["data"]): row["peers"] for row in earlier}
-    rows, cases = [], all_cases(seed)
-    while cases:
-        case = cases.pop(0)  # and so its data is freed
-        if all(word in f"{case.problem}, {case.setting}" for word in only.split("+")):
-            rows.append(row := measure(case, known.get((case.problem, case.setting))))
-            own = row["seconds"] or np.nan
-            figures = f"{1e3 * own:9.2f} ms {row['peer_seconds'] / own:6.1f}x  {row['peer']}"
-            print(f"{row['problem']:28}{row['data']:26}{figures}", file=sys.stderr)
-    return rows
+    return run_cases(all_cases(seed), measure, only, earlier)

@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -79,6 +80,23 @@ def time_to_target(case, solve, optimum, deadline):
             return None
         previous = excesses.max()
     return None
+
+
+def run_cases(cases, measure, only, earlier):
+    """`earlier` rows lend their peers' times, which is for tuning and never for publishing."""
+    warnings.simplefilter("ignore")
+    rows, known = [], {(row["problem"], row["data"]): row["peers"] for row in earlier}
+    while cases:
+        case = cases.pop(0)  # and so its data is freed
+        if all(word in f"{case.problem}, {case.setting}, {case.group}" for word in only.split("+")):
+            row = {"group": case.group, "problem": case.problem, "data": case.setting}
+            row |= measure(case, known.get((case.problem, case.setting)))
+            times, own = row["peers"], row["seconds"] or np.nan
+            peer = min((name for name in times if times[name]), key=times.get, default=None)
+            rows.append(row := row | {"peer": peer, "peer_seconds": times.get(peer, LONGEST)})
+            figures = f"{1e3 * own:9.2f} ms {row['peer_seconds'] / own:6.1f}x  {peer}"
+            print(f"{case.problem:28}{case.setting:26}{figures}", file=sys.stderr)
+    return rows
 
 
 def ratio_row(what, against, ratio):

@@ -26,6 +26,12 @@ def test_a_fit_of_version_1_predicts_as_its_release_did(cli, name, released):
     assert list(map(float, output.split()[1:3])) == pytest.approx(released, rel=1e-13)
 
 
+def test_a_fit_of_version_2_predicts_as_its_release_did(cli):
+    saved = VERSION_1.with_name("version_2") / "weibull.json"
+    first = cli("predict", saved, "--data", EXAMPLES / "pumps.csv")[1].split()[1].split(",")
+    assert list(map(float, first)) == pytest.approx([4630.569060688298, 1.102112043855575], 1e-13)
+
+
 def test_parameters_named_like_functions_fit_as_they_did(cli):
     options = "--data", EXAMPLES / "exams.csv", "--response", "sleep", "--format", "json"
     result = json.loads(cli("fit", VERSION_1 / "names.toml", *options)[1])
@@ -49,7 +55,7 @@ def test_a_damaged_fit_gets_a_short_message(cli, tmp_path):
     model = "weibull", "--response", "hours", "--column", "event=failed", "--vary", "shape=site"
     assert cli("fit", *model, *data, "-o", saved)[0] == 0
     text = saved.read_text()
-    assert json.loads(text)["version"] == 2
+    assert json.loads(text)["version"] == 3
     for *parents, key in places(json.loads(text)):
         for junk in () if key == "lam" else ([[]], float("nan")):
             entry = content = json.loads(text)

@@ -95,8 +95,30 @@ def solver_cases():
     return table(heads, list(map(cells, _results("solvers")["rows"])))
 
 
-def likelihoods():
-    results = _results("likelihoods")
+def classes():
+    results = _results("classes")
+
+    def summary(name, cases):
+        ratios = list(map(_ratio, cases))
+        strict = geometric_mean(c["peer_seconds"] / c["default_seconds"] for c in cases)
+        figures = (f"{each:.1f}×" for each in (geometric_mean(ratios), min(ratios), strict))
+        return [name, str(len(cases)), *figures]
+
+    def cells(case):
+        own, peer = (f"{1e3 * case[key]:,.1f}" for key in ("seconds", "peer_seconds"))
+        speed_up = f"{'' if case['peer'] else 'over '}{_ratio(case):.1f}×"
+        return [case["problem"], case["data"], own, peer, case["peer"] or "none in time", speed_up]
+
+    cases = results["rows"]
+    groups = {name: [c for c in cases if c["group"] == name] for name in ("dense", "sparse")}
+    heads = ["Data", "Cases", "Geometric mean", "Worst", "Mean, at symreg's default tolerance"]
+    first = table(heads, [summary(*each) for each in (groups | {"all": cases}).items()])
+    heads = ["Problem", "Data", "symreg, ms", "Peer, ms", "Fastest solver", "Speed-up"]
+    return "\n\n".join([first, f"On {results['machine']}:", table(heads, list(map(cells, cases)))])
+
+
+def likelihoods(part="likelihoods"):
+    results = _results(part)
 
     def cells(case):
         own, peer = (f"{1e3 * case[key]:,.1f}" for key in ("seconds", "peer_seconds"))

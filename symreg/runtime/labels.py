@@ -32,11 +32,18 @@ def class_names(classes: Any, y: Array) -> Sequence[Any]:
 
 def describe_classes(names: Sequence[Any], chosen: Array, rows: Array | None = None) -> str:
     """The marked classes, in words. With their counts of `rows`, it points out those with one."""
-    return listing(
-        "class",
-        "classes",
-        [
-            spelled(names[k]) + " (one row)" * bool(rows is not None and rows[k] == 1)
-            for k in np.flatnonzero(chosen).tolist()
-        ],
-    )
+    is_single = chosen & (rows == 1)
+    marked = np.flatnonzero(chosen).tolist()
+    words = [spelled(names[k]) + " (one row)" * bool(is_single[k]) for k in marked]
+    return listing("class", "classes", words)
+
+
+def require_two_classes(names: Sequence[Any], is_present: Array) -> None:
+    if np.count_nonzero(is_present) < 2:
+        only = describe_classes(names, is_present)
+        raise ValueError(f"y must have two classes or more, but it has only {only}")
+
+
+def empty_notice(names: Sequence[Any], is_empty: Array) -> str:
+    empty = describe_classes(names, is_empty)
+    return empty and f"No row has {empty}, so the fit rules that out and fits the others."

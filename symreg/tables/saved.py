@@ -18,8 +18,7 @@ from symreg.tables.coding import Array, Column, terms_of
 from symreg.tables.schema import Schema
 
 FORMAT = "symreg-fit"
-# Version 2 added "columns" and "parameters", and version 3 classes. A fit with no classes is still
-# written as version 2, which older releases open.
+# Version 2 added "columns" and "parameters", and version 3 classes.
 VERSION = 3
 
 _SCORE_KEYS = "intercept", "coefficients"
@@ -39,7 +38,7 @@ class SavedFit:
         schema = self.schema
         content = {
             "format": FORMAT,
-            "version": VERSION if schema.classes else 2,
+            "version": VERSION,
             "model": self.spec.to_table(),
             "lam": self.lam,
             "response": vars(schema.response),

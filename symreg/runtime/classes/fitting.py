@@ -11,7 +11,7 @@ from symreg.runtime.classes.objective import ClassObjective, ClassSolver
 from symreg.runtime.classes.separation import hold_on, why_no_class_optimum
 from symreg.runtime.data import Rows
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
-from symreg.runtime.labels import describe_classes
+from symreg.runtime.labels import empty_notice, require_two_classes
 from symreg.runtime.likelihood import exact_likelihood
 from symreg.runtime.objective import Outcome, Point
 from symreg.runtime.path import lams_from
@@ -40,9 +40,7 @@ class ClassFit:
             )
         rows = objective.data.rows
         self.shares = np.bincount(rows.y, rows.weights, objective.classes) / len(rows.y)
-        if np.count_nonzero(self.shares) < 2:
-            only = describe_classes(names, self.shares > 0)
-            raise ValueError(f"y must have two classes or more, but it has only {only}")
+        require_two_classes(names, self.shares > 0)
         self.intercepts = np.log(np.maximum(self.shares, 0.5 * self.shares[self.shares > 0].min()))
         if objective.data.layout.has_intercept and not self.shares.all() and self._may_vanish():
             objective.hold(self.shares == 0)
@@ -156,8 +154,7 @@ class ClassFit:
             stack[~objective.held, 0] -= stack[:, 0] @ objective.shares
         if objective.held.any():
             stack[objective.held] = ABSENT * data.layout.constant(1)
-            empty = describe_classes(self.names, objective.held)
-            notices.append(f"No row has {empty}, so the fit rules that out and fits the others.")
+            notices.append(empty_notice(self.names, objective.held))
         if message := " ".join(filter(None, notices)):
             warnings.warn(message, FitWarning, stacklevel=8)
         is_local, is_likelihood = not objective.is_convex, objective.loss.is_likelihood

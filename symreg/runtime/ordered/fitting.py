@@ -8,7 +8,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
-from symreg.runtime.labels import describe_classes
+from symreg.runtime.labels import empty_notice, require_two_classes
 from symreg.runtime.likelihood import exact_likelihood
 from symreg.runtime.objective import Outcome, Point, Solver
 from symreg.runtime.ordered.newton import OrderedNewton
@@ -28,19 +28,13 @@ class Classes:
     def __init__(self, names: Sequence[Any], y: Array) -> None:
         self.names, self.is_present = names, np.bincount(y, minlength=len(names)) > 0
         self.numbers = np.cumsum(self.is_present) - 1
-        if not self.numbers[-1]:
-            only = describe_classes(names, self.is_present)
-            raise ValueError(f"y must have two classes or more, but it has only {only}")
+        require_two_classes(names, self.is_present)
 
     def all_cuts(self, cuts: Array) -> Array:
         return np.concatenate([[-np.inf], cuts, [np.inf]])[self.numbers[:-1] + 1]
 
     def own_cuts(self, cuts: Array) -> Array:
         return cuts[np.flatnonzero(self.is_present)[:-1]]
-
-    def complaint(self) -> str:
-        empty = describe_classes(self.names, ~self.is_present)
-        return empty and f"No row has {empty}, so the fit rules that out and fits the others."
 
 
 class Fitter:
@@ -126,7 +120,10 @@ class Fitter:
             theta, complaint = smallest_solution(table, theta)
         theta = table.layout.centred(theta, -1)
         cuts, theta[0] = self.classes.all_cuts(point.theta[: self.data.cuts] - theta[0]), 0
-        is_local, empty = not objective.is_convex, self.classes.complaint()
+        is_local, empty = (
+            not objective.is_convex,
+            empty_notice(self.classes.names, ~self.classes.is_present),
+        )
         for text in filter(None, (complaint, empty)):
             warnings.warn(text, FitWarning, stacklevel=8)
         message = f"{complaint or (REACHED_LOCALLY if is_local else REACHED)} {empty}".strip()

@@ -16,7 +16,7 @@ from symreg.model.conditions import NONNEGATIVE, NONPOSITIVE, Condition, Signs
 from symreg.model.indexed import DIGITS, INDICES, UNNAMED, Total, free_indices, map_totals, moved
 from symreg.model.ranges import Range
 from symreg.model.symbols import constant
-from symreg.model.trees import is_undefined
+from symreg.model.trees import is_undefined, rewrite
 from symreg.prover import algebra, branches
 from symreg.prover.fuel import OutOfReach
 from symreg.prover.normal_form import normal
@@ -89,7 +89,9 @@ class SumForm:
         def is_own(atom: algebra.Atom) -> bool:
             return any(index in free_indices(part) for part in atom)
 
-        for clause, piece in branches.pieces(branches.lift(term, self.scope)):
+        for clause, piece in branches.pieces(
+            branches.lift(rewrite(term, _with_plain_gap), self.scope)
+        ):
             if is_undefined(piece):
                 raise OutOfReach
             plain = sp.Mul(normal(piece, Facts(self.scope, {})), *map(_indicator, clause))
@@ -114,6 +116,13 @@ class SumForm:
                 {name: _range_for(signs | {0} if may_be_empty else signs)}
             )
         return self.unknowns[product]
+
+
+def _with_plain_gap(node: Expr) -> Expr:
+    """A rule for `rewrite`: what a branch compares is multiplied out, to have one spelling."""
+    if isinstance(node, fn.Branch):
+        return fn.Branch(algebra.expanded(node.args[0]), *node.args[1:])
+    return node.func(*map(algebra.expanded, node.args)) if isinstance(node, fn.Branching) else node
 
 
 def _indicator(test: Condition) -> Expr:

@@ -10,7 +10,7 @@ from symreg.runtime.objective import Point
 from symreg.runtime.ordered.design import OrderedData
 from symreg.runtime.ordered.objective import OrderedObjective
 
-STILL = 1e-8  # a change in a score, in units of a typical row's
+TIED = 1e-8  # a change in a score, in units of a typical row's
 
 
 def why_separated(objective: OrderedObjective, point: Point, ways: Iterable[Array]) -> str:
@@ -23,17 +23,17 @@ def why_separated(objective: OrderedObjective, point: Point, ways: Iterable[Arra
 def _examine(objective: OrderedObjective, point: Point, way: Array) -> str:
     data, layout = objective.data, objective.data.table.layout
     way = data.in_table(way) / layout.size_of(data.in_table(way))
-    way = np.where(np.abs(way) * layout.scale > 10 * STILL, way, 0)
+    way = np.where(np.abs(way) * layout.scale > 10 * TIED, way, 0)
     if not way.any() or (margins := _margins(objective, way)) is None:
         return ""
     far = point.theta + 1e12 * objective.score_size(point.theta) * data.from_table(0 * margins, way)
     rise = objective.penalty.terms(far).values.sum() - point.penalty.values.sum()
-    is_complete = margins.min() > STILL
+    is_complete = margins.min() > TIED
     if not rise <= is_complete * point.loss.value + objective.value_rounding(point):
         return ""
     ranks = np.argsort(np.argsort(-np.abs(way) * layout.scale))
     for part in (way * (ranks < count) for count in range(1, min(len(way), 9) * is_complete)):
-        if (fewer := _margins(objective, part)) is not None and fewer.min() > STILL:
+        if (fewer := _margins(objective, part)) is not None and fewer.min() > TIED:
             way = part
             break
     verdict = "There is no optimum" if objective.is_convex else "The fit found no optimum"
@@ -50,7 +50,7 @@ def _margins(objective: OrderedObjective, way: Array) -> Array | None:
     np.minimum.at(lowest, data.rows.y, scores)
     np.maximum.at(highest, data.rows.y, scores)
     margins = lowest[1:] - highest[:-1]
-    return margins if margins.min() >= -STILL and highest[-1] - lowest[0] > 1e3 * STILL else None
+    return margins if margins.min() >= -TIED and highest[-1] - lowest[0] > 1e3 * TIED else None
 
 
 def faded_ways(objective: OrderedObjective, point: Point, step: Array) -> Iterator[Array]:

@@ -14,7 +14,7 @@ from symreg.runtime.ordered.separation import faded_ways, why_separated
 from symreg.runtime.ordered.step import OrderedQuadratic
 from symreg.runtime.runaway import FADED
 
-SETTLED = 1e-4  # of the link's spread: a step down a tail moves some row's end much further
+SHORT_MOVE = 1e-4  # of the link's spread: a step down a tail moves some row's end much further
 FADING = 1e-6  # an optimality by which the rows that run away have little slope
 FIRST_STINT, MOST_STALLS = 12, 4
 DEAREST = 20  # price of a Hessian, above which conjugate gradients are quicker
@@ -86,7 +86,7 @@ class OrderedNewton(Newton):
 
     def _moves_little(self, step: Array) -> bool:
         """A typical row usually shows that, with no pass over X."""
-        data, most = self.objective.data, SETTLED * self.objective.link.survey.spread
+        data, most = self.objective.data, SHORT_MOVE * self.objective.link.survey.spread
         if self.objective.layout.size_of(step) < 1e-4 * most:
             return True
         cuts, scores = step[: data.cuts], data.table.scores(data.in_table(step))

@@ -162,6 +162,23 @@ def test_the_separated_class_is_named():
     np.testing.assert_allclose(result.theta[:, 2] - result.theta[:, 1], rest.theta, rtol=1e-4)
 
 
+def test_intercepts_that_drift_for_ever_are_no_optimum():
+    module = symreg.solver(loss="-sum(y*log(h))", hypothesis="sigmoid(z)/sum(sigmoid(z))")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    y = np.digitize(X @ [1, -0.5] + rng.logistic(size=300), [-1, 1])
+    with pytest.warns(module.FitWarning, match="no optimum.*intercepts"):
+        assert not module.fit(X[:, :1], y).converged
+
+
+def test_a_code_for_a_gap_does_not_stop_a_sparse_penalty():
+    for seed in range(6):
+        X, y = problem(1_500, 3, 3, seed)
+        X[0, 0] = 999_999
+        result = softmax("elasticnet").fit(X, y, lam=0.01, max_iter=100)
+        assert result.converged and imbalance(result, X, y, 0.005, 0.005) < 1e-6
+
+
 def test_a_class_of_one_row_is_fitted_or_named():
     X, y = problem(100, 2, 3)
     y[0], X[0] = 3, 0

@@ -12,6 +12,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from symreg.errors import InputError
 from symreg.runtime.checks import checked_weights
 
+_RECODED = (
+    " Some of scikit-learn's wrappers number text labels alphabetically before a fit. Give them y "
+    "as numbers in their own order, and leave out order."
+)
+
 
 def classes_of(y: Any) -> tuple[Any, Any]:
     """The sorted classes, and each row's position among them."""
@@ -48,7 +53,8 @@ def class_order(classes: Any, order: Any) -> list[int]:
     for label in (label for label, count in counts.items() if count > 1):
         raise InputError(f"order has {label!r} more than once.")
     for label in (label for label in labels if label not in counts):
-        raise InputError(f"y has the class {label!r}, which order lacks.")
+        is_recoded = isinstance(label, int) and all(isinstance(each, str) for each in counts)
+        raise InputError(f"y has the class {label!r}, which order lacks.{_RECODED * is_recoded}")
     return [labels.index(label) for label in counts if label in labels]
 
 

@@ -81,8 +81,14 @@ class Response:
         if self.order is None and coder.has_numbers(self.name):
             coder.numbers(self.name, ". If it is a class too, list them all with --order")
         keys = np.array([folded(text or "") for text in texts])
-        if (numbers := coder.only_numbers(self.name)) is not None:
+        numbers = None if self.is_categorical else coder.only_numbers(self.name)
+        if numbers is not None:
             keys = numbers[np.unique(positions, return_index=True)[1]]
+            if np.abs(keys).max() >= 2**53:
+                raise InputError(
+                    f"the classes of {self.name!r} have more digits than a number keeps. Name the "
+                    "column in --categorical."
+                )
         _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
         return Labelled(Column(self.name, tuple(texts[k] or "" for k in firsts)), codes[positions])
 

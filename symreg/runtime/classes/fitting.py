@@ -8,7 +8,7 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.classes.objective import ClassObjective, ClassSolver
-from symreg.runtime.classes.separation import hold_on, why_no_class_optimum
+from symreg.runtime.classes.separation import describe_drift, hold_on, why_no_class_optimum
 from symreg.runtime.data import Rows
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
 from symreg.runtime.labels import empty_notice, require_two_classes
@@ -99,13 +99,20 @@ class ClassFit:
             is_over = outcome.converged or outcome.iterations < stint or used + stint == self.limit
             outcome, move = outcome.after(used), outcome.point.theta - point.theta
             point, used, stint = outcome.point, outcome.iterations, min(2 * stint, 100)
-            if outcome.converged and (condition := hold_on(objective, point)) < np.inf:
+            drift = self.solver.drift if outcome.converged else None
+            if (
+                outcome.converged
+                and drift is None
+                and (condition := hold_on(objective, point)) < np.inf
+            ):
                 self.is_full_rank = condition < 1e8
                 return outcome
             if outcome.converged and tol > FADED_OPTIMALITY:
                 tol = max(outcome.optimality / 30, FADED_OPTIMALITY)
             elif trouble := why_no_class_optimum(objective, point, move, self.names):
                 return outcome._replace(converged=False, trouble=trouble)
+            elif drift is not None:
+                return outcome._replace(converged=False, trouble=describe_drift(objective, drift))
             elif is_over:
                 return outcome
 

@@ -45,12 +45,13 @@ class ClassHessian:
         """For these entries of theta, or for all; from about `count` of the rows."""
         size = self.design.exact.size
         width = size * self.classes if entries is None else len(entries)
-        if count > 2 * self.count and self.count * max(width, size) <= FORMED_ENTRIES:
+        if count >= self.count and self.count * max(width, size) <= FORMED_ENTRIES:
             weights = 1.0 if self.weights is None else self.weights
             return gram_of(self.design.columns, self.rows, weights, entries) / np.float64(
                 self.count
             )
-        (chosen, weights), total = sample(self.own.sum(axis=0), count), np.zeros((width, width))
+        sizes = self.own.sum(axis=0) * (self.design.leverages if count < self.count else 1)
+        (chosen, weights), total = sample(sizes, count), np.zeros((width, width))
         weights = (weights if self.weights is None else weights * self.weights[chosen]) / self.count
         for part in slices(len(chosen), max(FORMED_ENTRIES // max(width, size), 256)):
             rows, columns = self.rows.take(chosen[part]), self.design.rows_at(chosen[part]).T
@@ -60,9 +61,11 @@ class ClassHessian:
 
 def sample(sizes: Array, count: float) -> tuple[Array, Array]:
     """About so many rows, the larger the likelier, and weights that make up for the rest."""
-    if not (count < 2 * len(sizes) and 0 < (total := sizes.sum(dtype=float)) < np.inf):
+    if not (count < len(sizes) and 0 < (total := sizes.sum(dtype=float)) < np.inf):
         return np.arange(len(sizes)), np.ones(len(sizes))
     shares = np.minimum(sizes * np.float64(count / total), 1)
+    while shares.sum() < count / 2 and (rest := sizes[shares < 1].sum(dtype=float)) > 0:
+        shares = np.minimum(sizes * np.float64(count / rest), 1)  # a few rows dwarfed the others
     counted = np.floor(np.cumsum(shares) + 0.5)
     chosen = np.flatnonzero(counted > np.append(0, counted[:-1]))
     return chosen, 1 / shares[chosen]
@@ -100,7 +103,7 @@ def positive(matrix: Array, ridge: Any, dtype: Any, is_convex: bool = False) -> 
     """It raises the diagonal by `ridge`, and then past rounding and negative curvature."""
     if not np.isfinite(matrix.sum()):
         matrix, is_convex = np.nan_to_num(matrix, posinf=0, neginf=0), False
-    lift, diagonal = 1e-6 if dtype == np.float32 else 1e-13, matrix.diagonal().copy()
+    lift, diagonal = 1e-6 if dtype == np.float32 else 2e-15, matrix.diagonal().copy()
     while True:
         matrix.flat[:: len(matrix) + 1] = np.abs(diagonal + ridge) + lift * np.abs(diagonal)
         if is_convex or lift > 1e6 or is_positive(matrix):

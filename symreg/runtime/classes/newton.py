@@ -23,6 +23,7 @@ ROUGH_SCORES = 10_000  # from which float32 repays an extra evaluation
 
 class ClassNewton(Newton):
     has_stepped = False
+    drift: Array | None = None
 
     def __init__(self, objective: ClassObjective) -> None:
         self.design, self.damping = Design(objective.data, objective.classes), 0.0
@@ -79,9 +80,11 @@ class ClassNewton(Newton):
     def learn(self, point: Point, following: Point, length: float) -> None:
         before, after = point.optimality, following.optimality
         self.rate = after / (before or 1.0) if length > 0.9 else 1.0
-        if not length or 0.5 * before < after < 1e-4 or following.loss.slope < 1e-4:
-            self.make_exact()
         move, self.has_stepped = following.theta - point.theta, True
+        has_gained = after > 1e-4 and point.value - following.value > 1e-5 * point.loss.slope
+        if not length or following.loss.slope < 1e-4 or (after > 0.5 * before and not has_gained):
+            self.make_exact()
+        self._note_drift(point, move, is_slow=after > 0.1 * before)
         if length and self.size > 0.01:
             left = (following.gradient @ move) / (point.gradient @ move)
             best = length * self.stretch / (1 - min(max(-0.5, 1.2 * left), 0.5))
@@ -90,6 +93,15 @@ class ClassNewton(Newton):
             self.damping = min(max(5 * self.damping, 0.1 * min(before, 1)), 1e6)
         elif length > 0.9:
             self.damping = self.damping / 10 if self.damping > 1e-10 else 0.0
+
+    def _note_drift(self, point: Point, move: Array, is_slow: bool) -> None:
+        """Near an optimum the slopes fall fast, or else the steps become very short."""
+        objective = self.objective
+        share = is_slow and np.abs(move) @ objective.units / objective.score_size(point.theta)
+        if share > 0.01:
+            self.drift = move
+        elif objective.is_convex or share < 1e-5:
+            self.drift = None
 
     def make_exact(self) -> None:
         self.design.is_rough = False

@@ -201,6 +201,8 @@ class ClassObjective(Objective):
 
 
 class ClassSolver(Solver, Protocol):
+    drift: Array | None  # the last step, if it was long although the slopes fell only slowly
+
     def approach(
         self, objective: ClassObjective, theta: Array, tol: float, limit: int
     ) -> tuple[Array, int]:

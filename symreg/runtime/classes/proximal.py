@@ -102,7 +102,11 @@ class ProximalClassNewton(ClassNewton):
         if not objective.is_all_live:
             matrix *= np.outer(layout.live, layout.live)
         matrix = positive(matrix, ridge, hessian.dtype, objective.is_convex)
-        return GivenSubproblem(Entries(size, layout), matrix, matrix.diagonal(), matrix.dot)
+        model = GivenSubproblem(Entries(size, layout), matrix, matrix.diagonal(), matrix.dot)
+        # A huge cell swells the diagonal, but stiffens only the classes that compete for its row.
+        model.units = np.minimum(model.diagonal, 1e3 * point.loss.slope * layout.scale**2)
+        model.is_hard = bool((model.diagonal > 1e3 * model.units).any())
+        return model
 
     def _on_columns(self, hessian: ClassHessian) -> tuple[ClassHessian, Array]:
         """The Hessian on the columns in use, if they are few; and the entries' places in it."""

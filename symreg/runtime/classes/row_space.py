@@ -26,6 +26,8 @@ def is_worth_reducing(objective: ClassObjective) -> bool:
 class RowSpace:
     """It fits on L, where LLᵀ = AAᵀ. A solver on A itself mends what rounding leaves."""
 
+    drift: Array | None = None
+
     def __init__(
         self, objective: ClassObjective, kind: Callable[[ClassObjective], ClassSolver]
     ) -> None:

@@ -61,7 +61,9 @@ def why_no_class_optimum(
     """A reason, if theta or the latest move shows one."""
     ways = [objective.balanced(point.theta), move]
     faded = unfelt_ways(objective, point, ways) if point.optimality < 1e-6 else ()
-    reasons = (examine_way(objective, point, way, names) for way in chain(ways, faded))
+    level = np.where(np.arange(len(move)) < objective.classes, np.sign(ways[0]), 0)
+    every = chain([level] * (not objective.loss.is_shift_invariant), ways, faded)
+    reasons = (examine_way(objective, point, way, names) for way in every)
     return next(filter(None, reasons), "")
 
 
@@ -158,19 +160,33 @@ def describe_way(objective: ClassObjective, point: Point, way: Array, names: Seq
         lost = np.count_nonzero(leads[~objective.held] < -1)  # as a bounded loss may let rows be
         # A loss that turns flat reaches its lowest value. Any other still slopes a long way out.
         far = objective.terms_at(100 * change / (np.abs(change).max(axis=0) + 1e-300), block.rows)
-        return behind, (leads > 1).any(axis=1), lost, np.count_nonzero(far.slopes * change)
+        return (
+            behind,
+            (leads > 1).any(axis=1) & ~objective.held,
+            lost,
+            np.count_nonzero(far.slopes * change),
+        )
 
-    (behind, falls, lost, sloping), layout = objective.data.total(counts), objective.data.layout
+    behind, falls, lost, sloping = objective.data.total(counts)
     if not sloping:
         return ""
     verdict = "There is no optimum" if objective.is_convex else "The fit found no optimum"
     verdict += separation_of(objective, behind, falls, names) if falls.any() and not lost else ""
-    stack = objective.stacked(way)[~objective.held]
+    return f"{verdict}: {growth_along(objective, way, NO_CHANGE)}"
+
+
+def describe_drift(objective: ClassObjective, step: Array) -> str:
+    largest = np.abs(step * objective.layout.scale).max()
+    return f"The fit found no optimum: {growth_along(objective, step, 1e-3 * largest)}"
+
+
+def growth_along(objective: ClassObjective, way: Array, least: float) -> str:
+    stack, layout = objective.stacked(way)[~objective.held], objective.data.layout
     sizes = np.ptp(stack, axis=0) if objective.loss.is_shift_invariant else abs(stack).max(axis=0)
-    if not (columns := layout.describe(sizes * layout.scale > NO_CHANGE)):
-        return f"{verdict}: J keeps falling as the intercepts grow without bound."
+    if not (columns := layout.describe(sizes * layout.scale > least)):
+        return "J keeps falling as the intercepts grow without bound."
     growth = f"J keeps falling as coefficients grow without bound, in {columns}"
-    return f"{verdict}: {growth}. A convex penalty gives an optimum."
+    return f"{growth}. A convex penalty gives an optimum."
 
 
 def separation_of(

@@ -12,7 +12,9 @@ from scipy import sparse
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import symreg
+from symreg.calculus.ordered.calculus import OrderedCalculus
 from symreg.errors import InputError
+from symreg.model.model import Model
 from symreg.model.spec import from_table, resolve
 from symreg.pipeline import exposition_of
 from symreg.runtime.result import FitWarning
@@ -23,6 +25,7 @@ pytestmark = pytest.mark.xdist_group("ordered")
 LOGIT = LINKS["logit"]
 GENERATED = ("logit", "probit", "cloglog", "cauchit", "laplace")
 TARGETS = ("numpy", "textbook")
+SCALED = {"hypothesis": "e + (1 - e)*sigmoid(z/s)", "params": {"e": 0}, "columns": ["s"]}
 X, y = simulate(LOGIT, 300, 4, 4)
 rng = np.random.default_rng(5)
 
@@ -243,12 +246,38 @@ def test_empty_classes_get_no_probability():
 
 
 def test_a_column_may_scale_the_link():
-    choices = {"hypothesis": "sigmoid(z/s)", "columns": ["s"], "ranges": {"s": "(0, inf)"}}
-    model, scale = symreg.solver("ordinal", **choices), rng.uniform(0.5, 2, len(y))
+    model, scale = symreg.solver("ordinal", **SCALED), rng.uniform(0.5, 2, len(y))
     result = model.fit(X, y, s=scale)
     ends = (np.r_[-np.inf, result.cuts, np.inf] - (X @ result.coef)[:, None]) / scale[:, None]
     assert np.allclose(model.predict(result, X, s=scale), np.diff(LOGIT.distribution.cdf(ends)))
     assert np.abs(model.gradient(result, X, y, s=scale)).max() < 1e-8
+    assert model.row_loss([], [], cuts=[0], s=[]).shape == (0,)
+
+
+def test_parameters_must_leave_a_distribution_function():
+    model = symreg.solver("ordinal", **SCALED)
+    for e, s in [(0.1, 1 + 0 * y), (-0.1, 1 + 0 * y), (0, np.where(X[:, 0] > 2, -1, 1))]:
+        with pytest.raises(ValueError, match="does not rise from 0 to 1"):
+            model.fit(X, y, e=e, s=s)
+
+
+def test_a_link_is_smooth_at_its_parameters_values():
+    spec = resolve("ordinal", hypothesis=LINKS["aranda_ordaz"].formula, params={"a": 2})
+    assert OrderedCalculus.of(Model.from_spec(spec)).is_smooth
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_link_may_reach_zero_and_one(target):
+    model = symreg.solver("ordinal", hypothesis="min(1, max(0, z))", target=target)
+    z, cuts = np.array([-40, -1, -0.7, 0, 0.2, 0.5, 40]), [0, 0.5]
+    known = np.diff(np.clip(np.r_[-np.inf, cuts, np.inf] - z[:, None], 0, 1))
+    assert np.allclose(model.predict([0, 1], z[:, None], cuts=cuts), known)
+
+
+def test_a_free_fit_begins_near_its_optimum():
+    with pytest.warns(FitWarning):
+        first = fit(X, y, max_iter=1)
+    assert first.optimality < 3e-3
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dic
         "likelihood": '"exact"',
         "probability": True,
         "quadratic": False,
-        "smooth": calculus.binary.row.shape.is_smooth,
+        "smooth": calculus.is_smooth,
         "steep": False,
     }
     shared = interface.context(
@@ -58,8 +58,8 @@ def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dic
         "objective": fact_lines([*_definitions(exposition), exposition.objective_equation]),
         "loss": Signature.of(model.loss_parameters, model.hypothesis),
         "kernels": [
-            _link_terms(calculus, writer),
-            tail_terms(kernels, writer),
+            link_terms(calculus, writer),
+            *tail_terms(calculus, kernels, writer),
             _from_link(),
             from_tails(terms.tail_terms()),
         ],
@@ -68,7 +68,7 @@ def context(exposition: OrderedExposition, kernels: Kernels, target: str) -> dic
     }
 
 
-def _link_terms(calculus: OrderedCalculus, writer: Writer) -> Function:
+def link_terms(calculus: OrderedCalculus, writer: Writer) -> Function:
     row, g, z = calculus.binary.row, calculus.model.hypothesis, calculus.model.symbols.z
     slope = row.tidy(derivative(g, z))  # in z, since a form in g fails where that rounds to 1
     forms = map(with_plain_logs, (g, slope, row.tidy(derivative(slope, z))))
@@ -79,9 +79,24 @@ def _link_terms(calculus: OrderedCalculus, writer: Writer) -> Function:
     return Function("_link_terms", summary, _THREE, code, ("z: Array",))
 
 
-def tail_terms(kernels: Kernels, writer: Writer) -> Function:
+def tail_terms(calculus: OrderedCalculus, kernels: Kernels, writer: Writer) -> list[Function]:
+    """If g may reach 0 or 1, a second function serves the rows where it has."""
     summary = "−log g if y is 1, or −log(1 − g) if y is 0; and two derivatives, in stable forms."
-    return Function("_tail_terms", summary, _THREE, writer.keep(kernels.program()))
+    code = writer.keep(kernels.program())
+    if not calculus.binary.row.shape.is_restricted:
+        return [Function("_tail_terms", summary, _THREE, code)]
+    passed = "".join(f", {each.name}" for each in calculus.model.loss_parameters)
+    flat = (
+        f"_loss, _slope, _curvature = _open_tail_terms(z, y{passed})",
+        f"_value = _link_terms(z{passed})[0]",
+        "_is_flat = ~np.isfinite(_loss) & ((_value == 0) | (_value == 1))",
+        "_loss = np.where(_is_flat, np.where(_value == y, 0, np.inf), _loss)",
+        "return _loss, np.where(_is_flat, 0, _slope), np.where(_is_flat, 0, _curvature)",
+    )
+    return [
+        Function("_open_tail_terms", summary, _THREE, code),
+        Function("_tail_terms", "The same, and also where g has reached 0 or 1.", _THREE, flat),
+    ]
 
 
 def _from_link() -> Function:

@@ -6,7 +6,7 @@ from typing import Any
 from symreg.codegen.context import Writer
 from symreg.codegen.docstrings import docstring, formula_lines
 from symreg.codegen.header import header_of
-from symreg.codegen.ordered import from_tails, tail_terms
+from symreg.codegen.ordered import from_tails, link_terms, tail_terms
 from symreg.codegen.parameters import Signature
 from symreg.codegen.textbook import Textbook
 from symreg.numerics.kernels import NAMES, Kernels
@@ -33,6 +33,7 @@ class OrderedTextbook(Textbook):
         lines = row.definitions[-1], row.slope_equation, row.curvature_equation
         prose = [_NOTATION, *(f"WARNING: {each}" for each in self.kernels.complaints)]
         title = f"Textbook code for {model.title}."
+        tails = tail_terms(calculus := self.exposition.calculus, self.kernels, self.writer)
         return {
             "header": header_of(title, model, [[*row.definitions[:-1], row.probability]], prose),
             "summaries": {
@@ -41,7 +42,8 @@ class OrderedTextbook(Textbook):
             },
             "loss": Signature.of(model.loss_parameters, model.hypothesis),
             "kernels": [
-                tail_terms(self.kernels, self.writer),
+                *([link_terms(calculus, self.writer)] if len(tails) > 1 else []),
+                *tails,
                 from_tails(["loss", "in_z", "in_z_z", "in_near", "in_far"]),
             ],
             "labels": {"wrong": "", "wanted": ""},  # they are checked against the cuts

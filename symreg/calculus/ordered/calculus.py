@@ -63,11 +63,20 @@ class OrderedCalculus:
         return {(a, b): derivative(self.slopes[min(a, b)], Variable(max(a, b))) for a, b in pairs}
 
     @cached_property
+    def link_shape(self) -> Shape:
+        row, (g, _, curvature) = self.binary.row, self.link
+        return replace(row.shape, function=g, curvature=curvature, scope=row.anywhere)
+
+    @property
     def is_continuous(self) -> bool:
         """Whether g is proved to be, at the parameters' defaults."""
-        row, (g, _, curvature) = self.binary.row, self.link
-        shape = replace(row.shape, function=g, curvature=curvature, scope=row.anywhere)
-        return shape.at_defaults.is_continuous
+        return self.link_shape.at_defaults.is_continuous
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether g is proved to be, and so the loss: at the defaults, unless a column varies."""
+        has_columns = len(self.model.symbols.columns) > 1
+        return (self.link_shape if has_columns else self.link_shape.at_defaults).is_smooth
 
     @cached_property
     def density_shape(self) -> Shape:

@@ -15,6 +15,7 @@ from symreg.runtime.ordered.newton import OrderedNewton
 from symreg.runtime.ordered.objective import OrderedObjective
 from symreg.runtime.ordered.result import OrderedResult
 from symreg.runtime.ordered.separation import faded_ways, why_separated
+from symreg.runtime.ordered.start import stretched_start
 from symreg.runtime.path import lams_from
 from symreg.runtime.rank import smallest_solution
 from symreg.runtime.result import FitWarning
@@ -78,7 +79,10 @@ class Fitter:
 
     def fit(self, start: Array | None, tol: float, limit: int) -> OrderedResult:
         self._choose_solvers(1)
-        outcome = self.minimize(self.objective, self.first_point(start), tol, limit)
+        point, dtype = None, self.newton.dtype
+        if start is None and dtype and not self.objective.penalty.is_active:
+            point = stretched_start(self.objective, self.constant(), dtype)
+        outcome = self.minimize(self.objective, point or self.first_point(start), tol, limit)
         return self.report(self.objective, outcome, tol, limit)
 
     def _choose_solvers(self, fits: int) -> None:

@@ -9,6 +9,7 @@ from symreg.runtime.arrays import Array, Kernel, at_rows, is_array
 from symreg.runtime.ordered.quadrature import integrals
 
 CANCELLED = 1 / 64  # of its terms: a smaller difference is found as an integral
+NO_DISTRIBUTION = "with these parameters the hypothesis does not rise from 0 to 1"
 # Where `from_tails` has each slope and curvature, by whether the upper end is the near one.
 SLOPES = np.array([[1, 2, 3], [1, 3, 2]])
 CURVATURES = np.array([[[4, 5, 6], [5, 7, 8], [6, 8, 9]], [[4, 6, 5], [6, 9, 8], [5, 8, 7]]])
@@ -39,10 +40,12 @@ def survey(kernels: LinkKernels, parameters: tuple[float, ...]) -> Survey:
         below, above = (kernels.tail_terms(scores, 0 * scores + y, *parameters) for y in (1, 0))
         is_inside = np.abs(log_odds := above[0] - below[0]) < 700
         median = float(scores[np.argmax(log_odds >= 0)])
+    if parameters:
+        _check_parameters(kernels, parameters, scores, log_odds)
     scores, log_odds = scores[is_inside], log_odds[is_inside]
     falls = np.diff(log_odds) < -1e-4 * (1 + np.abs(log_odds[1:]))
     if not log_odds.min(initial=0) < 0 < log_odds.max(initial=0) or falls.any():
-        raise ValueError("with these parameters the hypothesis does not rise from 0 to 1")
+        raise ValueError(NO_DISTRIBUTION)
     low, high = np.interp([-np.log(3), np.log(3)], log_odds, scores)
     value, slope, _ = kernels.link_terms(scores, *parameters)
     true = np.exp(-below[0][is_inside])
@@ -51,11 +54,35 @@ def survey(kernels: LinkKernels, parameters: tuple[float, ...]) -> Survey:
     return Survey(scores, log_odds, median, high - low, not is_wrong.any())
 
 
+def _check_parameters(kernels: LinkKernels, given: Any, scores: Array, log_odds: Array) -> None:
+    """The derivation saw only the parameters' defaults. Far out, a NaN may be an overflow."""
+    values = kernels.link_terms(np.r_[-1e100, scores, 1e100], *given)[0]
+    is_missing = np.isnan(values[1:-1]) & np.isnan(log_odds) & (np.abs(scores) < 700)
+    falls = np.diff(np.r_[0, values[~np.isnan(values)], 1]) < -1e-6
+    if is_missing.any() or falls.any() or values[0] > 1e-9 or values[-1] < 1 - 1e-9:
+        raise ValueError(NO_DISTRIBUTION)
+    if not np.isfinite(log_odds[np.abs(values[1:-1] - 0.5) < 0.5 - 1e-9]).all():
+        raise ValueError("these parameters are too extreme: the logarithm of a tail overflows")
+
+
 class Link:
     def __init__(self, kernels: LinkKernels, parameters: Any) -> None:
-        """A column's median stands for it in the survey, which only guides the choice of forms."""
-        typical = (np.float64(np.median(p) if is_array(p) else p) for p in parameters)
-        self.kernels, self.survey = kernels, survey(kernels, tuple(typical))
+        """A typical row's survey guides the choice of forms. Extreme rows are checked too."""
+
+        def of_row(row: Any) -> Survey:
+            values = (np.float64(p[row] if is_array(p) else p) for p in parameters)
+            return survey(kernels, tuple(values))
+
+        columns = [p for p in parameters if is_array(p)]
+        middle = len(columns[0]) // 2 if columns else 0
+        self.kernels = kernels
+        self.survey = of_row(columns[0].argpartition(middle)[middle] if columns else 0)
+        for column in columns:
+            of_row(column.argmin()), of_row(column.argmax())
+        if columns:
+            scores = np.full(len(columns[0]), self.survey.median + self.survey.spread / 8)
+            if (kernels.link_terms(scores, *parameters)[1] < -1e-12).any():
+                raise ValueError(NO_DISTRIBUTION)
 
     def quantiles(self, log_odds: Array) -> Array:
         """Roughly. They rise, even beyond the table."""

@@ -50,8 +50,10 @@ class OrderedLoss(NamedTuple):
         shape = scores.shape or max(map(np.shape, given), key=len)
         named = zip(("z", "y", *self.names), (scores, *given), strict=True)
         z, y, *rest = (shaped(name, v, shape).ravel() if is_array(v) else v for name, v in named)
-        link, ends = Link(self.kernels, rest), cuts[y + np.array([[0], [1]])] + 0 * z
         results = np.empty(len(z)), np.empty((3, len(z))), np.empty((3, 3, len(z)))
+        if not len(z):
+            return results
+        link, ends = Link(self.kernels, rest), cuts[y + np.array([[0], [1]])] + 0 * z
         for rows in slices(len(z), CACHED_ROWS // 4):
             terms = link.exact_terms(z[rows], ends[:, rows], at_rows(rest, rows))
             for result, part in zip(results, terms, strict=True):

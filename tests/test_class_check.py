@@ -23,6 +23,10 @@ pytestmark = pytest.mark.xdist_group("class derivations")
         "∂ℓ/∂zⱼ = Σₖ (−yₖ/hₖ) · hₖ(δⱼₖ − hⱼ)",
         "dh_i/dz_j = h_i(delta_ij - h_j)",
         "∂ℓ/∂hₖ = −yₖ/hₖ",
+        "h*(y @ y) - y",
+        "hhᵀ(y/h) - y",
+        "h_j - 1 if j == t else h_j",
+        "mean((h_k - y_k)*x_j) + lam/m*theta_jk",
         "X^T(H-Y)/m + lam/m*Theta",
         "X.T @ (softmax(X @ Theta) - Y)/m + lam*theta/m",
         "∇J = (1/m) Xᵀ(H − Y) + (λ/m) DΘ",
@@ -36,7 +40,13 @@ def test_a_right_gradient_is_proved(formula):
 
 @pytest.mark.parametrize(
     "formula",
-    ["h_j*(delta_jk - h_k)", "∇²ℓ = diag(h) − hhᵀ", "diag(p) - outer(p, p)", "∂²ℓ/∂zⱼ² = h(1 − h)"],
+    [
+        "h_j*(delta_jk - h_k)",
+        "∂²ℓ/∂zₖ∂zₗ = diag(h) - h @ h.T",
+        "∇²ℓ = diag(h) − hhᵀ",
+        "diag(p) - outer(p, p)",
+        "∂²ℓ/∂zⱼ² = h(1 − h)",
+    ],
 )
 def test_a_right_hessian_is_proved(formula):
     assert symreg.derive("softmax").check_hessian(formula).status == "proved"
@@ -53,6 +63,8 @@ def test_a_right_hessian_is_proved(formula):
         ("--gradient", "X^T(H - Y)", "the factor 1/m is missing"),
         ("--gradient", "h - y + max(0, z - 200)", "z₁ = 20"),
         ("--gradient", "exp(log(h - y))", "yours is undefined"),
+        ("--gradient", "h @ (1 - y/h)", "yours is 0"),
+        ("--hessian", "diag(h) - outer(h, h/h)", "yours is"),
         ("--hessian", "h*(1 - h)", "only the diagonal"),
         ("--hessian", "h_j*(delta_jk + h_k)", "the sign of the term hₖ"),
     ],
@@ -78,6 +90,44 @@ def test_a_wrong_one_gets_a_point_and_its_slip(cli, flag, formula, said):
 def test_what_cannot_be_judged_is_refused(cli, arguments, said):
     status, _, errors = cli(*arguments)
     assert (status, said in errors) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "said"),
+    [
+        ("(diag(h) - hhᵀ)(-y/h)", "this product"),
+        ("h - I @ y", "this product"),
+        ("(I - outer(h, h/h)) @ diag(h)", "this product"),
+        ("diag(h) - h*h", "a column and a matrix"),
+        ("h - yᵀ", "a column and a row"),
+        ("diag(h)^2", "can only be scaled"),
+        ("h_jᵀ - y_j", "only to whole vectors"),
+        ("h_j - y", "mixes entries"),
+        ("X^T(H-Y)^T/m", "the data's products"),
+        ("X^T(H @ Y)/m", "the data's products"),
+        ("(H - Y)^T X/m", "X is read only"),
+        ("X^T(H-Y)/m + lam/m*ΘD", "D must stand"),
+        ("mean((h_j - y_j)*x) + lam/m*theta_k", "own class"),
+        ("mean((h - y)*x) + lam/m*theta_t", "own class"),
+        ("mean((h_j - y_j)*x_j)", "same feature"),
+        ("∂J/∂θᵣⱼ = mean((hⱼ - yⱼ)*xᵣ) + lam/m*θ₀ⱼ", "same feature"),
+        ("mean((h - y)*x) + lam/m*mean(theta)", "a sum of coefficients"),
+    ],
+)
+def test_notation_with_no_sure_meaning_gets_no_verdict(formula, said):
+    with pytest.raises(symreg.InputError, match=said):
+        symreg.derive("softmax", penalty="l2").check_gradient(formula)
+
+
+def test_a_formula_that_fails_only_for_many_classes_is_not_right():
+    softmax = symreg.derive("softmax")
+    assert softmax.check_gradient("(h - y)*min(1, 6/sum(1 if h > 0 else 0))").status == "refuted"
+    assert not softmax.check_gradient("(h - y)*min(1, 60/sum(h/h))")
+
+
+def test_a_power_needs_no_value_outside_its_parameters_range():
+    model = symreg.derive(loss="a*sum(z^2)/2", params={"a": 1}, ranges={"a": "[0, inf)"})
+    assert model.check_gradient("a*z + abs(z)^a - abs(z)^a").status == "proved"
 
 
 PARTITIONS = {

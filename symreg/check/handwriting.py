@@ -15,7 +15,7 @@ from symreg.model.letters import GREEK, SUPERSCRIPTS
 _LOWERED = {raised: plain for plain, raised in SUPERSCRIPTS.items()}
 _RAISED = f"[{''.join(_LOWERED)}]+"
 _TOKEN = re.compile(
-    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*[₁-₉]?|[α-ω][₁-₉]|Σ_[a-z]|{_RAISED}|\*\*|[<>=!]=|\S)"
+    rf"(\s*)((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[A-Za-z][A-Za-z0-9_]*[₁-₉]?|[α-ω][₁-₉]|Σ_rows|Σ_[a-z]|{_RAISED}|\*\*|[<>=!]=|\S)"
 )
 _CLEANING = (
     (r"\s\((j ≥ 1|away from kinks)[^()]*\)\s*$", ""),  # the remark after a printed line
@@ -137,7 +137,7 @@ class _Reader:
         while self.upcoming and (self.upcoming != closer or (closer == "|" and not after_operand)):
             space, word = self.tokens[-1]
             if not self.starts_operand(closer if after_operand else ""):
-                if one_term and after_operand and word not in ("*", "/", "^", "**"):
+                if one_term and after_operand and word not in ("*", "@", "/", "^", "**"):
                     break
                 # A power does not end a denominator, and a sign does not end an exponent.
                 continues = not after_operand or (word in ("^", "**") and pending == "/")
@@ -152,7 +152,11 @@ class _Reader:
                 if is_in_doubt and word[0] not in "Σ∑" and word != "sum":
                     self.refuse("this product can be read in two ways; add brackets or a *")
                 text, space, pending = text + "*", "", "*"
-            text, after_operand = text + space + self.operand(closer, depth + 1), True
+            operand = self.operand(closer, depth + 1)
+            while self.upcoming == "ᵀ" and "transposed" in self.calls:
+                self.tokens.pop()
+                operand = f"transposed({operand})"
+            text, after_operand = text + space + operand, True
         return text
 
     def operand(self, closer: str, depth: int) -> str:

@@ -173,9 +173,11 @@ class ClassProver:
                 sides = tuple(for_count(value, naming, count) for value in values)
                 yield _Case(sides, self.scope_for(naming, count), {**classes, K: sp.S(count)})
 
-    def counterexample(self, claim: Condition, given: Clause, tries: int) -> Outcome | None:
+    def counterexample(
+        self, claim: Condition, given: Clause, tries: int, count: int = COUNTS[0]
+    ) -> Outcome | None:
         """A quick look at typical points, away from where branches meet."""
-        for (value,), scope, classes in self._cases(COUNTS[:1], claim.value):
+        for (value,), scope, classes in self._cases([count], claim.value):
             gaps = (node.as_branch().args[0] for node in nodes(value) if is_branch(node))
             needs = (*given, *(Condition(gap, NONZERO) for gap in gaps))
             limits = (limit for restriction in scope.domain for limit in restriction.values)

@@ -13,7 +13,7 @@ from symreg.calculus.classes.row import ClassRow, delta_jk
 from symreg.calculus.derivatives import derivative, refuse_if_large
 from symreg.check.axes import plain
 from symreg.check.claims import RowSum, for_one_row, summed_over_rows, without_row_sums
-from symreg.check.classes.reading import LETTERS, Reading, read
+from symreg.check.classes.reading import LETTERS, Reading, read, refuse_stray_indices
 from symreg.check.handwriting import sides_of
 from symreg.errors import InputError
 from symreg.model.conditions import Restriction
@@ -49,7 +49,7 @@ IN_H = Subject("ℓ", "hⱼ", role="the slope in a prediction")
 JACOBIAN = Subject("hₖ", "zⱼ", role="the slope of the hypothesis")
 CURVATURE = Subject("ℓ", "zⱼ", "zₖ", "for the same class and for different ones")
 DIAGONAL = Subject("ℓ", "zⱼ", "zⱼ", "on the diagonal of one row's Hessian")
-COEFFICIENT = Subject("J", "θᵣⱼ", role="for a feature's coefficient")
+COEFFICIENT = Subject("J", "θᵣⱼ", role="for a coefficient other than an intercept")
 INTERCEPT = Subject("J", "θ₀ⱼ", role="for an intercept")
 
 _CLASS = f"([{''.join(LETTERS)}]?)"
@@ -127,6 +127,9 @@ def readings(calculus: ClassCalculus, n: ClassNotation, text: str, order: int) -
     subject, letters = _named(earlier[0], order, role) if earlier else (None, "")
     subject = subject or _implied(value, order, is_summed)
     _refuse_what_has_no_meaning(subject, calculus.row, value, is_summed, role)
+    refuse_stray_indices(
+        earlier[0] if earlier and subject == COEFFICIENT else "", last, reading, role
+    )
     value = _in_j_and_k(value, subject, letters, reading, role)
     restrictions = tuple(each.map(without_row_sums) for each in reading.parsed.restrictions)
     remark = "; of the chain, only the last side" * (len(earlier) > 1)
@@ -134,6 +137,10 @@ def readings(calculus: ClassCalculus, n: ClassNotation, text: str, order: int) -
     if subject == CURVATURE and len(letters) < 2 and "k" not in free_indices(value):
         diagonal = replace(claim, value=delta_jk * value, remark=f"; yours as a diagonal{remark}")
         return [diagonal] if "j" in free_indices(value) else [claim, diagonal]
+    if subject == JACOBIAN and (len(letters) < 2 or reading.is_vector):
+        # Nothing says which index is the score's, and a Jacobian is laid out in both ways.
+        other = relabeled(moved(value, {"j": "k", "k": "j"}))
+        return [claim, replace(claim, value=other, remark=f"; yours transposed{remark}")]
     if is_summed or subject.top != "J":
         return [claim]
     claims = [replace(claim, remark=f", with the mean over the rows implied{remark}")]
@@ -185,8 +192,8 @@ def _in_j_and_k(value: Expr, subject: Subject, letters: str, reading: Reading, r
     used = sorted(free_indices(value) - {TRUE})
     if TRUE in letters:
         raise InputError(f"write the {role} for any class j: yⱼ is 1 if that is the true class.")
-    if reading.is_vector and letters and "j" not in letters:
-        value = moved(value, {"j": letters[0]})
+    if reading.is_vector and letters:
+        value = moved(value, dict(zip("jk", letters, strict=False)))
         used = sorted(free_indices(value) - {TRUE})
     named = list(dict.fromkeys(letters)) if len(letters) >= len(subject.indices) else used
     if subject == JACOBIAN and len(set(letters)) == 1 and len(letters) == 2:

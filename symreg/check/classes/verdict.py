@@ -5,17 +5,20 @@ from dataclasses import replace
 
 from sympy import Expr
 
+from symreg.calculus.classes.indices import collapsed
 from symreg.calculus.shape import default_conditions
 from symreg.check.classes.claims import ClassClaim, readings
 from symreg.check.classes.slips import likely_slip
 from symreg.check.verdict import Verdict, headline
 from symreg.errors import InputError
-from symreg.model.conditions import NONZERO, Condition, Restriction
-from symreg.model.indexed import TRUE, free_indices, moved, outer_totals
+from symreg.model.conditions import NONZERO, ZERO, Condition, Restriction
+from symreg.model.indexed import DIGITS, TRUE, free_indices, moved, outer_totals, relabeled
 from symreg.model.symbols import theta, varies
 from symreg.model.trees import nodes
 from symreg.prover.cases import Clause
+from symreg.prover.classes import TRIES
 from symreg.prover.proof import PROVED, RIGHT, UNKNOWN, Outcome, Status, weakest
+from symreg.prover.region import is_branch
 from symreg.steps.classes.derivation import ClassExposition
 from symreg.steps.classes.notation import ClassNotation
 from symreg.steps.terms import Number, Prose, prose
@@ -48,16 +51,32 @@ def check(exposition: ClassExposition, text: str, order: int, wrt: str = "z") ->
 
 def _judge(claim: ClassClaim, given: Clause = ()) -> Outcome:
     """It must also have a value wherever the loss has one."""
-    outcome = claim.calculus.row.prover.equal(claim.value, claim.truth, given)
+    prover = claim.calculus.row.prover
+    outcome = prover.equal(claim.value, claim.truth, given)
+    if outcome.status is not Status.PROVED and _cases_on_sums(claim.value) - _cases_on_sums(
+        claim.shown
+    ):
+        # A sum may pass a threshold only with more classes than were tested.
+        is_equal = Condition(claim.value - claim.truth, ZERO)
+        found = prover.counterexample(is_equal, given, TRIES, count=len(DIGITS))
+        outcome = weakest([outcome, UNKNOWN if found is None else found])
     if outcome.status is Status.REFUTED:
         return outcome
     return weakest([outcome, *(_is_met(claim, each, given) for each in claim.restrictions)])
+
+
+def _cases_on_sums(value: Expr) -> set[Expr]:
+    """The sums that decide a branch, but for those that only pick out the true class."""
+    gaps = (node.as_branch().args[0] for node in nodes(value) if is_branch(node))
+    return {relabeled(each) for gap in gaps for each in outer_totals(collapsed(gap))}
 
 
 def _is_met(claim: ClassClaim, restriction: Restriction, given: Clause) -> Outcome:
     prover = claim.calculus.row.prover
     on_parameters = tuple(c for c in restriction.when if _is_on_parameters(c.value))
     if restriction in prover.domain or _is_shared(restriction.must, claim.shown):
+        return PROVED
+    if any(prover.proves(each.negation, given) for each in on_parameters):  # it never applies
         return PROVED
     if prover.proves(restriction.must, given + on_parameters):
         return PROVED

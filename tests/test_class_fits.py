@@ -174,7 +174,7 @@ def test_intercepts_that_drift_for_ever_are_no_optimum():
 def test_a_code_for_a_gap_does_not_stop_a_sparse_penalty():
     for seed in range(6):
         X, y = problem(1_500, 3, 3, seed)
-        X[0, 0] = 999_999
+        X[0, 0] = 9_999 if seed % 2 else 999_999
         result = softmax("elasticnet").fit(X, y, lam=0.01, max_iter=100)
         assert result.converged and imbalance(result, X, y, 0.005, 0.005) < 1e-6
 

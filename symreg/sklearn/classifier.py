@@ -87,6 +87,8 @@ class Classifier(ClassifierMixin, Estimator):
         X, y = self._checked(X, y)
         self.classes_, codes = classes_of(y)
         spec = self._spec("softmax" if len(self.classes_) > 2 else None)
+        if self.order is not None and spec.labels != "ordered":
+            raise InputError('order is for ordered classes, as in Classifier("ordinal").')
         weights = row_weights(self.class_weight, self.classes_, codes, sample_weight)
         inputs = Inputs(X, None, columns, features)
         for name in ("threshold_", "order_", "cuts_"):  # an earlier fit may be of another kind

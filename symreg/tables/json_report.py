@@ -64,7 +64,7 @@ def as_json(spec: Spec, data: Dataset, fitted: Fitted) -> str:
     if validation := fitted.validation:
         content["validation"] = {
             "lams": validation.lams.tolist(),
-            "losses": validation.losses.mean(axis=0).tolist(),
+            "losses": validation.mean_losses.tolist(),
         }
     return json.dumps(_finite(content), indent=2, ensure_ascii=False) + "\n"
 

@@ -27,7 +27,7 @@ def save_plot(path: str, validation: Validation, standardized: bool) -> None:
         lines, [validation.terms[j] for j in order[:LABELLED]], fontsize="small"
     ).get_texts():
         text.set_parse_math(False)  # a column's name is text, dollars and all
-    mean = validation.losses.mean(axis=0)
+    mean = validation.mean_losses
     error = validation.losses.std(axis=0, ddof=1) / len(validation.losses) ** 0.5
     right.fill_between(lams, mean - error, mean + error, alpha=0.2)
     right.plot(lams, mean)

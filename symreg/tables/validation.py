@@ -18,10 +18,15 @@ class Validation:
     terms: list[str]  # of z (for each class, if it has its own), and then of each varied parameter
     coefficients: Array  # one row for each λ, on all the data
     losses: Array  # one row for each fold: the mean loss on the rows held out
+    weights: Array  # the total of each fold's rows
+
+    @property
+    def mean_losses(self) -> Array:
+        return np.average(self.losses, axis=0, weights=self.weights)
 
     @property
     def best(self) -> int:
-        return int(np.argmin(np.nan_to_num(self.losses.mean(axis=0), nan=np.inf)))
+        return int(np.argmin(np.nan_to_num(self.mean_losses, nan=np.inf)))
 
     @property
     def is_still_falling(self) -> bool:
@@ -41,12 +46,12 @@ def validate(
         for fit in path
     ]
     losses = _held_out_losses(module, data, lams, count, settings)
-    return Validation(lams, terms + own, np.array(coefficients), losses)
+    return Validation(lams, terms + own, np.array(coefficients), *losses)
 
 
 def _held_out_losses(
     module: ModuleType, data: Dataset, lams: Array, count: int, settings: dict[str, Any]
-) -> Array:
+) -> tuple[Array, Array]:
     weights = np.ones(len(data.y)) if data.weights is None else data.weights
     tested = usable = np.flatnonzero(weights)
     if data.schema.classes:  # with its only row held out, a class is impossible at every λ
@@ -60,7 +65,7 @@ def _held_out_losses(
     dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
     # Only the ranking of the λs is used, and that needs few digits.
     settings = {**settings, "tol": max(settings["tol"], 1e-6)}
-    losses = []
+    losses, totals = [], []
     for fold in require("tqdm", "data").trange(
         count, desc="cross-validation", unit="fold", disable=None, leave=False
     ):
@@ -72,7 +77,8 @@ def _held_out_losses(
         )
         rows = data.inputs.take(held), data.y[held], weights[held]
         losses.append([_mean_loss(Predictor.of(module, fit), *rows) for fit in path])
-    return np.array(losses)
+        totals.append(weights[held].sum())
+    return np.array(losses), np.array(totals)
 
 
 def _mean_loss(predictor: Predictor, inputs: Inputs, y: Array, weights: Array) -> float:

@@ -98,12 +98,6 @@ class Design:
             self._columns = np.ascontiguousarray(self.rows_at(slice(None)).T)
         return self._columns
 
-    @cached_property
-    def leverages(self) -> Array:
-        """Roughly. A sample must not miss a row with a huge cell, or with one in a rare column."""
-        weights = self.exact.layout.scale**-2.0 / self.exact.size
-        return 1 + self.exact.by_row(lambda block: block.mapped(np.square).scores(weights))
-
     def rows_at(self, chosen: Any) -> Array:
         """Some rows of the design, as a dense matrix."""
         data = self.exact

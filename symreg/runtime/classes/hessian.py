@@ -41,16 +41,23 @@ class ClassHessian:
         """With no curvature negative, and a column for each class."""
         return self.design.data.gram_diagonal(lambda block: self.own[:, block.place]).T
 
+    def _leverages(self) -> Array:
+        """Each row's share of the diagonal, so that no sample misses a huge cell."""
+        data, sizes = self.design.data, self.own.sum(axis=0)
+        diagonal = data.gram_diagonal(lambda block: sizes[block.place])
+        shares = np.where(diagonal > 0, 1 / diagonal, 0).astype(self.dtype)[None]
+        return sizes * data.by_row(lambda block: np.abs(block.mapped(np.square).scores(shares)[0]))
+
     def matrix(self, entries: Array | None = None, count: float = np.inf) -> Array:
         """For these entries of theta, or for all; from about `count` of the rows."""
-        size = self.design.exact.size
+        size, count = self.design.exact.size, count if 2 * count < self.count else np.inf
         width = size * self.classes if entries is None else len(entries)
         if count >= self.count and self.count * max(width, size) <= FORMED_ENTRIES:
             weights = 1.0 if self.weights is None else self.weights
             return gram_of(self.design.columns, self.rows, weights, entries) / np.float64(
                 self.count
             )
-        sizes = self.own.sum(axis=0) * (self.design.leverages if count < self.count else 1)
+        sizes = self._leverages() if count < self.count else np.ones(self.count)
         (chosen, weights), total = sample(sizes, count), np.zeros((width, width))
         weights = (weights if self.weights is None else weights * self.weights[chosen]) / self.count
         for part in slices(len(chosen), max(FORMED_ENTRIES // max(width, size), 256)):

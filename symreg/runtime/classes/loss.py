@@ -11,6 +11,7 @@ from symreg.runtime.checks import (
     checked_table,
     finite_array,
     is_sparse,
+    not_finite,
     real_array,
     require_finite,
 )
@@ -27,10 +28,12 @@ def cached_rows(count: int, classes: int) -> Iterator[slice]:
 
 def checked_matrix(name: str, values: Any, rows: int, classes: int | None = None) -> Array:
     """A theta, or a result's; or an offset."""
-    array = finite_array(name, getattr(values, "theta", values))
+    array = real_array(name, getattr(values, "theta", values)).astype(float, copy=False)
     if array.ndim != 2 or len(array) != rows or array.shape[1] != (classes or array.shape[1]):
         wanted = f"{rows} rows, and a column for each of {classes or 'the'} classes"
         raise ValueError(f"{name} must have {wanted}, but its shape is {array.shape}")
+    for row, k in np.argwhere(~np.isfinite(array))[:1]:
+        raise not_finite(name, f"row {row}, class {k}", array[row, k])
     return array
 
 

@@ -186,7 +186,7 @@ def growth_along(objective: ClassObjective, way: Array, least: float) -> str:
     if not (columns := layout.describe(sizes * layout.scale > least)):
         return "J keeps falling as the intercepts grow without bound."
     growth = f"J keeps falling as coefficients grow without bound, in {columns}"
-    return f"{growth}. A convex penalty gives an optimum."
+    return f"{growth}." + " A convex penalty gives an optimum." * objective.loss.is_likelihood
 
 
 def separation_of(

@@ -85,6 +85,8 @@ def test_the_best_guess_need_not_have_the_highest_score():
         (Regressor("softmax"), "use Classifier"),
         (Regressor("ordinal"), "use Classifier"),
         (Classifier("ordinal", order=[0, 1]), "class 2, which order lacks"),
+        (Classifier("ordinal", order=NAMES), "number text labels alphabetically"),
+        (Classifier(order=[0, 1, 2]), "order is for ordered classes"),
         (Classifier("ordinal", order=[0, 1, 2, 1]), "1 more than once"),
         (Classifier(class_weight={1: -1}), "gives 1 -1"),
         (Classifier(class_weight="auto"), "'balanced' or None"),

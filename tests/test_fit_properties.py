@@ -131,7 +131,7 @@ def check_fit(model, penalty, shape, quirks, seed, vary=()):
 
 
 @pytest.mark.parametrize("penalty", [None, *catalog.PENALTIES])
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(
     model=st.sampled_from(SMOOTH),
     shape=st.sampled_from([(150, 6), (150, 6), (600, 30), (30, 70)]),

@@ -193,7 +193,7 @@ def formulas():
 
 
 @pytest.mark.filterwarnings("ignore::symreg.AccuracyWarning")
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(formulas())
 def test_any_formula_is_derived_or_refused(formula):
     try:

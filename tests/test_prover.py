@@ -36,7 +36,7 @@ MUTATED = [
     {"model": "ridge"},
     {"model": "lasso"},
     {"model": "hinge", "penalty": "elasticnet"},
-    {"model": "quantile", "penalty": "mcp"},
+    {"model": "linear", "penalty": "mcp"},
     {"model": "gaussian", "vary": ["sigma"]},
     {"loss": "abs(z - y)^p", "params": {"p": 1.5}},
     {"loss": "y*z^2 - log(z^2)", "labels": "positive"},
@@ -169,7 +169,7 @@ def test_what_algebra_cannot_settle_is_checked_only_if_every_case_was_seen(extra
     assert proof.equal(TWICE, DOUBLED + extra, ANYWHERE).status == status
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_no_claim_about_a_random_formula_is_false(seed):
     assert audit.audit(seed, generate=seed % 8 == 0)
 

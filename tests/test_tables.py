@@ -152,6 +152,17 @@ def test_cross_validation_picks_the_lowest_loss_and_draws_it(cli, tmp_path):
     assert (tmp_path / "path.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_cross_validation_counts_each_row_by_its_weight(fit):
+    x, y, w = np.arange(6.0), np.array([1, 3, 2, 6, 4, 9.0]), np.array([1, 9, 1, 2, 30, 1.0])
+    content = pd.DataFrame({"x": x, "price": y, "w": w}).to_csv(index=False)
+    curve = fit(content, "--weights", "w", "--cv", 6, model="lasso")["validation"]
+    errors = [
+        Lasso(curve["lams"][40]).fit(x[kept, None], y[kept], w[kept]).predict([[x[i]]])[0] - y[i]
+        for i, kept in enumerate(~np.eye(6, dtype=bool))
+    ]
+    assert curve["losses"][40] == pytest.approx(np.average(np.square(errors) / 2, weights=w))
+
+
 def test_a_saved_fit_stands_alone_and_matches_columns_by_name(cli, tmp_path):
     (model := tmp_path / "m.toml").write_text(
         'hypothesis = "exp(k*z)"\nloss = "(h - y)^2"\n[parameters]\nk = 2'

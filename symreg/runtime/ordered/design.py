@@ -100,16 +100,14 @@ class OrderedData:
     def _by_cut(self, block: Block, values: Array) -> Array:
         """For each cut, Aᵀ times the values of the ends that are at it."""
         places, parts = self.ends(block.rows)[0], []
-        rows = np.arange(count := places.shape[1])
+        count = places.shape[1]
+        cells, shares = (places * count + np.arange(count)).ravel(), values.ravel()
         for some in slices(self.cuts, SCATTERED_ENTRIES // count + 1):
-            # The ends at other cuts, and the absent ones, go to two spare rows.
-            spread = np.zeros((len(range(self.cuts)[some]) + 2, count))
-            for end in (0, 1):
-                place = np.minimum(
-                    np.maximum(block.rows.y + (end - some.start), 0), len(spread) - 1
-                )
-                spread.put(place * count + rows, values[end])
-            parts.append(block.correlate(spread[1:-1]))
+            size, own = len(range(self.cuts)[some]) * count, (cells, shares)
+            if size < self.cuts * count:
+                is_own = ((places >= some.start) & (places < some.stop)).ravel()
+                own = cells[is_own] - some.start * count, shares[is_own]
+            parts.append(block.correlate(np.bincount(*own, size).reshape(-1, count)))
         return np.concatenate(parts)
 
 

@@ -68,6 +68,8 @@ LOSSES = {
     "smoothed focal": loss("-sum((0.9*y + 0.1/K)*(1 - h)^2*log(h))"),
     "padded log": loss("-sum(y*log(h + 0.001))"),
     "label noise": loss("-log(sum(y*(0.9*h + 0.1/K)))"),
+    "reciprocal": loss("sum(y/h)"),
+    "power of gaps": loss("sum((1 - y)*abs(z - sum(y*z))^1.5)", "z"),
     "poisson": loss("sum(h - y*log(h))", "exp(z)"),
 }
 

@@ -8,6 +8,10 @@ from class_losses import LOSSES, faults, loss
 from scipy import special
 
 import symreg
+from symreg.calculus.scopes import scope_of
+from symreg.model.model import Model
+from symreg.model.spec import resolve
+from symreg.numerics.classes.shares import Derivatives
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.xdist_group("catalog")]
 
@@ -48,6 +52,18 @@ def test_the_solver_gets_the_same_curvature(name):
     _, _, diagonal, products = module._row_terms(z, y, *values)
     whole = np.eye(4)[..., None] * diagonal + sum(c * a[:, None] * b for c, a, b in products)
     np.testing.assert_allclose(whole.T, module.row_hessian(z.T, y), rtol=0, atol=1e-14)
+
+
+def test_a_term_may_have_no_value_where_it_does_not_count():
+    """At the true class the curvature divides by zero, and at K = 2 the whole loss does."""
+    module = symreg.solver(**loss("sum((1 - y)*abs(z - sum(y*z))^1.5)/(K - 2)", "z"))
+    assert module.row_hessian([0, 1, 4], 0)[0].tolist() == [1.125, -0.75, -0.375]
+    assert not np.isfinite(module.row_loss([0, 1], 0))
+
+
+def test_dividing_by_a_share_keeps_the_shares():
+    model = Model.from_spec(resolve(**LOSSES["reciprocal"]))
+    assert Derivatives.of(model.row_loss, model.hypothesis, scope_of(model)).is_in_shares_alone
 
 
 def test_a_prediction_has_a_log_where_it_underflows():

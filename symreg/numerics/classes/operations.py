@@ -14,7 +14,7 @@ def _operation(name: str, template: str, stem: str, is_by_class: bool = False) -
     return type(name, (Operation,), traits)
 
 
-Count = _operation("Count", "{}.shape[0]", "K")
+Count = _operation("Count", "{0}.dtype.type({0}.shape[0])", "K")  # an int fails in 1/(K - 2)
 Places = _operation("Places", "_places({})", "places")  # of one class a row, in the flat array
 Pick = _operation("Pick", "{}.take({})", "{0}_{1}")
 Set = _operation("Set", "_set({}, {}, {})", "{0}", True)

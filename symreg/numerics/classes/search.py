@@ -37,7 +37,7 @@ class Search:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.derived = Derivatives.of(model.row_loss, scope_of(model))
+        self.derived = Derivatives.of(model.row_loss, model.hypothesis, scope_of(model))
         self.reference, self.scalars = ClassReference(model), Scalars(model)
         self.names = [p.name for p in model.loss_parameters]
         shares = self.derived.shares

@@ -41,6 +41,9 @@ class Whole(Opaque):
 
 def with_entries(expression: Expr, values: Mapping[Expr, Expr | int]) -> Expr:
     """Replace parts that stand outside all sums. Here 0·log 0 is 0."""
+    if y in values and len(values) > 1:  # what y switches off may have no value at this class
+        rest = {name: value for name, value in values.items() if name != y}
+        return with_entries(with_entries(expression, {y: values[y]}), rest)
     done = {each: each for each in outer_sums(expression)}
     done |= {name: sp.S(value) for name, value in values.items()}
 
@@ -129,8 +132,10 @@ class Derivatives:
     curvature: Jacobian
 
     @classmethod
-    def of(cls, row_loss: Expr, scope: Scope) -> Derivatives:
+    def of(cls, row_loss: Expr, hypothesis: Expr, scope: Scope) -> Derivatives:
         shares = Shares.of(row_loss, scope)
+        if shares.exponent is None and row_loss.has(*outer_sums(hypothesis)):  # as 1/h does
+            shares = Shares.of(hypothesis, scope)
         loss = shares.written(row_loss)
         slope = rewrite(shares.differential.gradient(loss), _known_sum)
         second = shares.differential.jacobian(slope)

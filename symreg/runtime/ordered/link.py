@@ -56,10 +56,11 @@ def survey(kernels: LinkKernels, parameters: tuple[float, ...]) -> Survey:
 
 def _check_parameters(kernels: LinkKernels, given: Any, scores: Array, log_odds: Array) -> None:
     """The derivation saw only the parameters' defaults. Far out, a NaN may be an overflow."""
-    values = kernels.link_terms(np.r_[-1e100, scores, 1e100], *given)[0]
+    values, slopes, _ = kernels.link_terms(np.r_[-1e100, scores, 1e100], *given)
     is_missing = np.isnan(values[1:-1]) & np.isnan(log_odds) & (np.abs(scores) < 700)
     falls = np.diff(np.r_[0, values[~np.isnan(values)], 1]) < -1e-6
-    if is_missing.any() or falls.any() or values[0] > 1e-9 or values[-1] < 1 - 1e-9:
+    dips = slopes < -1e-10 * slopes.max(initial=0, where=np.isfinite(slopes))
+    if is_missing.any() or falls.any() or dips.any() or values[0] > 1e-9 or values[-1] < 1 - 1e-9:
         raise ValueError(NO_DISTRIBUTION)
     if not np.isfinite(log_odds[np.abs(values[1:-1] - 0.5) < 0.5 - 1e-9]).all():
         raise ValueError("these parameters are too extreme: the logarithm of a tail overflows")

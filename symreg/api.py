@@ -170,14 +170,19 @@ def verdict_on(spec: Spec, formula: str, order: int, wrt: str) -> Verdict:
     from symreg.check.classes import verdict as over_classes
     from symreg.pipeline import exposition_of
     from symreg.render.text import TEXT
+    from symreg.steps.classes.derivation import ClassExposition
+    from symreg.steps.ordered.derivation import OrderedExposition
 
-    if spec.labels == "ordered":
+    exposition = exposition_of(spec)
+    if isinstance(exposition, OrderedExposition):
         raise InputError(
             "a derivative cannot be checked with ordered classes, whose loss depends on the cuts "
             "as well as on z. Compare yours with the derivation."
         )
-    check: Any = over_classes.check if spec.labels == "classes" else verdict.check
-    found = check(exposition_of(spec), formula, order, wrt)
+    if isinstance(exposition, ClassExposition):
+        found = over_classes.check(exposition, formula, order, wrt)
+    else:
+        found = verdict.check(exposition, formula, order, wrt)
     return Verdict(found.right, str(found.status), "\n  ".join(map(TEXT.words, found.lines)))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from symreg.calculus.calculus import Calculus
 from symreg.calculus.classes.calculus import ClassCalculus
@@ -13,21 +13,30 @@ from symreg.steps.classes.derivation import ClassExposition
 from symreg.steps.derivation import Exposition
 from symreg.steps.ordered.derivation import OrderedExposition
 
-
-@lru_cache(maxsize=256)
-def calculus_of(spec: Spec) -> Any:
-    """A Calculus, a ClassCalculus or an OrderedCalculus, as the labels ask."""
-    kinds: dict[str, Any] = {"classes": ClassCalculus, "ordered": OrderedCalculus}
-    return kinds.get(spec.labels, Calculus).of(Model.from_spec(spec))
+if TYPE_CHECKING:
+    from symreg.numerics.classes.kernels import ClassKernels
+    from symreg.numerics.kernels import Kernels
 
 
 @lru_cache(maxsize=256)
-def exposition_of(spec: Spec) -> Any:
-    kinds: dict[str, Any] = {"classes": ClassExposition, "ordered": OrderedExposition}
-    return kinds.get(spec.labels, Exposition)(calculus_of(spec))
+def calculus_of(spec: Spec) -> Calculus | ClassCalculus | OrderedCalculus:
+    model = Model.from_spec(spec)
+    if spec.labels == "classes":
+        return ClassCalculus.of(model)
+    return OrderedCalculus.of(model) if spec.labels == "ordered" else Calculus.of(model)
 
 
-def kernels_of(spec: Spec) -> Any:
+@lru_cache(maxsize=256)
+def exposition_of(spec: Spec) -> Exposition | ClassExposition | OrderedExposition:
+    match calculus := calculus_of(spec):
+        case ClassCalculus():
+            return ClassExposition(calculus)
+        case OrderedCalculus():
+            return OrderedExposition(calculus)
+    return Exposition(calculus)
+
+
+def kernels_of(spec: Spec) -> Kernels | ClassKernels:
     """A loss's kernels serve it under every penalty."""
     if spec.labels == "ordered":  # its kernels are those of the two tails
         spec = two_classes(calculus_of(spec).model.spec)
@@ -36,15 +45,16 @@ def kernels_of(spec: Spec) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _kernels_of(spec: Spec) -> Any:
+def _kernels_of(spec: Spec) -> Kernels | ClassKernels:
     # These are imported here, since `derive` has no need of NumPy.
-    if spec.labels == "classes":
+    calculus = calculus_of(spec)
+    if not isinstance(calculus, Calculus):
         from symreg.numerics.classes.kernels import class_kernels
 
-        return class_kernels(calculus_of(spec).model)
+        return class_kernels(calculus.model)
     from symreg.numerics.kernels import stable_kernels
 
-    return stable_kernels(calculus_of(spec).row)
+    return stable_kernels(calculus.row)
 
 
 @lru_cache(maxsize=256)

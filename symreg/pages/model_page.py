@@ -13,6 +13,7 @@ from symreg.codegen.module import environment
 from symreg.errors import require
 from symreg.loading import source
 from symreg.model.spec import Spec
+from symreg.numerics.classes.kernels import ClassKernels
 from symreg.numerics.kernels import Accuracy, Kernels, outputs_of
 from symreg.numerics.program import Program
 from symreg.pages import plots
@@ -21,6 +22,7 @@ from symreg.pipeline import exposition_of, kernels_of
 from symreg.render import markdown
 from symreg.steps.derivation import Exposition
 from symreg.steps.document import Document
+from symreg.steps.ordered.derivation import OrderedExposition
 from symreg.steps.terms import Partial
 
 
@@ -72,15 +74,16 @@ def _kernel_context(spec: Spec, embed: Callable[[str], str]) -> dict[str, Any]:
     def code(program: Program) -> str:
         return embed(highlighted("\n".join(program.statements)))
 
-    if spec.labels == "classes":
+    if isinstance(kernels, ClassKernels):
         rows = [
             [name, *error_cells(a)]
             for name, a in zip(("ℓ", "∇ℓ", "∇²ℓ"), kernels.accuracy, strict=True)
         ]
         errors = markdown.table(["", "Wrong values", "Worst error"], rows)
         return {"errors": errors, "textbook": "", "stable": code(kernels.terms), "joint": ""}
-    if spec.labels == "ordered":
+    if isinstance(exposition, OrderedExposition):
         exposition = Exposition(exposition.calculus.binary)
+    assert isinstance(exposition, Exposition)  # since its kernels have one score
     headings = ["", "Textbook: wrong values", "Worst error", "Stable: wrong values", "Worst error"]
     return {
         "errors": markdown.table(headings, list(_error_rows(exposition, kernels))),
@@ -101,8 +104,7 @@ def model_markdown(
     shown = document or exposition.document
     pictures = [] if document else [*plots.loss_pictures(spec), *plots.parameter_pictures(spec)]
     pictures += plots.penalty_pictures(spec) if spec.penalty else []
-    is_ordered = spec.labels == "ordered"
-    objective = (exposition if is_ordered else exposition.lifted).objective_equation
+    lifted = exposition if isinstance(exposition, OrderedExposition) else exposition.lifted
     formulas = {"penalty": spec.penalty} if document else spec.formulas
     return (
         environment()
@@ -111,7 +113,7 @@ def model_markdown(
             title=markdown.escape(shown.title),
             description=markdown.escape(shown.description),
             usage="" if document else markdown.escape(spec.usage),
-            objective=equation_html(objective),
+            objective=equation_html(lifted.objective_equation),
             formulas=html.escape(
                 "\n".join(
                     f"{key} = {' '.join(text.split())}" for key, text in formulas.items() if text
@@ -120,7 +122,7 @@ def model_markdown(
             pictures=embed(plots.row(*pictures)),
             steps=markdown.body(shown, step_html),
             show_kernels=document is None,
-            is_ordered=is_ordered,
+            is_ordered=spec.labels == "ordered",
             complaints=kernels.complaints,
             **_kernel_context(spec, embed),
             download=html.escape(download),

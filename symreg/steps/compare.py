@@ -29,6 +29,7 @@ from symreg.steps.matching import (
     match_scores,
     shared_scope,
 )
+from symreg.steps.ordered.derivation import OrderedExposition
 from symreg.steps.terms import Name, Partial, Prose, equation, prose
 
 Side = Exposition | ClassExposition
@@ -40,7 +41,8 @@ class Comparison:
     coincide: bool  # false if it is not known
 
 
-def compare(first: Side, second: Side) -> Comparison:
+def compare(first: Side | OrderedExposition, second: Side | OrderedExposition) -> Comparison:
+    first, second = _with_one_slope(first), _with_one_slope(second)
     one, other = first.calculus, second.calculus
     _refuse_what_cannot_be_compared(one.model, other.model)
     contrast: Callable[[], Step]
@@ -118,12 +120,16 @@ def _agreement(
     yield n.claim("So do the updates", prose(reason), *updates, **given)
 
 
-def _refuse_what_cannot_be_compared(one: Model, other: Model) -> None:
-    for model in (model for model in (one, other) if model.spec.labels == "ordered"):
+def _with_one_slope(side: Side | OrderedExposition) -> Side:
+    if isinstance(side, OrderedExposition):
         raise InputError(
-            f"{model.title} has ordered classes, whose loss depends on the cuts as well as on z, "
-            "so it cannot be compared. Its derivation gives each slope."
+            f"{side.calculus.model.title} has ordered classes, whose loss depends on the cuts as "
+            "well as on z, so it cannot be compared. Its derivation gives each slope."
         )
+    return side
+
+
+def _refuse_what_cannot_be_compared(one: Model, other: Model) -> None:
     for p, q in product(one.loss_parameters, other.loss_parameters):
         if p.name == q.name and p.is_by_row != q.is_by_row:
             raise InputError(

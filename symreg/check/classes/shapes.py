@@ -130,9 +130,9 @@ class _Writer:
                 return _Part(_times(left, _call("transposed", right)), Shape.MATRIX)
             case "dot", [left, right]:
                 return self.product(left, right, ast.MatMult())
-            case "transposed", [(vector, Shape.COLUMN | Shape.ROW as shape)]:
+            case "transposed", [(vector, Shape.COLUMN | Shape.ROW as kind)]:
                 self.refuse_data(*parts)
-                return _Part(vector, Shape.ROW if shape is Shape.COLUMN else Shape.COLUMN)
+                return _Part(vector, Shape.ROW if kind is Shape.COLUMN else Shape.COLUMN)
             case "diag", [(vector, Shape.COLUMN | Shape.ROW)]:
                 self.refuse_data(*parts)
                 return _Part(_call(name, vector), Shape.MATRIX)

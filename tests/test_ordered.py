@@ -229,6 +229,13 @@ def test_separation_is_named(name):
     assert LINKS[name].solver().fit(np.c_[X, some & (y == 2)], y).converged
 
 
+def test_a_huge_cell_hides_no_separation():
+    table = np.c_[y + 0.0, X[:, 0]]
+    table[np.argmin(y)] = 3, 1e9
+    with pytest.warns(FitWarning, match="of complete separation"):
+        assert not fit(table, y).converged
+
+
 def test_dependent_columns_share_their_coefficient():
     with pytest.warns(FitWarning, match="involves columns 0, 4 and 5"):
         result = fit(np.c_[X, X[:, 0], np.ones(len(y))], y)

@@ -143,7 +143,7 @@ class TiedView(View):
         """Only where they are added and multiplied."""
         if is_polynomial_step(node):
             return node.func(*map(self._split, node.args))
-        base, power = node.args[0].as_base_exp() if isinstance(node, Others) else (None, None)
+        base, power = (node.args[0] if isinstance(node, Others) else sp.S.One).as_base_exp()
         if base == self.e and power.is_Integer and power > 0:
             return op.Split(Others(self.tied), Others(self._small(power)))
         return self.splits.get(node, node)

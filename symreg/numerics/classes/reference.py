@@ -29,7 +29,11 @@ SCORES = tuple(Variable(name) for name in ("z[y]", "z[j]", "z[k]", "z[others]"))
 _COPIES = (sp.S.One, sp.S.One, constant("_second"), constant("_copies"))
 
 # The classes that each measured entry is in. The true one is 0.
-ENTRIES = {"loss": [()], "gradient": [(0,), (1,)], "hessian": [(0, 0), (0, 1), (1, 1), (1, 2)]}
+ENTRIES: dict[str, list[tuple[int, ...]]] = {
+    "loss": [()],
+    "gradient": [(0,), (1,)],
+    "hessian": [(0, 0), (0, 1), (1, 1), (1, 2)],
+}
 
 _LEADS = (0.0, 1e-7, 0.3, 1.7, 3.9, 5.2, 8.5, 19.0, 40.0, 88.0, 370.0, 730.0)
 _SIZES = (3, 4, 3, 12, 2)
@@ -77,7 +81,7 @@ class ClassReference:
         real = [symbol_of(p) for p in model.loss_parameters if p.is_by_row and not p.whole]
         rounded = {name: columns[name] != 0 for name in (*SCORES, *real)}
         self.truth = Truth(self.probes, {}, rounded, DIGITS, may_cancel_to_zero=True)
-        self.targets = {(): rewrite(model.row_loss, _written_out)}
+        self.targets: dict[tuple[int, ...], Expr] = {(): rewrite(model.row_loss, _written_out)}
         for entry in (*ENTRIES["gradient"], *ENTRIES["hessian"]):
             self.targets[entry] = derivative(self.targets[entry[:-1]], SCORES[entry[-1]])
         self.everywhere = np.arange(len(self.probes.points))

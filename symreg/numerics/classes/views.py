@@ -103,6 +103,7 @@ class View:
     def exponents(self) -> Expr:
         """The K x m array of a, which may hold y and sums of its own."""
         a = self.shares.exponent
+        assert a is not None
         plain = (TrueView if a.has(y) else View)(Shares(None), self.scalars)
         self.named = plain.named | self.named
         return z if a == z else self.name("exponents", plain.vector(a))

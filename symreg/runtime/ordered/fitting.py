@@ -80,7 +80,9 @@ class Fitter:
     def fit(self, start: Array | None, tol: float, limit: int) -> OrderedResult:
         self._choose_solvers(1)
         point, dtype = None, self.newton.dtype
-        if start is None and dtype and not self.objective.penalty.is_active:
+        # With several local optima, the constant fit more often leads to the best.
+        is_plain = self.objective.is_convex and not self.objective.penalty.is_active
+        if start is None and dtype and is_plain:
             point = stretched_start(self.objective, self.constant(), dtype)
         outcome = self.minimize(self.objective, point or self.first_point(start), tol, limit)
         return self.report(self.objective, outcome, tol, limit)

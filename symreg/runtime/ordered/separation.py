@@ -22,9 +22,12 @@ def why_separated(objective: OrderedObjective, point: Point, ways: Iterable[Arra
 
 def _examine(objective: OrderedObjective, point: Point, way: Array) -> str:
     data, layout = objective.data, objective.data.table.layout
-    way = data.in_table(way) / layout.size_of(data.in_table(way))
-    way = np.where(np.abs(way) * layout.scale > 10 * TIED, way, 0)
-    if not way.any() or (margins := _margins(objective, way)) is None:
+    whole = data.in_table(way) / layout.size_of(data.in_table(way))
+    way = np.where(np.abs(whole) * layout.scale > 10 * TIED, whole, 0)
+    margins = _margins(objective, way)
+    if margins is None and (way != whole).any():  # beside a huge cell, a tiny entry counts
+        margins = _margins(objective, way := whole)
+    if margins is None:
         return ""
     far = point.theta + 1e12 * objective.score_size(point.theta) * data.from_table(0 * margins, way)
     rise = objective.penalty.terms(far).values.sum() - point.penalty.values.sum()

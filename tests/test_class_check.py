@@ -26,6 +26,8 @@ pytestmark = pytest.mark.xdist_group("class derivations")
         "h*(y @ y) - y",
         "hhᵀ(y/h) - y",
         "h_j - 1 if j == t else h_j",
+        "softmax(z)_j - 1 + 1{y≠j}",
+        "h*sum(1)/K - y",
         "mean((h_k - y_k)*x_j) + lam/m*theta_jk",
         "X^T(H-Y)/m + lam/m*Theta",
         "X.T @ (softmax(X @ Theta) - Y)/m + lam*theta/m",
@@ -103,6 +105,7 @@ def test_what_cannot_be_judged_is_refused(cli, arguments, said):
         ("diag(h)^2", "can only be scaled"),
         ("h_jᵀ - y_j", "only to whole vectors"),
         ("h_j - y", "mixes entries"),
+        ("Σ_{k≠j} y_k h_j", "To leave out"),
         ("X^T(H-Y)^T/m", "the data's products"),
         ("X^T(H @ Y)/m", "the data's products"),
         ("(H - Y)^T X/m", "X is read only"),
@@ -128,6 +131,13 @@ def test_a_formula_that_fails_only_for_many_classes_is_not_right():
 def test_a_power_needs_no_value_outside_its_parameters_range():
     model = symreg.derive(loss="a*sum(z^2)/2", params={"a": 1}, ranges={"a": "[0, inf)"})
     assert model.check_gradient("a*z + abs(z)^a - abs(z)^a").status == "proved"
+
+
+def test_compare_says_if_slopes_agree_at_the_values_that_were_set(cli, tmp_path):
+    (path := tmp_path / "scaled.toml").write_text('loss = "(1 + a)*(z - y)^2/2"\n[parameters]\na = {default = 1}')
+    for value in (0, 1):
+        status, output, _ = cli("compare", "linear", path, f"--param=a={value}")
+        assert (status, "same slope at a = 0" in output) == (1, value == 0)
 
 
 PARTITIONS = {

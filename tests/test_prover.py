@@ -21,7 +21,7 @@ from symreg.model.spec import resolve
 from symreg.model.symbols import Column, Variable
 from symreg.model.trees import standard
 from symreg.pipeline import exposition_of
-from symreg.prover import proof
+from symreg.prover import algebra, proof
 from symreg.prover.intervals import value_at
 from symreg.prover.scope import Scope
 from symreg.render import text
@@ -232,3 +232,12 @@ def test_the_output_is_the_same_with_warm_caches_and_under_a_debugger():
     command, seeded = [sys.executable, "-c", FROM_COLD], {**os.environ, "PYTHONHASHSEED": "1"}
     cold = subprocess.run(command, capture_output=True, check=True, env=seeded).stdout
     assert json.loads(cold) == warm[::-1]
+
+
+def test_a_polynomial_in_many_unknowns_is_factored_without_a_search(monkeypatch):
+    a, b, c, d, e = map(Variable, "abcde")
+    product = (a * b**2 + c * d - e**2) * (b * c + d * e + d**2)
+    monkeypatch.setattr(sp, "factor", lambda few: few if len(few.free_symbols) < 5 else None)
+    found = algebra.factored(sp.expand(product))
+    assert found.is_Mul
+    assert sp.expand(found - product) == 0

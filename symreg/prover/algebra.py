@@ -19,6 +19,7 @@ MAX_TERMS = 400
 MAX_SIZE = 6_000
 MAX_DENSE_SIZE = 3_000
 MAX_COEFFICIENT = 10**12
+MANY_UNKNOWNS = 5
 
 # (base, unit) stands for base**unit: x is (x, 1), x**p is (x, p), and exp(a*z) is (e, a*z).
 Atom = tuple[Expr, Expr]
@@ -210,7 +211,24 @@ def _factor_sum(total: Expr) -> Expr:
         )
     )
     meanings = {unknowns[a]: join(1, [(a, Fraction(1, roots[a]))]) for a in atoms}
-    return own_absolutes(sp.factor(masked).xreplace(meanings))
+    return own_absolutes(_factor_polynomial(masked).xreplace(meanings))
+
+
+def _factor_polynomial(masked: Expr) -> Expr:
+    """In many unknowns SymPy's random search can take minutes, so it is spared where it may be.
+
+    a·u + b is irreducible, once the common factor of a and b is taken out.
+    """
+    whole = sp.Poly(masked)
+    linear = [unknown for unknown in whole.gens if whole.degree(unknown) == 1]
+    if len(whole.gens) < MANY_UNKNOWNS or not linear:
+        return sp.factor(masked)
+    whole = whole.to_field()
+    common = whole.gcd(whole.diff(linear[0]))
+    if common.is_ground:
+        return masked
+    _, rest = whole.exquo(common).monic().clear_denoms()
+    return _factor_polynomial(whole.exquo(rest).as_expr()) * rest.as_expr()
 
 
 def _fraction(number: Expr) -> Fraction:

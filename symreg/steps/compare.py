@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from symreg.calculus.calculus import Calculus
+from symreg.calculus.shape import default_conditions
 from symreg.errors import InputError
 from symreg.model.model import Model
 from symreg.prover import proof
@@ -92,6 +93,8 @@ def compare(first: Side | OrderedExposition, second: Side | OrderedExposition) -
             f"The gradients in θ coincide in terms of {loss.terms}, but the fits differ: the "
             f"models do not fit {', '.join(apart)} in the same way."
         )
+    if loss.outcome.status is Status.REFUTED:
+        verdict += _note_on_defaults(loss, one.model, other.model)
     title = f"{one.model.title} and {other.model.title}"
     why = explanation(first, second)
     sections = [Section(heading, tuple(steps))]
@@ -100,6 +103,16 @@ def compare(first: Side | OrderedExposition, second: Side | OrderedExposition) -
         sections.append(Section("Why", why.steps))
     document = Document(title, verdict, tuple(sections), _table(first, second, why))
     return Comparison(document, status in RIGHT and not apart)
+
+
+def _note_on_defaults(loss: Match, one: Model, other: Model) -> str:
+    """Slopes are compared for every value of a parameter, and may agree at the one that was set."""
+    fixed = tuple(p for model in (one, other) for p in model.loss_parameters if p.mode == "fixed")
+    values = sorted({f"{p.name} = {p.default:.15g}" for p in fixed})
+    is_settled = len(values) == len({p.name for p in fixed})
+    if not fixed or not is_settled or not loss.is_proved_given(default_conditions(fixed)):
+        return ""
+    return f" But the losses have the same slope at {', '.join(values)}."
 
 
 def _agreement(

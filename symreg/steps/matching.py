@@ -15,6 +15,8 @@ from symreg.model.ranges import Range
 from symreg.model.symbols import by_role, varies
 from symreg.model.trees import size, substitute
 from symreg.prover import proof
+from symreg.prover.cases import Clause
+from symreg.prover.classes import ClassProver
 from symreg.prover.intervals import number_at
 from symreg.prover.proof import RIGHT, UNKNOWN, Outcome, Status
 from symreg.prover.scope import Scope
@@ -31,10 +33,16 @@ class Match:
     scope: Scope
     outcome: Outcome
     terms: str = "z"  # in which they are the same, if they are
+    prover: ClassProver | None = None  # if they are in index notation
 
     @classmethod
     def of(cls, first: Expr, second: Expr, scope: Scope) -> Match:
         return cls((first, second), scope, proof.equal(first, second, scope))
+
+    def is_proved_given(self, given: Clause) -> bool:
+        if self.prover:
+            return self.prover.proves_equal(*self.slopes, given)
+        return proof.equal(*self.slopes, self.scope, given).status is proof.Status.PROVED
 
 
 def match_scores(one: Calculus, other: Calculus, shared: Scope) -> dict[str, Match]:

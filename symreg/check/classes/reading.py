@@ -48,6 +48,7 @@ _CLEANING = (
     (rf"(?<=[hyzp])\[({_INDEX})\]", r"_\1 "),
     (rf"(?:δ|\bdelta)\(({_INDEX}), ?({_INDEX})\)", r" delta_\1\2 "),
     (rf"(?:\b[1I]|𝟙)?[\[{{(] ?({_INDEX}) ?==? ?({_INDEX}) ?[\]}})]", r" delta_\1\2 "),
+    (rf"(?:\b[1I]|𝟙)[\[{{(] ?({_INDEX}) ?(?:≠|!=) ?({_INDEX}) ?[\]}})]", r" (1 - delta_\1\2) "),
     (rf"\bif ([ijkl]) ?==? ?({_INDEX})\b", r"if delta_\1\2 == 1"),
     (rf"\bif ([ijkl]) ?(?:≠|!=) ?({_INDEX})\b", r"if delta_\1\2 == 0"),
     (rf"\bsoftmax\(z\)_({_INDEX})\b", r"softmax(z_\1)"),
@@ -94,6 +95,11 @@ def read(text: str, row: ClassRow, role: str) -> Reading:
     text, parameters = spelled(text), symbols_of(row.model.spec)
     if (word := re.search(r"\b[GW](?=_|\b)|∂", text)) and word[0] not in parameters:
         raise InputError(f"the {role} must be written out: it cannot refer to {word[0]}.")
+    if re.search(r"(Σ|\bsum)_[{(]", text):
+        raise InputError(
+            f"in the {role}, a sum runs over all the classes, as in sum_k(h_k). To leave out "
+            "k = j, write sum_k((1 - delta_jk)*h_k)."
+        )
     if re.search(r"\bX\b", text) and "X" not in parameters:
         raise InputError(f"in the {role}, X is read only in Xᵀ(…) and XΘ. {DATA_SPELLING}")
     bare = {name.name: name for name in sorted(ENTRIES, key=str)}

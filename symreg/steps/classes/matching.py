@@ -75,7 +75,7 @@ def match_losses(one: Side, other: Side, shared: Scope) -> tuple[Match, str, Cal
 
 
 def _match(prover: ClassProver, first: Expr, second: Expr, terms: str) -> Match:
-    return Match((first, second), prover.scope, prover.equal(first, second), terms)
+    return Match((first, second), prover.scope, prover.equal(first, second), terms, prover)
 
 
 def _match_apart(

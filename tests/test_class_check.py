@@ -134,7 +134,9 @@ def test_a_power_needs_no_value_outside_its_parameters_range():
 
 
 def test_compare_says_if_slopes_agree_at_the_values_that_were_set(cli, tmp_path):
-    (path := tmp_path / "scaled.toml").write_text('loss = "(1 + a)*(z - y)^2/2"\n[parameters]\na = {default = 1}')
+    (path := tmp_path / "scaled.toml").write_text(
+        'loss = "(1 + a)*(z - y)^2/2"\n[parameters]\na = {default = 1}'
+    )
     for value in (0, 1):
         status, output, _ = cli("compare", "linear", path, f"--param=a={value}")
         assert (status, "same slope at a = 0" in output) == (1, value == 0)

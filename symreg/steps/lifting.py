@@ -1,4 +1,4 @@
-"""The steps from one row's slope to the update, which are the same for one score and for classes."""
+"""The steps from one row's slope to the update: the same for one score and for classes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -93,8 +93,8 @@ def _chord_step(chord: Chord, n: ClassNotation) -> Step:
     number = Number.rounded(number_at(chord.bulge, chord.point))
     sides = Name("ℓ(z − v) − 2ℓ(z) + ℓ(z + v)", chord.bulge), number, n.plain(0)
     reason = (
-        f"With $K = {chord.count}$ and the first class true, it lies above a chord, so $J$ may have "
-        "minima that are only local."
+        f"With $K = {chord.count}$ and the first class true, it lies above a chord, so $J$ may "
+        "have minima that are only local."
     )
     line = Equation(sides, ("≈", "<"), n.point(chord.point), frame=Frame(n.scope))
     return n.claim("The loss is not convex", prose(reason), line)

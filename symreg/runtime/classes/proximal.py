@@ -81,7 +81,8 @@ class ProximalClassNewton(ClassNewton):
         is_used = point.theta != 0
         is_used[objective.penalty.intercepts] = True
         others = np.flatnonzero(~is_used & objective.layout.live)
-        count = min(np.count_nonzero(violations[others] > 0) + spare, max(2 * is_used.sum(), 300))
+        pulling, room = int((violations[others] > 0).sum()), max(2 * int(is_used.sum()), 300)
+        count = min(pulling + spare, room)
         if count < len(others):
             others = others[np.argpartition(-violations[others], count)[:count]]
         is_used[others] = True

@@ -61,8 +61,11 @@ def why_no_class_optimum(
     """A reason, if theta or the latest move shows one."""
     ways = [objective.balanced(point.theta), move]
     faded = unfelt_ways(objective, point, ways) if point.optimality < 1e-6 else ()
+    # Rounding is cut from these. Theta stays whole, as its least part may act on a huge cell.
+    sizes = ((way, np.abs(way) * objective.layout.scale) for way in chain(ways[1:], faded))
+    cleaned = (way * (size > NO_CHANGE * size.max()) for way, size in sizes)
     level = np.where(np.arange(len(move)) < objective.classes, np.sign(ways[0]), 0)
-    every = chain([level] * (not objective.loss.is_shift_invariant), ways, faded)
+    every = chain([level] * (not objective.loss.is_shift_invariant), ways[:1], cleaned)
     reasons = (examine_way(objective, point, way, names) for way in every)
     return next(filter(None, reasons), "")
 
@@ -122,7 +125,7 @@ def examine_way(objective: ClassObjective, point: Point, way: Array, names: Sequ
     size = objective.data.layout.size_of(objective.stacked(way)).max()
     if not 0 < size < np.inf:
         return ""
-    way = np.where(np.abs(way) * objective.layout.scale > NO_CHANGE * size, way / size, 0)
+    way = way / size
     lengths = FAR_CHANGE * objective.score_size(point.theta) * np.array([1, 1e-3])
 
     def total(length: float) -> float:

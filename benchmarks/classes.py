@@ -26,7 +26,7 @@ def ours(case):
     return lambda tol: module.fit(X, y, tol=tol, **options).theta.ravel()
 
 
-def peers(case):
+def peers(case, deadline=LONGEST):
     """The likely fastest come first, so that the rest can be given up on sooner."""
     (X, y), ratio = case.arrays, L1_RATIO[case.penalty]
     size = X.shape[1] * case.classes
@@ -36,8 +36,8 @@ def peers(case):
 
     def peer(solver):
         def solve(tol):
-            # Nothing can interrupt sag, so it has a limit of its own.
-            limit = max(100, int(1e9 // (X.size * case.classes))) if "sag" in solver else 10_000
+            # Nothing can interrupt sag. It could not take more passes than these by the deadline.
+            limit = 1 + int(1e9 * deadline / (X.size * case.classes)) if "sag" in solver else 10_000
             options = {"alpha": case.strength * len(y), "l1_ratio": ratio, "random_state": 0}
             model = LogisticRegression(solver=solver, tol=tol, max_iter=limit, **options).fit(X, y)
             return np.vstack([model.intercept_, model.coef_.T]).ravel()
@@ -59,9 +59,10 @@ def on_one_thread(solve, tol):
 
 def time_peers(case, optimum):
     times = {}
-    for name, peer in peers(case).items():
+    for name in peers(case):
         best = min(filter(None, times.values()), default=LONGEST)
-        times[name] = time_to_target(case, timed(peer), optimum, min(LONGEST, 1.5 * best + 0.05))
+        deadline = min(LONGEST, 1.2 * best + 0.05)
+        times[name] = time_to_target(case, timed(peers(case, deadline)[name]), optimum, deadline)
     return times
 
 

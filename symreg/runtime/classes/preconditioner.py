@@ -59,25 +59,42 @@ def weighted_gram(design: Design, curvatures: Array, count: int) -> Array:
     return (A.T @ A).astype(float)
 
 
-def shared_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
-    """As if every class had the same Gram matrix about its centre, but for a factor."""
-    centres, layout = Centres(hessian), hessian.design.exact.layout
-    sizes, ridge, mean = hessian.own.mean(axis=0), ridge.mean(axis=1), centres.curvatures.mean()
-    gram = weighted_gram(hessian.design, sizes, GRAM_ROWS * len(ridge))
-    if layout.has_intercept:  # a sample has a centre of its own
-        gram -= np.outer(gram[0], gram[0] / (gram[0, 0] or 1))
-    missed = np.maximum(0.1 * mean * layout.scale**2 - gram.diagonal(), 0)  # as a rare column is
-    missed[0] = mean
-    factor = inverse_root(gram, ridge + missed, hessian.dtype)
-    floor = np.sort(ridge / layout.scale**2)[len(ridge) // 2]
-    shares = ((mean + floor) / (centres.curvatures + floor)).astype(hessian.dtype)
+class SharedInverse:
+    """As if every class had the same Gram matrix about its centre, but for a factor.
 
-    def solve(matrix: Array) -> Array:
-        result = factor.T @ (factor @ matrix) * shares
-        result[0] = matrix[0] / centres.curvatures
-        return result
+    The centres move with each step. The matrix changes little but in size, so it is kept longer.
+    """
 
-    return centres.around(solve)
+    factor: Array
+
+    def __init__(self, cost: float) -> None:
+        self.lifetime, self.uses, self.mean = 2 * cost + 12, np.inf, 0.0
+
+    def __call__(self, hessian: ClassHessian, ridge: Array) -> Operator:
+        centres, scale = Centres(hessian), hessian.design.exact.layout.scale
+        mean, ridge = centres.curvatures.mean(), ridge.mean(axis=1)
+        if self.uses > self.lifetime or mean < self.mean / 4 or self.factor.dtype != hessian.dtype:
+            self._factor(hessian, ridge, mean)
+        floor = np.sort(ridge / scale**2)[len(ridge) // 2]
+        shares = ((self.mean + floor) / (centres.curvatures + floor)).astype(hessian.dtype)
+
+        def solve(matrix: Array) -> Array:
+            self.uses += 1
+            result = self.factor.T @ (self.factor @ matrix) * shares
+            result[0] = matrix[0] / centres.curvatures
+            return result
+
+        return centres.around(solve)
+
+    def _factor(self, hessian: ClassHessian, ridge: Array, mean: float) -> None:
+        layout = hessian.design.exact.layout
+        gram = weighted_gram(hessian.design, hessian.own.mean(axis=0), GRAM_ROWS * len(ridge))
+        if layout.has_intercept:  # a sample has a centre of its own
+            gram -= np.outer(gram[0], gram[0] / (gram[0, 0] or 1))
+        missed = np.maximum(0.1 * mean * layout.scale**2 - gram.diagonal(), 0)  # a rare column
+        missed[0] = mean
+        self.factor = inverse_root(gram, ridge + missed, hessian.dtype)
+        self.uses, self.mean = 0, mean
 
 
 def block_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
@@ -104,6 +121,7 @@ def matrix_inverse(hessian: ClassHessian, ridge: Array) -> Operator:
 class Choice(NamedTuple):
     build: Callable[[ClassHessian, Array], Operator]
     cost: float  # in products with the Hessian
+    renewal: float | None = None  # if that costs less than the first build
 
 
 def choices_for(design: Design) -> list[Choice]:
@@ -115,7 +133,7 @@ def choices_for(design: Design) -> list[Choice]:
 
     choices = [Choice(diagonal_inverse, 3.0)]
     if size <= MOST_FACTORED:
-        shared = Choice(shared_inverse, 2 + cost(size, GRAM_ROWS))
+        shared = Choice(SharedInverse(gram := cost(size, GRAM_ROWS)), 2 + gram, 3.0)
         choices = [shared] if shared.cost < 15 and not design.is_sparse else [*choices, shared]
     if classes * size**2 <= MOST_IN_BLOCKS:
         choices.append(Choice(block_inverse, 3 + classes * cost(size, BLOCK_ROWS)))
@@ -134,7 +152,9 @@ class Preconditioner:
     def for_step(self, hessian: ClassHessian, ridge: Array) -> Operator:
         if self.choices[1:] and 2 * self.latest > self.choices[1].cost + 8:
             self.choices, self.solve = self.choices[1:], None
-        if self.solve is None or self.spent + 1 >= self.choices[0].cost:
+        if self.solve is None or self.spent + 1 >= (
+            self.choices[0].renewal or self.choices[0].cost
+        ):
             self.solve = self.choices[0].build(hessian, ridge.reshape(-1, hessian.classes))
             self.spent = 0
         return self.solve

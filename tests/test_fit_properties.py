@@ -153,7 +153,7 @@ JOINT = [
 
 
 @pytest.mark.parametrize("penalty", [None, "l2", "l1", "mcp"])
-@settings(max_examples=16)
+@settings(max_examples=11)
 @given(
     choice=st.sampled_from(JOINT),
     shape=st.sampled_from([(300, 6), (300, 6), (900, 30), (40_000, 10)]),

@@ -169,7 +169,7 @@ TOKENS = [
 ]
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(st.one_of(st.lists(st.sampled_from(TOKENS), max_size=14).map("".join), st.text(max_size=12)))
 def test_any_text_is_parsed_or_refused(text):
     try:

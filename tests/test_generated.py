@@ -148,8 +148,7 @@ def test_modules_of_every_kind_pass_ruff_and_mypy(tmp_path):
         ("quantile", "elasticnet"),
         ("hinge", None),
         ("tobit", "l2"),
-        ("cauchy", None),
-        ("binomial", None),
+        ("ordinal", "l1"),
         ("fair", "lam*log(1 + abs(theta))"),
         ("linear", "lam*theta^4"),
         ("softmax_focal", "l1"),
@@ -157,7 +156,6 @@ def test_modules_of_every_kind_pass_ruff_and_mypy(tmp_path):
     sources = [symreg.generate(model, penalty=penalty) for model, penalty in kinds]
     sources += [
         symreg.generate(loss="h - y*log(h) + (z - y)^p", labels="nonnegative", params={"p": 2}),
-        symreg.generate(loss="sqrt(cosh(z - y) - 1)"),
         symreg.generate(loss="sum((h - y)^2)", hypothesis="softmax(z)"),
         symreg.generate("focal", target="xgboost"),
         symreg.generate("quantile", target="lightgbm"),

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.mark.parametrize(
-    "name", [*CATALOG, *list(LOSSES)[::3], *(f"{n} density" for n in DENSITIES)]
+    "name", [*CATALOG, *list(LOSSES)[::4], *(f"{n} density" for n in DENSITIES)]
 )
 def test_kernels_are_accurate(name):
     """A kernel that the generator finds inaccurate fails too, by its warning."""

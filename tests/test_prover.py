@@ -206,7 +206,8 @@ def test_the_audit_notices_a_careless_prover(name):
 
 TIRING = {"loss": "+".join(f"abs(z - {k}*y)^3" for k in range(7))}  # it uses up its allowance
 REPEATED = [
-    {"model": "tobit", "penalty": "scad"},
+    {"model": "softmax", "penalty": "l1"},
+    {"model": "gaussian"},
     {"loss": "max(abs(z - y)^p, cosh(z - y) - 1)/(1 + exp(-y))", "params": {"p": 1.5}},
     TIRING,
 ]

@@ -8,7 +8,11 @@ import numpy as np
 
 from symreg.runtime.arrays import Array
 from symreg.runtime.classes.objective import ClassObjective, ClassSolver
-from symreg.runtime.classes.separation import describe_drift, hold_on, why_no_class_optimum
+from symreg.runtime.classes.separation import (
+    certified_condition,
+    describe_drift,
+    why_no_class_optimum,
+)
 from symreg.runtime.data import Rows
 from symreg.runtime.fitting import REACHED, REACHED_LOCALLY, why_unconverged
 from symreg.runtime.labels import empty_notice, require_two_classes
@@ -21,7 +25,7 @@ from symreg.runtime.result import FitWarning, Result
 # The intercept of a class with no rows: in a result, whatever X is; and during a fit.
 ABSENT, HELD = -1e30, -1e6
 STINT = 12  # steps, before the first look for a reason to give up
-FADED_OPTIMALITY = 1e-9  # the optimality by which a direction that has no optimum shows itself
+FADED_OPTIMALITY = 1e-9  # the optimality by which the rows that run away have all but no slope
 
 
 class ClassFit:
@@ -100,11 +104,8 @@ class ClassFit:
             outcome, move = outcome.after(used), outcome.point.theta - point.theta
             point, used, stint = outcome.point, outcome.iterations, min(2 * stint, 100)
             drift = self.solver.drift if outcome.converged else None
-            if (
-                outcome.converged
-                and drift is None
-                and (condition := hold_on(objective, point)) < np.inf
-            ):
+            is_still = outcome.converged and drift is None
+            if is_still and (condition := certified_condition(objective, point)) < np.inf:
                 self.is_full_rank = condition < 1e8
                 return outcome
             if outcome.converged and tol > FADED_OPTIMALITY:
@@ -133,10 +134,8 @@ class ClassFit:
         return results
 
     def best_constant(self) -> Point:
-        point, alone = (
-            self.finite_point(self.first_theta(None)),
-            self.objective.with_data(self.objective.data.select(np.zeros(1, int))),
-        )
+        point = self.finite_point(self.first_theta(None))
+        alone = self.objective.with_data(self.objective.data.select(np.zeros(1, int)))
         start = alone.at(point.theta[: alone.classes])
         found = self.kind(alone).minimize(alone, start, 1e-12, 200).point.theta
         return self.objective.at(np.append(found, point.theta[alone.classes :]))

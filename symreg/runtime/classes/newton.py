@@ -28,8 +28,8 @@ class ClassNewton(Newton):
     def __init__(self, objective: ClassObjective) -> None:
         self.design, self.damping = Design(objective.data, objective.classes), 0.0
         self.rate = 1.0  # by which the last step cut the violations
-        self.fading = 1 / objective.classes  # of the curvature, along a step of size 1
-        self.size, self.stretch = 0.0, 1.0  # of the last step
+        self.fading = 1 / objective.classes  # how much longer a step of size 1 should be
+        self.size, self.stretch = 0.0, 1.0  # of the last step, in scores; and its factor
 
     def begin(self, objective: Any, point: Point, tol: float) -> None:
         self.objective: ClassObjective = objective
@@ -61,17 +61,13 @@ class ClassNewton(Newton):
         """Far from an optimum the curvature changes along a step, much as it did along the last."""
         gain = max(-(point.gradient @ step), 0) / self.objective.classes
         self.size = gain**0.5 / point.loss.slope or 1e-300
-        self.stretch = min(
-            1 + self.fading * self.size, 2, np.inf if self.has_stepped else FIRST / self.size
-        )
+        longest = 2 if self.has_stepped else min(2, FIRST / self.size)
+        self.stretch = min(1 + self.fading * self.size, longest)
         if self.rate < 0.5:
             return step * self.stretch
         # Steps keep theta's rows summing to zero, so they would never undo the rounding of that.
-        return (
-            self.objective.balanced(point.theta)
-            - point.theta * self.objective.layout.live
-            + step * self.stretch
-        )
+        rounding = point.theta * self.objective.layout.live - self.objective.balanced(point.theta)
+        return step * self.stretch - rounding
 
     def hessian_at(self, point: Point) -> ClassHessian:
         rows = self.objective.row_hessians(point.theta, self.design.dtype)
@@ -188,11 +184,7 @@ class TruncatedNewton(SmoothNewton):
         return self.stretched(point, self.objective.balanced(step * np.float64(unit)))
 
     def _solve(self, point: Point, unit: float, gain: float) -> Array:
-        hessian, balanced, ridge = (
-            self.hessian_at(point),
-            self.objective.balanced,
-            self.ridge(point),
-        )
+        hessian, ridge = self.hessian_at(point), self.ridge(point)
         self.inverse = inverse = self.preconditioner.for_step(hessian, np.abs(ridge))
         ridge, target = ridge.astype(hessian.dtype), (point.gradient / -unit).astype(hessian.dtype)
 
@@ -200,12 +192,10 @@ class TruncatedNewton(SmoothNewton):
             return hessian.times(vector) + ridge * vector
 
         def precondition(vector: Array) -> Array:
-            return balanced(inverse(vector))
+            return self.objective.balanced(inverse(vector))
 
-        target = balanced(target)
-        step, _ = conjugate_gradients(
-            multiply, precondition, target, gain, self.preconditioner.patience
-        )
+        target, limit = self.objective.balanced(target), self.preconditioner.patience
+        step, _ = conjugate_gradients(multiply, precondition, target, gain, limit)
         self.preconditioner.record(hessian.products)
         return step if step.any() else precondition(target)  # J curves down
 

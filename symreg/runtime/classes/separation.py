@@ -28,8 +28,8 @@ def free_entries(objective: ClassObjective, point: Point) -> Array:
     return objective.layout.live & (low < high) & is_flat & ~(curvatures > 0)
 
 
-def hold_on(objective: ClassObjective, point: Point) -> float:
-    """If some rows show that J rises in every direction, the condition of their Gram matrix.
+def certified_condition(objective: ClassObjective, point: Point) -> float:
+    """If some rows show that J rises in every direction, their Gram matrix's condition; or inf.
 
     Along a direction in which J falls for ever, no row's slope opposes another's. So the gradient
     cannot be small beside what the rows that slope in every class would give alone.

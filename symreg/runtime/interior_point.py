@@ -68,7 +68,8 @@ def certify(
     rounding = 4 * EPSILON * np.append(np.abs(stacked[:count]) + size, 0 * point.theta)
     slope = (slopes[:count] @ slopes[:count] / count) ** 0.5 + 1e-7 * usual
     noise = 8 * EPSILON * slope + curvatures[:count] @ rounding[:count] / count
-    imbalances = np.abs(data.correlate(slopes[:count]) + slopes[count:]) * data.layout.live / count
+    totals: Array = data.correlate(slopes[:count]) + slopes[count:]
+    imbalances: Array = np.abs(totals) * data.layout.live / count
     units = min(slope, 10 * usual) * data.layout.scale + np.abs(smooth[count:]) / count
     imbalance = ((imbalances - noise * data.layout.scale) / units).max()
     misses = np.maximum(np.abs(distances) - rounding[kinks.entry] - 2 * kinks.nudge, 0)

@@ -127,11 +127,12 @@ class Link:
             gaps[:2, lost] = integrals(lambda scores, rows: tail(scores, lost[rows])[1:], *ends)
         terms = np.array(self.kernels.from_tails(*at_near, *at_far[1:], *gaps))
         terms[0, cuts[0] >= cuts[1]] = np.inf
-        slopes, curvatures = (
-            np.where(is_below, terms[places[1]], terms[places[0]])
-            for places in (SLOPES, CURVATURES)
-        )
-        return terms[0], slopes, curvatures
+
+        def by_side(places: Array) -> Array:
+            above, below = terms[places]
+            return np.where(is_below, below, above)
+
+        return terms[0], by_side(SLOPES), by_side(CURVATURES)
 
 
 class Absent(NamedTuple):

@@ -37,8 +37,12 @@ class RowTerms(NamedTuple):
 
 
 def linear_scores(name: str, theta: Any, table: Any) -> Array:
-    (count, width), is_plain = table.shape, is_sparse(table) or table.dtype == np.float64
-    theta = checked_theta(name, theta, width + 1)
+    return table_scores(checked_theta(name, theta, table.shape[1] + 1), table)
+
+
+def table_scores(theta: Array, table: Any) -> Array:
+    """Theta is a vector, or has a column for each class."""
+    count, is_plain = table.shape[0], is_sparse(table) or table.dtype == np.float64
     parts = [table] if is_plain else (table[rows] for rows in slices(count, 1024))
     scores = np.concatenate([real_array("X", part @ theta[1:]) for part in parts]) + theta[0]
     if not np.isfinite(scores).all():

@@ -10,12 +10,11 @@ from symreg.runtime.checks import (
     checked_column,
     checked_table,
     finite_array,
-    is_sparse,
     not_finite,
     real_array,
-    require_finite,
 )
 from symreg.runtime.labels import class_numbers
+from symreg.runtime.loss import table_scores
 
 CACHED_SCORES = 32_768  # so many entries of a kernel's temporaries stay in the cache
 
@@ -97,11 +96,6 @@ class ClassLoss(NamedTuple):
 
 @np.errstate(all="ignore")
 def class_scores(theta: Any, X: Any, offset: Any) -> Array:
-    count, width = (table := checked_table(X)).shape
-    theta = checked_matrix("theta", theta, width + 1)
-    is_plain = is_sparse(table) or table.dtype == np.float64
-    parts = [table] if is_plain else (table[rows] for rows in slices(count, 1024))
-    z = np.concatenate([real_array("X", part @ theta[1:]) for part in parts]) + theta[0]
-    if not np.isfinite(z).all():
-        require_finite(table)
+    table = checked_table(X)
+    z = table_scores(checked_matrix("theta", theta, table.shape[1] + 1), table)
     return z if offset is None else z + checked_matrix("offset", offset, *z.shape)

@@ -16,8 +16,8 @@ from symreg.runtime.objective import Point
 from symreg.runtime.subproblem import GivenSubproblem
 
 MOST_ENTRIES = 2_000  # of a model that is a matrix
+MODEL_ROWS = 30  # that are sampled for each entry of such a model
 STEP_PRODUCTS = 4  # that cost as much as an evaluation of J
-MODEL_ROWS = 30  # that are sampled for each of those
 
 
 class Entries(NamedTuple):
